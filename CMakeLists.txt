@@ -1,0 +1,43 @@
+cmake_minimum_required(VERSION 3.25)
+project(weft VERSION 0.1.0 DESCRIPTION "A lazy tensor engine that fuses joins, differences and scans" LANGUAGES C CXX)
+
+option(WEFT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+
+set(CMAKE_CXX_STANDARD 20)
+set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+# Contraction into FMA would change the results of the reference evaluator.
+add_compile_options(-Wall -Wextra -Wpedantic -ffp-contract=off)
+
+find_package(fmt REQUIRED)
+
+# Each layer has its own include root, so an include in the wrong direction does not build.
+add_library(weft SHARED)
+add_library(weft::weft ALIAS weft)
+function(weft_add_layer name)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
+  add_library(weft_${name} OBJECT ${sources})
+  set_target_properties(weft_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
+  target_compile_options(weft_${name} PRIVATE -fno-semantic-interposition)
+  target_include_directories(weft_${name} PUBLIC include PRIVATE src)
+  target_link_libraries(weft PRIVATE weft_${name})
+  target_include_directories(weft INTERFACE $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
+endfunction()
+
+add_subdirectory(engine)
+add_subdirectory(codegen)
+add_subdirectory(runtime)
+add_subdirectory(frontend)
+
+# LLVM is linked in statically and hidden, so that it cannot clash with a host program's own.
+target_compile_features(weft PUBLIC cxx_std_20)
+target_link_options(weft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
+                    LINKER:--as-needed LINKER:--gc-sections LINKER:-Bsymbolic-functions)
+set_target_properties(weft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+
+if(WEFT_BUILD_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+  add_subdirectory(examples)
+endif()

@@ -1,0 +1,2 @@
+weft_add_layer(codegen)
+target_link_libraries(weft_codegen PUBLIC weft_engine)

@@ -1,0 +1,2 @@
+weft_add_layer(engine)
+target_link_libraries(weft_engine PUBLIC fmt::fmt)

@@ -1,0 +1,106 @@
+// The loop IR: what happens at one point of a loop nest, in SSA form. It says nothing of vectors or threads, so each
+// back end maps the same body onto its own hardware. plan.h says at which points a body runs.
+#pragma once
+
+#include <engine/ops.h>
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+namespace weft::engine {
+
+/// The position of an earlier instruction in the same body.
+using ValueId = std::size_t;
+constexpr ValueId kNoGuard = static_cast<ValueId>(-1);
+
+/// Below, i is the point, and an address is the element
+///   pointer[stream] + offset + sum(streams[stream].strides[a] * i[a]) + sum(factors[k] * operands[k]),
+/// where only a Load has the last term. Where its guard is false, an instruction touches no memory and raises no
+/// fault, and its value is unspecified. Half precision occurs only in Scalar, Load, Store, Delay, Cast and Where.
+enum class Opcode : std::uint8_t {
+  Scalar,   // `offset` holds its Bits.
+  Index,    // offset + sum(factors[a] * i[a]), in int64.
+  Within,   // begin <= i[axis] < end.
+  Load,     // The element at the address.
+  Compute,  // `op` of the operands. It has a guard only if it can fault.
+  Scan,     // Folds the operands into a state, which starts afresh at i[sweep] == 0, and gives the new state.
+  Delay,    // The operand's value at i[sweep] - lag; unspecified before the start.
+  Store,    // Writes operand k to the address plus k. With n > 1 operands, the last axis has stride n.
+  Reduce,   // Writes to the address the fold of the operand over the tile's part of the reduced axes.
+            // Neither the address nor the guard depends on those axes.
+};
+
+constexpr std::int64_t kMaxLag = 8;
+
+template <class Number>
+struct BasicInstruction {
+  Opcode opcode = Opcode::Scalar;
+  DType dtype = DType::Bool;
+  std::vector<ValueId> operands = {};
+  ValueId guard = kNoGuard;
+  Op op = Op::Cast;
+  Combiner combiner = Combiner::Sum;
+  std::size_t stream = 0;
+  Number offset = {};
+  std::vector<Number> factors = {};
+  std::size_t axis = 0;
+  Number begin = {};
+  Number end = {};
+  std::int64_t lag = 0;
+
+  [[nodiscard]] bool writes() const { return opcode == Opcode::Store || opcode == Opcode::Reduce; }
+  [[nodiscard]] bool accesses_memory() const { return opcode == Opcode::Load || writes(); }
+  [[nodiscard]] bool carries_state() const { return opcode == Opcode::Scan || opcode == Opcode::Delay; }
+  bool operator==(const BasicInstruction&) const = default;
+};
+
+/// A walk through one buffer, shared by the accesses that differ only in their offsets. A body never reads memory that
+/// it writes. A bool is a byte that holds 0 or 1.
+template <class Number>
+struct BasicStream {
+  DType dtype = DType::Bool;
+  std::vector<Number> strides = {};
+  bool operator==(const BasicStream&) const = default;
+};
+
+enum class AxisKind : std::uint8_t { Parallel, Reduced };
+constexpr std::size_t kNoAxis = static_cast<std::size_t>(-1);
+
+template <class Number>
+struct BasicBody {
+  /// At least one, outermost first. The last is the one to lay vector lanes or neighbouring threads along.
+  std::vector<AxisKind> axes;
+  /// The axis that Scan and Delay follow, upwards, or kNoAxis. It may be of either kind.
+  std::size_t sweep = kNoAxis;
+  std::vector<BasicStream<Number>> streams;
+  std::vector<BasicInstruction<Number>> instructions;
+
+  bool operator==(const BasicBody&) const = default;
+};
+
+/// A number in generated code: baked in, or read from the arguments of the call.
+struct Parameter {
+  bool is_argument = false;
+  /// The number itself, or its position among the arguments.
+  std::int64_t value = 0;
+
+  [[nodiscard]] bool is(std::int64_t number) const { return !is_argument && value == number; }
+  bool operator==(const Parameter&) const = default;
+};
+
+/// What the planner works on, with every number known.
+using Body = BasicBody<std::int64_t>;
+
+/// What back ends compile, and key their caches on. Baked in are only: strides of 0, strides from -1 to 4 on the last
+/// axis, offsets below 8 between the accesses of a stream, index factors of 0 and 1, and scalars that are all zero
+/// bits.
+using Code = BasicBody<Parameter>;
+
+/// One instruction a line. Two codes are equal exactly if their texts are.
+std::string to_string(const Code& code);
+
+/// Throws std::logic_error if the code breaks a rule stated here.
+void verify(const Code& code);
+
+}  // namespace weft::engine

@@ -1,0 +1,163 @@
+// A plan is all that a back end needs to run a graph: kernels and library calls in order, and where their memory lies.
+//
+//   kernel: for each tile, in parallel        a task on a CPU, a block on a GPU
+//     for each nest, in order                 later nests read what earlier ones wrote for this tile
+//       for each cell, in order               boxes of the nest, each with its own code and arguments
+//         run the code on the points that the cell and the tile share
+#pragma once
+
+#include <engine/graph.h>
+#include <engine/loop_ir.h>
+
+#include <string>
+#include <variant>
+#include <vector>
+
+namespace weft::engine {
+
+/// What the planner knows about a device. Nothing here may depend on the thread count, since tiles decide the order
+/// in which reductions add.
+struct Target {
+  /// Along a last axis that is swept, every cell begins on a multiple of this. Tiles that cut a last axis do too.
+  std::int64_t lanes = 16;
+  /// How many points of its largest nest a tile should hold.
+  std::int64_t tile_points = 1 << 14;
+  /// Fewer tiles than this leave the device idle.
+  std::int64_t min_tiles = 8;
+  /// When tiles cut a last axis: the least length worth having, and the length to aim for.
+  std::int64_t min_row = 64;
+  std::int64_t good_row = 1024;
+  /// The most scratch that one tile may use.
+  std::int64_t scratch_bytes = 384 << 10;
+  /// Nests of up to this many points may share a kernel of one tile.
+  std::int64_t small_points = 1 << 14;
+  /// A Delay makes its axis serial, so it is used only if the other axes have this many points, or the nest is small.
+  std::int64_t min_rows_for_delay = 1;
+  /// Whether nests that carry a state or reduce are cut into cells too.
+  bool cells_carry_state = true;
+};
+
+/// Workspace and scratch buffers start at multiples of this, given bases that do.
+constexpr std::int64_t kBufferAlignment = 64;
+
+struct Location {
+  /// The workspace is one buffer for the whole run. Scratch is one buffer for each tile in flight.
+  enum class Space : std::uint8_t { Input, Output, Workspace, Scratch };
+  Space space = Space::Input;
+  /// Which input or output.
+  std::size_t slot = 0;
+  std::int64_t byte_offset = 0;
+};
+
+/// A stream's pointer for tile t: the location plus sum(tile_byte_strides[g] * t[g]). It may lie outside its buffer.
+struct Pointer {
+  Location location;
+  /// One for each tile axis, or none if all are 0.
+  std::vector<std::int64_t> tile_byte_strides;
+  /// Set on a stream that is written and that nothing in the same kernel reads or overwrites.
+  bool is_final = false;
+};
+
+/// The code's index i runs over `indices`, and stands for position origin + step * i of the nest's axis.
+struct CellAxis {
+  Interval indices;
+  std::int64_t origin = 0;
+  std::int64_t step = 1;
+
+  /// The indices that stand for these positions.
+  [[nodiscard]] Interval clipped_to(Interval positions) const {
+    if (step == 1) return intersect(indices, {positions.begin - origin, positions.end - origin});
+    return intersect(indices, {ceil_div(positions.begin - origin, step), ceil_div(positions.end - origin, step)});
+  }
+};
+
+struct Cell {
+  std::vector<CellAxis> axes;
+  /// A position in Plan::codes.
+  std::size_t code = 0;
+  std::vector<std::int64_t> arguments;
+  /// One for each stream of the code.
+  std::vector<Pointer> pointers;
+};
+
+struct NestAxis {
+  std::int64_t extent = 1;
+  /// The kernel's tile axis that cuts this one, or kNoAxis. A swept axis is never cut.
+  std::size_t tile_axis = kNoAxis;
+  /// The extent, if the axis is not cut.
+  std::int64_t tile_size = 1;
+
+  /// The positions that belong to a tile. They are never empty.
+  [[nodiscard]] Interval in_tile(std::span<const std::int64_t> tile) const {
+    const std::int64_t begin = tile_axis == kNoAxis ? 0 : tile[tile_axis] * tile_size;
+    return intersect({begin, begin + tile_size}, {0, extent});
+  }
+};
+
+/// Computes one node. Its cells are of one of two sorts:
+/// - A grid in row-major order, with origins of 0 and steps of 1, which holds each point once. All its codes have the
+///   same axes and the same Scan, Delay and Reduce instructions in the same order, and their states pass from cell
+///   to cell.
+/// - The pieces of a piecewise node, in any number, with no Scan, Delay or Reduce. Later ones may overwrite earlier.
+struct Nest {
+  std::vector<NestAxis> axes;
+  std::vector<Cell> cells;
+  bool cells_overlap = false;
+
+  /// For people: the node that it stores and the nodes that it computes, as positions in Plan::nodes, and why its
+  /// result is not computed where it is read.
+  std::size_t result = 0;
+  std::vector<std::size_t> members;
+  std::string reason;
+};
+
+struct Kernel {
+  /// How many tiles lie along each tile axis. With no axis there is one tile. Each axis cuts one axis of every nest.
+  std::vector<std::int64_t> tile_counts;
+  std::vector<Nest> nests;
+  std::int64_t scratch_bytes = 0;
+
+  /// For people, and for choosing streaming stores: the traffic outside scratch, counting each element once.
+  std::int64_t bytes_read = 0;
+  std::int64_t bytes_written = 0;
+  /// Why it is not one with the kernels that read its results.
+  std::string reason;
+};
+
+struct Operand {
+  Location location;
+  DType dtype = DType::Bool;
+  Shape shape;
+  /// Any, including 0 and negative ones.
+  Strides strides;
+};
+
+struct LibraryCall {
+  Call call;
+  std::vector<Operand> inputs;
+  /// Row-major, and apart from the inputs.
+  Operand output;
+  /// Its position in Plan::nodes.
+  std::size_t result = 0;
+};
+
+using Step = std::variant<Kernel, LibraryCall>;
+
+struct Plan {
+  std::vector<Code> codes;
+  std::vector<Step> steps;
+  std::int64_t workspace_bytes = 0;
+  /// For people: the simplified graph, in topological order.
+  std::vector<NodePtr> nodes;
+};
+
+Plan make_plan(const Graph& graph, const Target& target);
+
+/// Each kernel with its ops, its traffic, its axes and why fusion stopped there.
+std::string describe_plan(const Plan& plan);
+/// The nests, their cells and the loop IR.
+std::string describe_loops(const Plan& plan);
+/// Graphviz source, with one cluster for each kernel.
+std::string draw_plan(const Plan& plan);
+
+}  // namespace weft::engine

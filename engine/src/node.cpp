@@ -1,0 +1,279 @@
+#include <engine/check.h>
+#include <engine/node.h>
+
+#include <algorithm>
+#include <array>
+#include <utility>
+
+namespace weft::engine {
+namespace {
+
+// Leaves room for byte offsets, and for sums of a few of them, in 64 bits.
+constexpr std::int64_t kMaxElements = std::int64_t{1} << 56;
+
+bool is_empty(const Shape& shape) { return std::ranges::find(shape, 0) != shape.end(); }
+
+NodePtr make(DType dtype, Shape shape, Primitive primitive, std::vector<NodePtr> inputs = {}) {
+  ensure(!is_complex(dtype), "the engine has no complex elements");
+  ensure(std::ranges::all_of(shape, [](std::int64_t size) { return size >= 0; }), "a size is negative");
+  if (element_count(shape) > kMaxElements) fail("shape {} has more than 2^56 elements", to_string(shape));
+  if (is_empty(shape)) return std::make_shared<Node>(dtype, std::move(shape), Constant{}, std::vector<NodePtr>{});
+  return std::make_shared<Node>(dtype, std::move(shape), std::move(primitive), std::move(inputs));
+}
+
+Placement at_origin(std::size_t rank) {
+  return {std::vector<std::int64_t>(rank, 0), std::vector<std::int64_t>(rank, 1)};
+}
+
+bool is_identity(const IndexMap& map, const Shape& shape) {
+  for (std::size_t axis = 0; axis < map.size(); ++axis) {
+    const Affine& index = map[axis];
+    if (shape[axis] > 1 && (index.offset != 0 || index.factors[axis] != 1 || index.variables_used() != 1)) return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+Node::Node(DType dtype, Shape shape, Primitive primitive, std::vector<NodePtr> inputs)
+    : dtype(dtype), shape(std::move(shape)), primitive(std::move(primitive)), inputs(std::move(inputs)) {}
+
+Node::~Node() {
+  // Only the outermost destructor releases nodes, so that a long chain needs no stack.
+  thread_local std::vector<NodePtr>* to_release = nullptr;
+  if (to_release != nullptr) {
+    for (NodePtr& node : inputs) to_release->push_back(std::move(node));
+    return;
+  }
+  to_release = &inputs;
+  while (!inputs.empty()) {
+    const NodePtr last = std::move(inputs.back());
+    inputs.pop_back();
+  }
+  to_release = nullptr;
+}
+
+NodePtr data(DType dtype, Shape shape, Data data) {
+  ensure(data.strides.size() == shape.size(), "data needs one stride for each axis");
+  return make(dtype, std::move(shape), std::move(data));
+}
+
+NodePtr input(DType dtype, Shape shape, Input input) {
+  ensure(input.strides.size() == shape.size(), "an input needs one stride for each axis");
+  return make(dtype, std::move(shape), std::move(input));
+}
+
+NodePtr constant(DType dtype, Shape shape, Bits bits) { return make(dtype, std::move(shape), Constant{bits}); }
+
+NodePtr iota(std::int64_t count) { return make(DType::Int64, {count}, Iota{}); }
+
+NodePtr cast(NodePtr x, DType dtype) {
+  if (x->dtype == dtype) return x;
+  Shape shape = x->shape;
+  return make(dtype, std::move(shape), Elementwise{Op::Cast}, {std::move(x)});
+}
+
+NodePtr elementwise(Op op, std::vector<NodePtr> inputs) {
+  ensure(op != Op::Cast && inputs.size() == arity(op), "an elementwise op has the wrong number of operands");
+  const Node& last = *inputs.back();
+  ensure(accepts(op, last.dtype), "an elementwise op does not take this dtype");
+  for (std::size_t i = 0; i < inputs.size(); ++i) {
+    ensure(inputs[i]->shape == last.shape, "elementwise operands differ in shape");
+    ensure(inputs[i]->dtype == (op == Op::Where && i == 0 ? DType::Bool : last.dtype), "operands differ in dtype");
+  }
+  return make(is_comparison(op) ? DType::Bool : last.dtype, last.shape, Elementwise{op}, std::move(inputs));
+}
+
+NodePtr view(NodePtr x, Shape shape, IndexMap map) {
+  ensure(map.size() == x->rank(), "a view needs one index for each axis of its source");
+  const DType dtype = x->dtype;
+  if (is_empty(shape)) return constant(dtype, std::move(shape), 0);
+  const Box box = whole_box(shape);
+  for (std::size_t axis = 0; axis < map.size(); ++axis) {
+    ensure(map[axis].factors.size() == shape.size(), "a view's index needs one factor for each axis");
+    for (std::size_t v = 0; v < shape.size(); ++v) {
+      if (shape[v] == 1) map[axis].factors[v] = 0;
+    }
+    ensure(Interval{0, x->shape[axis]}.contains(map[axis].range(box)), "a view reaches outside its source");
+  }
+  if (shape == x->shape && is_identity(map, shape)) return x;
+  return make(dtype, std::move(shape), View{std::move(map)}, {std::move(x)});
+}
+
+NodePtr slice(NodePtr x, std::size_t axis, std::int64_t start, std::int64_t count, std::int64_t step) {
+  Shape shape = x->shape;
+  shape.at(axis) = count;
+  IndexMap map = identity_map(shape.size());
+  map[axis].offset = start;
+  map[axis].factors[axis] = step;
+  return view(std::move(x), std::move(shape), std::move(map));
+}
+
+NodePtr permute(NodePtr x, const std::vector<std::size_t>& order) {
+  Shape shape(order.size());
+  IndexMap map(order.size());
+  for (std::size_t axis = 0; axis < order.size(); ++axis) {
+    shape[axis] = x->shape.at(order[axis]);
+    map.at(order[axis]) = Affine::variable(axis, order.size());
+  }
+  return view(std::move(x), std::move(shape), std::move(map));
+}
+
+NodePtr broadcast(NodePtr x, const Shape& shape) {
+  if (x->shape == shape) return x;
+  ensure(x->rank() <= shape.size(), "a broadcast cannot drop axes");
+  IndexMap map(x->rank(), Affine::constant(0, shape.size()));
+  for (std::size_t axis = 0; axis < x->rank(); ++axis) {
+    const std::size_t to = axis + shape.size() - x->rank();
+    ensure(x->shape[axis] == 1 || x->shape[axis] == shape[to], "the shapes do not broadcast");
+    map[axis].factors[to] = x->shape[axis] == 1 ? 0 : 1;
+  }
+  return view(std::move(x), shape, std::move(map));
+}
+
+NodePtr reshape(NodePtr x, Shape shape) {
+  if (x->shape == shape) return x;
+  ensure(element_count(shape) == element_count(x->shape), "a reshape changes the number of elements");
+  const DType dtype = x->dtype;
+  return make(dtype, std::move(shape), Reshape{}, {std::move(x)});
+}
+
+NodePtr piecewise(DType dtype, Shape shape, std::vector<NodePtr> pieces, std::vector<Placement> placements) {
+  ensure(pieces.size() == placements.size(), "each piece needs a placement");
+  std::vector<NodePtr> visible;
+  Piecewise primitive;
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    const Shape& sizes = pieces[i]->shape;
+    Placement& at = placements[i];
+    ensure(pieces[i]->dtype == dtype && sizes.size() == shape.size(), "a piece differs in dtype or rank");
+    if (is_empty(sizes)) continue;
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (sizes[axis] == 1) at.steps[axis] = 1;
+      const std::int64_t last = at.starts[axis] + at.steps[axis] * (sizes[axis] - 1);
+      ensure(at.starts[axis] >= 0 && at.steps[axis] > 0 && last < shape[axis], "a piece lies outside its result");
+    }
+    if (sizes == shape) {
+      visible.clear();
+      primitive.placements.clear();
+    }
+    visible.push_back(std::move(pieces[i]));
+    primitive.placements.push_back(std::move(at));
+  }
+  if (visible.size() == 1 && visible[0]->shape == shape) return visible[0];
+  return make(dtype, std::move(shape), std::move(primitive), std::move(visible));
+}
+
+NodePtr concatenate(std::vector<NodePtr> pieces, std::size_t axis) {
+  const DType dtype = pieces.at(0)->dtype;
+  Shape shape = pieces[0]->shape;
+  shape.at(axis) = 0;
+  std::vector<Placement> placements(pieces.size(), at_origin(shape.size()));
+  for (std::size_t i = 0; i < pieces.size(); ++i) {
+    placements[i].starts[axis] = shape[axis];
+    shape[axis] = checked_add(shape[axis], pieces[i]->shape.at(axis));
+  }
+  return piecewise(dtype, std::move(shape), std::move(pieces), std::move(placements));
+}
+
+NodePtr overwrite(NodePtr base, NodePtr piece, Placement placement) {
+  const DType dtype = base->dtype;
+  Shape shape = base->shape;
+  std::vector<Placement> placements{at_origin(shape.size()), std::move(placement)};
+  return piecewise(dtype, std::move(shape), {std::move(base), std::move(piece)}, std::move(placements));
+}
+
+NodePtr scan(Combiner combiner, std::vector<NodePtr> inputs, std::size_t axis) {
+  ensure(inputs.size() == arity(combiner), "a scan has the wrong number of operands");
+  const Node& first = *inputs[0];
+  ensure(axis < first.rank(), "a scan's axis is out of range");
+  ensure(inputs.back()->shape == first.shape && inputs.back()->dtype == first.dtype, "a scan's operands differ");
+  ensure(first.dtype != DType::Bool || combiner == Combiner::Max || combiner == Combiner::Min, "arithmetic on bool");
+  return make(first.dtype, first.shape, Scan{combiner, axis}, std::move(inputs));
+}
+
+NodePtr reduce(Combiner combiner, NodePtr x, const std::vector<std::size_t>& axes) {
+  Shape shape = x->shape;
+  std::vector<std::int64_t> blocks(x->rank(), 1);
+  for (const std::size_t axis : axes) {
+    blocks.at(axis) = x->shape[axis];
+    shape[axis] = 1;
+  }
+  if (is_empty(x->shape)) return constant(x->dtype, std::move(shape), identity_of(combiner, x->dtype));
+  return reduce_blocks(combiner, std::move(x), std::move(blocks));
+}
+
+NodePtr reduce_blocks(Combiner combiner, NodePtr x, std::vector<std::int64_t> blocks) {
+  const DType dtype = x->dtype;
+  ensure(combiner <= Combiner::Min && blocks.size() == x->rank(), "not a reduction");
+  ensure(dtype != DType::Bool || combiner >= Combiner::Max, "arithmetic on bool");
+  Shape shape = x->shape;
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = ceil_div(shape[axis], blocks[axis]);
+  return make(dtype, std::move(shape), Reduce{combiner, std::move(blocks)}, {std::move(x)});
+}
+
+NodePtr gather(NodePtr source, std::vector<int> axes, std::vector<NodePtr> indices) {
+  ensure(axes.size() == source->rank() && !indices.empty(), "a gather needs an index and a rule for each axis");
+  ensure(std::ranges::count(axes, Gather::kIndexed) == std::ssize(indices), "a gather has the wrong number of indices");
+  Shape shape = indices[0]->shape;
+  for (const NodePtr& index : indices) ensure(index->dtype == DType::Int64 && index->shape == shape, "a bad index");
+  for (std::size_t axis = 0; axis < axes.size(); ++axis) {
+    ensure(axes[axis] == Gather::kIndexed || shape.at(static_cast<std::size_t>(axes[axis])) <= source->shape[axis],
+           "a gather reaches outside its source");
+  }
+  ensure(is_empty(shape) || !is_empty(source->shape), "a gather from an empty source");
+  const DType dtype = source->dtype;
+  indices.insert(indices.begin(), std::move(source));
+  return make(dtype, std::move(shape), Gather{std::move(axes)}, std::move(indices));
+}
+
+NodePtr matmul(NodePtr a, NodePtr b) {
+  const std::size_t rank = a->rank();
+  const DType dtype = a->dtype;
+  ensure((dtype == DType::Float32 || dtype == DType::Float64) && b->dtype == dtype, "matmul does not take this dtype");
+  ensure(rank >= 2 && b->rank() == rank && a->shape.back() == b->shape[rank - 2] &&
+             std::equal(a->shape.begin(), a->shape.end() - 2, b->shape.begin()),
+         "the shapes of a matmul do not agree");
+  Shape shape = a->shape;
+  shape.back() = b->shape.back();
+  if (a->shape.back() == 0) return constant(dtype, std::move(shape), 0);
+  return make(dtype, std::move(shape), Call{Call::Kind::Matmul}, {std::move(a), std::move(b)});
+}
+
+NodePtr argsort(NodePtr x, std::int64_t count, bool descending) {
+  ensure(x->rank() > 0 && count <= x->shape.back(), "a sort asks for more elements than there are");
+  Shape shape = x->shape;
+  shape.back() = count;
+  const Call call{Call::Kind::Argsort, x->rank() - 1, descending};
+  return make(DType::Int64, std::move(shape), call, {std::move(x)});
+}
+
+NodePtr true_positions(NodePtr mask, std::int64_t count) {
+  ensure(mask->dtype == DType::Bool && mask->rank() == 1 && count <= mask->shape[0], "not a mask");
+  return make(DType::Int64, {count}, Call{Call::Kind::TruePositions}, {std::move(mask)});
+}
+
+NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, bool add) {
+  const DType dtype = base->dtype;
+  ensure(index->dtype == DType::Int64 && values->dtype == dtype && !(add && dtype == DType::Bool),
+         "a scatter's dtypes");
+  ensure(axis < base->rank() && index->shape == values->shape && index->rank() == base->rank(), "a scatter's shapes");
+  if (is_empty(index->shape)) return base;
+  Shape shape = base->shape;
+  return make(dtype, std::move(shape), Call{add ? Call::Kind::ScatterAdd : Call::Kind::Scatter, axis},
+              {std::move(base), std::move(index), std::move(values)});
+}
+
+std::string describe(const Node& node) {
+  if (const auto* map = node.as<Elementwise>()) return std::string(name_of(map->op));
+  if (const auto* fold = node.as<Scan>()) return fmt::format("scan {}", name_of(fold->combiner));
+  if (const auto* fold = node.as<Reduce>()) return fmt::format("reduce {}", name_of(fold->combiner));
+  if (const auto* call = node.as<Call>()) {
+    static constexpr std::array kCalls{"matmul", "sort", "nonzero", "scatter", "scatter_add"};
+    return kCalls.at(static_cast<std::size_t>(call->kind));
+  }
+  static constexpr std::array kKinds{"data",    "input",  "constant", "iota", "",      "view",
+                                     "reshape", "pieces", "",         "",     "gather"};
+  return kKinds.at(node.primitive.index());
+}
+
+}  // namespace weft::engine

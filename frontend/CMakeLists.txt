@@ -1,0 +1,2 @@
+weft_add_layer(frontend)
+target_link_libraries(weft_frontend PUBLIC weft_runtime)

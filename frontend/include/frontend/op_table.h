@@ -1,0 +1,56 @@
+// Ops by name, for graph files, the prompt, the C API and the op reference.
+#pragma once
+
+#include <weft/tensor.h>
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <variant>
+#include <vector>
+
+namespace weft::frontend {
+
+struct Value;
+using List = std::vector<Value>;
+
+/// An argument or a result, with Python's distinctions. The first alternative is None; a string is an option such as
+/// "replicate"; an op with several results gives a List.
+struct Value : std::variant<std::monostate, bool, std::int64_t, double, std::string, DType, Tensor, List> {
+  using variant::variant;
+};
+
+using Keywords = std::vector<std::pair<std::string, Value>>;
+
+/// One way to call an op.
+struct Signature {
+  struct Parameter {
+    std::string_view name;
+    /// For people, such as "tensor" or "list of int".
+    std::string_view type;
+    /// As Python writes it. Empty if the argument is required.
+    std::string_view default_text;
+    bool keyword_only = false;
+  };
+  std::vector<Parameter> parameters;
+};
+
+struct OpInfo {
+  std::string_view name;
+  std::string_view family;
+  /// One sentence.
+  std::string_view summary;
+  std::vector<Signature> signatures;
+};
+
+/// Every op, in-place forms included. `getitem` and `setitem` are listed, but take an index and so are not called
+/// through call_op.
+std::span<const OpInfo> all_ops();
+
+/// Ops that create a tensor from nothing put it on `device`. Throws weft::Error for an unknown op or keyword, with
+/// the nearest name.
+Value call_op(std::string_view name, std::span<const Value> arguments, const Keywords& keywords, Device device);
+
+}  // namespace weft::frontend

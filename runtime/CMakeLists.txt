@@ -1,0 +1,2 @@
+weft_add_layer(runtime)
+target_link_libraries(weft_runtime PUBLIC weft_engine PRIVATE weft_codegen)

@@ -1,0 +1,59 @@
+#pragma once
+
+#include <engine/graph.h>
+#include <weft/device.h>
+
+#include <memory>
+#include <span>
+#include <string>
+
+namespace weft::runtime {
+
+/// The memory of one run, all on the back end's device. No output overlaps another buffer.
+struct RunBuffers {
+  std::span<const void* const> inputs;
+  std::span<void* const> outputs;
+  /// Aligned to engine::kBufferAlignment.
+  void* workspace = nullptr;
+  /// A CUstream, or null for the thread's current one.
+  void* stream = nullptr;
+};
+
+/// A compiled graph. Many threads may run it at once, each with its own workspace.
+class Executable {
+ public:
+  virtual ~Executable() = default;
+  /// All that a run needs beside its inputs and outputs, scratch included.
+  [[nodiscard]] virtual std::int64_t workspace_bytes() const = 0;
+  /// Throws weft::Error for a fault; on a GPU, the next synchronisation does.
+  virtual void run(const RunBuffers& buffers) const = 0;
+};
+
+enum class Emit : std::uint8_t { Plan, Loops, Dot, Llvm, Asm, Cuda, Ptx };
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  /// Uninitialised memory, aligned to engine::kBufferAlignment. Throws weft::Error if there is none.
+  virtual std::shared_ptr<void> allocate(std::int64_t bytes) = 0;
+  virtual void copy_from_host(void* destination, const void* source, std::int64_t bytes) = 0;
+  /// Synchronises first.
+  virtual void copy_to_host(void* destination, const void* source, std::int64_t bytes) = 0;
+  virtual void synchronize() = 0;
+
+  virtual std::shared_ptr<const Executable> compile(const engine::Graph& graph) = 0;
+  /// Needs no hardware. Throws weft::Error for a form that this back end does not have.
+  virtual std::string explain(const engine::Graph& graph, Emit form) = 0;
+};
+
+/// Back ends live as long as the process, so that a global tensor may outlive everything else.
+Backend& backend_of(Device device);
+Backend& cpu_backend();
+Backend& reference_backend();
+Backend& cuda_backend(int index);
+
+/// Pooled host memory, as Backend::allocate describes it.
+std::shared_ptr<void> allocate_host(std::int64_t bytes);
+
+}  // namespace weft::runtime

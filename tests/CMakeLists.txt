@@ -1,0 +1,27 @@
+find_package(Catch2 REQUIRED)
+
+add_library(weft_test_main STATIC support/main.cpp)
+target_include_directories(weft_test_main PUBLIC .)
+target_link_libraries(weft_test_main PUBLIC weft::weft fmt::fmt)
+if(Catch2_VERSION VERSION_LESS 3)
+  target_link_libraries(weft_test_main PUBLIC Catch2::Catch2)
+else()
+  target_link_libraries(weft_test_main PUBLIC Catch2::Catch2WithMain)
+endif()
+# Tests spend their time in the library, so optimising them would only slow the build.
+target_compile_options(weft_test_main PUBLIC -O0)
+
+# Builds the sources of the current folder as the program NAME_tests.
+function(weft_add_tests name)
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_executable(${name}_tests ${sources})
+  target_link_libraries(${name}_tests PRIVATE weft_test_main)
+  add_test(NAME ${name} COMMAND ${name}_tests WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+endfunction()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite IN LISTS suites)
+  cmake_path(GET suite PARENT_PATH folder)
+  add_subdirectory(${folder})
+endforeach()
