@@ -124,6 +124,13 @@ struct Node {
   const Shape shape;
   Primitive primitive;
   std::vector<NodePtr> inputs;
+
+  /// Kept by the runtime, under its lock.
+  struct Bookkeeping {
+    std::uint64_t last_walk = 0;
+    std::uint32_t position_in_walk = 0;
+    bool was_computed = false;
+  } bookkeeping;
 };
 
 // The frontend checks the user's arguments; these functions only assert. They return their argument where the result

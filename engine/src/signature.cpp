@@ -1,0 +1,73 @@
+#include <engine/signature.h>
+
+#include <string_view>
+
+namespace weft::engine {
+namespace {
+
+// The lengths of all lists follow from the ranks and the number of inputs, so signatures need no separators.
+struct Appender {
+  Signature& signature;
+
+  template <class... Numbers>
+  void add(Numbers... numbers) const {
+    (signature.push_back(static_cast<std::int64_t>(numbers)), ...);
+  }
+  template <class Number>
+  void add_all(const std::vector<Number>& numbers) const {
+    signature.insert(signature.end(), numbers.begin(), numbers.end());
+  }
+
+  void operator()(const Data& data) const {
+    add(data.offset);
+    add_all(data.strides);
+  }
+  void operator()(const Input& input) const {
+    add(input.slot, input.offset);
+    add_all(input.strides);
+  }
+  void operator()(const Constant& constant) const { add(constant.bits); }
+  void operator()(const Iota&) const {}
+  void operator()(const Elementwise& map) const { add(map.op); }
+  void operator()(const View& view) const {
+    add(view.map.size());
+    for (const Affine& index : view.map) {
+      add(index.offset);
+      add_all(index.factors);
+    }
+  }
+  void operator()(const Reshape&) const {}
+  void operator()(const Piecewise& pieces) const {
+    for (const Placement& at : pieces.placements) {
+      add_all(at.starts);
+      add_all(at.steps);
+    }
+  }
+  void operator()(const Scan& scan) const { add(scan.combiner, scan.axis); }
+  void operator()(const Reduce& reduce) const {
+    add(reduce.combiner);
+    add_all(reduce.blocks);
+  }
+  void operator()(const Gather& gather) const {
+    add(gather.axes.size());
+    add_all(gather.axes);
+  }
+  void operator()(const Call& call) const { add(call.kind, call.axis, call.descending); }
+};
+
+}  // namespace
+
+std::size_t SignatureHash::operator()(const Signature& signature) const {
+  const auto* bytes = reinterpret_cast<const char*>(signature.data());
+  return std::hash<std::string_view>{}({bytes, signature.size() * sizeof(std::int64_t)});
+}
+
+void append_signature(const Node& node, Signature& signature) {
+  const Appender appender{signature};
+  appender.add(node.primitive.index() | static_cast<std::size_t>(node.dtype) << 4 | node.rank() << 8 |
+               node.inputs.size() << 32);
+  appender.add_all(node.shape);
+  std::visit(appender, node.primitive);
+}
+
+}  // namespace weft::engine

@@ -1,0 +1,129 @@
+#include "pending_work.h"
+
+#include <pthread.h>
+
+#include <algorithm>
+#include <unordered_map>
+#include <utility>
+
+namespace weft::runtime {
+namespace {
+
+using engine::Node;
+using engine::NodePtr;
+
+std::mutex graph_mutex;
+std::uint64_t walks = 0;
+
+// A child must not inherit the lock from a thread that it does not have.
+[[maybe_unused]] const int kForkHandlers =
+    pthread_atfork([] { graph_mutex.lock(); }, [] { graph_mutex.unlock(); }, [] { graph_mutex.unlock(); });
+
+std::size_t position(const NodePtr& node) { return node->bookkeeping.position_in_walk; }
+
+bool does_work(const Node& node) {
+  return !node.inputs.empty() && node.as<engine::View>() == nullptr && node.as<engine::Reshape>() == nullptr;
+}
+
+}  // namespace
+
+std::unique_lock<std::mutex> lock_graphs() { return std::unique_lock(graph_mutex); }
+
+PendingWork::PendingWork(std::span<const NodePtr> roots) : outputs_(roots.begin(), roots.end()) {
+  order_.reserve(64);
+  ++walks;
+  for (const NodePtr& root : roots) {
+    walk_from(root, walks);
+    order_[position(root)].is_output = true;
+  }
+  assign_slots();
+}
+
+void PendingWork::walk_from(const NodePtr& root, std::uint64_t walk) {
+  struct Visit {
+    const NodePtr* node;
+    std::size_t next_input;
+  };
+  std::vector<Visit> path;
+  path.reserve(64);
+  const auto enter = [&](const NodePtr& node) {
+    if (std::exchange(node->bookkeeping.last_walk, walk) != walk) path.push_back({&node, 0});
+  };
+  for (enter(root); !path.empty();) {
+    Visit& visit = path.back();
+    Node& node = **visit.node;
+    if (visit.next_input < node.inputs.size()) {
+      enter(node.inputs[visit.next_input++]);
+      continue;
+    }
+    for (const NodePtr& input : node.inputs) ++order_[position(input)].uses;
+    node.bookkeeping.position_in_walk = static_cast<std::uint32_t>(order_.size());
+    order_.push_back({visit.node});
+    path.pop_back();
+  }
+}
+
+void PendingWork::assign_slots() {
+  std::unordered_map<const void*, std::size_t> slots;
+  for (Entry& entry : order_) {
+    if (const auto* data = (*entry.node)->as<engine::Data>()) {
+      const auto [found, is_new] = slots.try_emplace(data->memory.get(), inputs_.size());
+      if (is_new) inputs_.push_back(data->memory);
+      entry.slot = found->second;
+    }
+  }
+}
+
+void PendingWork::keep_repeated_work() {
+  std::vector<bool> repeats_work(order_.size());
+  for (std::size_t i = 0; i < order_.size(); ++i) {
+    Entry& entry = order_[i];
+    Node& node = **entry.node;
+    const bool repeats = std::exchange(node.bookkeeping.was_computed, does_work(node)) && does_work(node);
+    repeats_work[i] = repeats || std::ranges::any_of(
+                                     node.inputs, [&](const NodePtr& input) { return repeats_work[position(input)]; });
+    // A view may be far larger than its source, so it is never worth keeping.
+    const bool is_held = entry.node->use_count() > entry.uses && node.as<engine::View>() == nullptr;
+    if (repeats_work[i] && is_held && !entry.is_output) {
+      entry.is_output = true;
+      outputs_.push_back(*entry.node);
+    }
+    if (entry.is_output) repeats_work[i] = false;
+  }
+}
+
+engine::Signature PendingWork::signature() const {
+  engine::Signature signature;
+  signature.reserve(16 * order_.size());
+  signature.push_back(std::ssize(order_));
+  const auto add = [&](std::size_t number) { signature.push_back(static_cast<std::int64_t>(number)); };
+  for (const Entry& entry : order_) {
+    const Node& node = **entry.node;
+    engine::append_signature(node, signature);
+    if (node.as<engine::Data>() != nullptr) add(entry.slot);
+    for (const NodePtr& input : node.inputs) add(position(input));
+  }
+  for (const NodePtr& output : outputs_) add(position(output));
+  return signature;
+}
+
+engine::Graph PendingWork::graph() const {
+  std::vector<NodePtr> copies;
+  copies.reserve(order_.size());
+  for (const Entry& entry : order_) {
+    const Node& node = **entry.node;
+    if (const auto* data = node.as<engine::Data>()) {
+      copies.push_back(engine::input(node.dtype, node.shape, {entry.slot, data->offset, data->strides}));
+      continue;
+    }
+    std::vector<NodePtr> inputs;
+    inputs.reserve(node.inputs.size());
+    for (const NodePtr& input : node.inputs) inputs.push_back(copies[position(input)]);
+    copies.push_back(std::make_shared<Node>(node.dtype, node.shape, node.primitive, std::move(inputs)));
+  }
+  engine::Graph graph;
+  for (const NodePtr& output : outputs_) graph.outputs.push_back({copies[position(output)]});
+  return graph;
+}
+
+}  // namespace weft::runtime
