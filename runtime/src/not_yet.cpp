@@ -7,7 +7,6 @@
 namespace weft::runtime {
 
 [[gnu::weak]] Backend& cpu_backend() { fail("the CPU back end is not written yet"); }
-[[gnu::weak]] Backend& reference_backend() { fail("the reference evaluator is not written yet"); }
 [[gnu::weak]] Backend& cuda_backend(int) { fail("the CUDA back end is not written yet"); }
 [[gnu::weak]] std::shared_ptr<void> allocate_host(std::int64_t bytes) {
   return {operator new(static_cast<std::size_t>(bytes), std::align_val_t{64}),
