@@ -1,0 +1,84 @@
+// The ops that have no subject, and the operators. op_list.h and view_list.h have the rest.
+#pragma once
+
+#include <weft/tensor.h>
+
+namespace weft {
+
+/// As in Python, integers give int64 and floats give float32.
+Tensor tensor(const Literal& data, const CreateOptions& options = {});
+
+/// Copies row-major elements of any dtype from the host.
+Tensor from_bytes(const void* elements, DType dtype, const Shape& shape, Device device = Device::cpu());
+
+namespace detail {
+
+/// Takes over `count` elements on the host.
+Tensor adopt(std::shared_ptr<void> elements, std::size_t count, DType dtype, const Shape& shape,
+             const CreateOptions& options);
+
+}  // namespace detail
+
+/// The dtype is that of T. A vector that is moved in is not copied.
+template <detail::Numeric T>
+Tensor tensor(std::vector<T> elements, const Shape& shape, const CreateOptions& options = {}) {
+  if constexpr (std::same_as<T, bool>) {
+    const auto owner = std::make_shared<std::vector<unsigned char>>(elements.begin(), elements.end());
+    return detail::adopt({owner, owner->data()}, owner->size(), DType::Bool, shape, options);
+  } else {
+    const auto owner = std::make_shared<std::vector<T>>(std::move(elements));
+    return detail::adopt({owner, owner->data()}, owner->size(), dtype_of<T>(), shape, options);
+  }
+}
+
+template <detail::Numeric T>
+Tensor tensor(std::vector<T> elements) {
+  const Shape shape{static_cast<std::int64_t>(elements.size())};
+  return tensor(std::move(elements), shape);
+}
+
+Tensor zeros(const Shape& size, const CreateOptions& options = {});
+Tensor ones(const Shape& size, const CreateOptions& options = {});
+/// Holds zeros.
+Tensor empty(const Shape& size, const CreateOptions& options = {});
+Tensor full(const Shape& size, Number fill_value, const CreateOptions& options = {});
+Tensor arange(Number end, const CreateOptions& options = {});
+Tensor arange(Number start, Number end, const CreateOptions& options = {});
+Tensor arange(Number start, Number end, Number step, const CreateOptions& options = {});
+Tensor linspace(Number start, Number end, std::int64_t steps, const CreateOptions& options = {});
+Tensor eye(std::int64_t n, const CreateOptions& options = {});
+Tensor eye(std::int64_t n, std::int64_t m, const CreateOptions& options = {});
+Tensor rand(const Shape& size, const CreateOptions& options = {});
+Tensor randn(const Shape& size, const CreateOptions& options = {});
+/// Restarts the process's sequence for rand and randn. It starts as if seeded with 0.
+void manual_seed(std::uint64_t seed);
+
+Tensor cat(const std::vector<Tensor>& tensors, const CatOptions& options = {});
+Tensor cat(const std::vector<Tensor>& tensors, std::int64_t dim, CatOptions options = {});
+Tensor stack(const std::vector<Tensor>& tensors, std::int64_t dim = 0);
+/// Merges tiles of one shape, given in row-major order, and strips `paddings` from the high end of each dim.
+Tensor concat_nd(const std::vector<Tensor>& inputs, const Shape& num_concats, const Shape& paddings = {});
+
+inline Tensor operator-(const Tensor& x) { return neg(x); }
+inline Tensor operator~(const Tensor& x) { return bitwise_not(x); }
+inline Tensor operator+(const Operand& a, const Operand& b) { return add(a, b); }
+inline Tensor operator-(const Operand& a, const Operand& b) { return sub(a, b); }
+inline Tensor operator*(const Operand& a, const Operand& b) { return mul(a, b); }
+/// PyTorch's `number / tensor` multiplies by the reciprocal, which rounds differently from div.
+inline Tensor operator/(const Operand& a, const Operand& b) {
+  return a.is_tensor() ? div(a, b) : mul(reciprocal(b.tensor()), a);
+}
+inline Tensor operator%(const Operand& a, const Operand& b) { return remainder(a, b); }
+inline Tensor operator&(const Operand& a, const Operand& b) { return bitwise_and(a, b); }
+inline Tensor operator|(const Operand& a, const Operand& b) { return bitwise_or(a, b); }
+inline Tensor operator^(const Operand& a, const Operand& b) { return bitwise_xor(a, b); }
+inline Tensor operator<<(const Operand& a, const Operand& b) { return bitwise_left_shift(a, b); }
+inline Tensor operator>>(const Operand& a, const Operand& b) { return bitwise_right_shift(a, b); }
+inline Tensor operator==(const Operand& a, const Operand& b) { return eq(a, b); }
+inline Tensor operator!=(const Operand& a, const Operand& b) { return ne(a, b); }
+inline Tensor operator<(const Operand& a, const Operand& b) { return lt(a, b); }
+inline Tensor operator<=(const Operand& a, const Operand& b) { return le(a, b); }
+inline Tensor operator>(const Operand& a, const Operand& b) { return gt(a, b); }
+inline Tensor operator>=(const Operand& a, const Operand& b) { return ge(a, b); }
+
+}  // namespace weft

@@ -1,0 +1,123 @@
+// The small value types that ops take.
+#pragma once
+
+#include <weft/dtype.h>
+
+#include <concepts>
+#include <cstdint>
+#include <initializer_list>
+#include <memory>
+#include <type_traits>
+#include <vector>
+
+namespace weft {
+
+class Tensor;
+
+namespace frontend {
+struct TensorImpl;
+struct Access;
+}  // namespace frontend
+
+namespace detail {
+
+/// std::complex, without the cost of its header.
+template <class T>
+concept Complex = std::floating_point<typename T::value_type> && requires(const T& value) { value.imag(); };
+
+template <class T>
+concept Numeric = std::is_arithmetic_v<T> || Complex<T>;
+
+}  // namespace detail
+
+/// The dtype whose elements are C++'s T.
+template <detail::Numeric T>
+constexpr DType dtype_of() {
+  if constexpr (std::same_as<T, bool>) {
+    return DType::Bool;
+  } else if constexpr (detail::Complex<T>) {
+    return dtype_of<typename T::value_type>() == DType::Float32 ? DType::Complex64 : DType::Complex128;
+  } else if constexpr (std::floating_point<T>) {
+    static_assert(sizeof(T) <= 8, "Weft has no long double");
+    return sizeof(T) == 4 ? DType::Float32 : DType::Float64;
+  } else if constexpr (std::unsigned_integral<T>) {
+    static_assert(sizeof(T) == 1, "uint8 is the only unsigned dtype");
+    return DType::UInt8;
+  } else {
+    return sizeof(T) == 1 ? DType::Int8 : sizeof(T) == 2 ? DType::Int16 : sizeof(T) == 4 ? DType::Int32 : DType::Int64;
+  }
+}
+
+/// A number as Python has it: a bool, an integer, a float or a complex number, with no width of its own.
+class Number {
+ public:
+  template <detail::Numeric T>
+  constexpr Number(T value) {
+    if constexpr (detail::Complex<T>) {
+      kind_ = DType::Complex128;
+      real_ = value.real();
+      imag_ = value.imag();
+    } else {
+      real_ = static_cast<double>(value);
+      if constexpr (std::integral<T>) {
+        kind_ = std::same_as<T, bool> ? DType::Bool : DType::Int64;
+        integer_ = static_cast<std::int64_t>(+value);
+      }
+    }
+  }
+
+  /// Bool, Int64, Float64 or Complex128.
+  [[nodiscard]] constexpr DType kind() const { return kind_; }
+  /// For a bool or an integer.
+  [[nodiscard]] constexpr std::int64_t as_integer() const { return integer_; }
+  [[nodiscard]] constexpr double real() const { return real_; }
+  [[nodiscard]] constexpr double imag() const { return imag_; }
+  [[nodiscard]] constexpr bool equals(double value) const { return real_ == value && imag_ == 0; }
+
+ private:
+  DType kind_ = DType::Float64;
+  std::int64_t integer_ = 0;
+  double real_ = 0;
+  double imag_ = 0;
+};
+
+/// A tensor or a number.
+class Operand {
+ public:
+  Operand(const Tensor& tensor);
+  Operand(Number number) : number_(number) {}
+  template <detail::Numeric T>
+  Operand(T number) : number_(number) {}
+
+  [[nodiscard]] bool is_tensor() const { return tensor_ != nullptr; }
+  [[nodiscard]] Tensor tensor() const;
+  [[nodiscard]] const Number& number() const { return number_; }
+
+ private:
+  friend frontend::Access;
+  std::shared_ptr<frontend::TensorImpl> tensor_;
+  Number number_ = 0;
+};
+
+/// One dim or several.
+struct Dims : std::vector<std::int64_t> {
+  Dims() = default;
+  template <std::integral T>
+  Dims(T dim) : vector{static_cast<std::int64_t>(dim)} {}
+  Dims(std::initializer_list<std::int64_t> dims) : vector(dims) {}
+  Dims(const std::vector<std::int64_t>& dims) : vector(dims) {}
+};
+
+/// A number, or lists of numbers nested to any depth, as in `tensor({{1, 2}, {3, 4}})`.
+struct Literal {
+  Literal(Number number) : values{number} {}
+  template <detail::Numeric T>
+  Literal(T number) : values{Number(number)} {}
+  Literal(std::initializer_list<Literal> rows) : Literal(rows.begin(), rows.end()) {}
+  Literal(const Literal* first_row, const Literal* last_row);
+
+  std::vector<Number> values;
+  Shape shape;
+};
+
+}  // namespace weft

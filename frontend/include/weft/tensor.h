@@ -1,0 +1,254 @@
+#pragma once
+
+#include <weft/error.h>
+#include <weft/index_syntax.h>
+#include <weft/options.h>
+
+#include <iosfwd>
+#include <string>
+#include <utility>
+
+#define WEFT_AFTER(...) __VA_OPT__(, ) __VA_ARGS__
+#define WEFT_EACH_COMPOUND_OPERATOR(X)                                                                      \
+  X(+=, add)                                                                                                \
+  X(-=, sub) X(*=, mul) X(/=, div) X(%=, remainder) X(&=, bitwise_and) X(|=, bitwise_or) X(^=, bitwise_xor) \
+      X(<<=, bitwise_left_shift) X(>>=, bitwise_right_shift)
+
+namespace weft {
+
+class Ref;
+class Refs;
+
+namespace frontend {
+struct Selection;
+}  // namespace frontend
+
+namespace detail {
+
+template <class T>
+struct ValuesIndices {
+  T values;
+  T indices;
+};
+
+template <class Dim>
+Dim without_optional(const std::optional<Dim>&);
+template <class Dim>
+Dim without_optional(const Dim&);
+template <class Options>
+using DimOf = decltype(without_optional(Options::dim));
+
+/// Finishes an in-place op, and returns the target.
+Tensor write_result(const char* op, const Tensor& target, const Tensor& result);
+/// Stores the number as one element. Throws if it does not fit.
+void store(const char* op, Number number, DType dtype, void* element);
+
+}  // namespace detail
+
+/// What max, sort and their kin return: `auto [values, indices] = x.max(1);`
+using ValuesIndices = detail::ValuesIndices<Tensor>;
+
+#define WEFT_OP(Result, name, parameters, arguments) Result name(const Tensor& input WEFT_AFTER parameters);
+#define WEFT_DIM_OP(Result, name, Options) Result name(const Tensor& input, const Options& options = {});
+#define WEFT_ELEMENTWISE(name, parameters, arguments) WEFT_OP(Tensor, name, parameters, arguments)
+#define WEFT_BINARY(name, parameters, arguments) Tensor name(const Operand& input WEFT_AFTER parameters);
+#include <weft/op_list.h>
+
+Tensor where(const Tensor& condition, const Operand& input, const Operand& other);
+
+/// A handle to a lazily computed array. As in Python, copies alias it, `=` rebinds the name, and const is shallow.
+/// Any number of threads may read a tensor, or its aliases, while none writes to it.
+class Tensor {
+ public:
+  /// Holds nothing until it is assigned to.
+  Tensor() = default;
+  Tensor(const Tensor&) = default;
+  Tensor(Tensor&&) noexcept = default;
+  Tensor& operator=(const Tensor&) & = default;
+  Tensor& operator=(Tensor&&) & noexcept = default;
+
+  [[nodiscard]] bool defined() const { return impl_ != nullptr; }
+  [[nodiscard]] DType dtype() const;
+  [[nodiscard]] Device device() const;
+  [[nodiscard]] const Shape& shape() const&;
+  [[nodiscard]] Shape shape() const&& { return shape(); }
+  [[nodiscard]] std::int64_t size(std::int64_t dim) const;
+  [[nodiscard]] std::int64_t dim() const;
+  [[nodiscard]] std::int64_t numel() const;
+  /// The strides that PyTorch would give it. They decide what aliases, not how the elements are stored.
+  [[nodiscard]] std::vector<std::int64_t> strides() const;
+  [[nodiscard]] bool is_contiguous() const;
+
+  /// Computes it now, and returns it.
+  Tensor eval() const;
+  /// The only element.
+  [[nodiscard]] Number item() const;
+  template <detail::Numeric T>
+  [[nodiscard]] T item() const {
+    T element{};
+    detail::store("item", item(), dtype_of<T>(), &element);
+    return element;
+  }
+  /// The elements in row-major order, converted to T.
+  template <detail::Numeric T>
+  [[nodiscard]] std::vector<T> to_vector() const {
+    std::vector<std::conditional_t<std::same_as<T, bool>, unsigned char, T>> elements(
+        static_cast<std::size_t>(numel()));
+    weft::to(*this, dtype_of<T>()).copy_to_host(elements.data());
+    if constexpr (std::same_as<T, bool>) {
+      return std::vector<bool>(elements.begin(), elements.end());
+    } else {
+      return elements;
+    }
+  }
+  /// Writes numel() * size_of(dtype()) bytes, in row-major order.
+  void copy_to_host(void* elements) const;
+
+  /// Python's indexing: `x[":, 1::2"]`, `x(":, {}:-1", t)`, `x[3]` and `x[mask]`.
+  Ref operator[](IndexText<0> index) const&;
+  Ref operator[](const Operand& index) const&;
+  template <class... Arguments>
+  Ref operator()(IndexText<sizeof...(Arguments)> index, const Arguments&... arguments) const&;
+
+#define WEFT_VIEW(Result, name, parameters, arguments) [[nodiscard]] Result name parameters const&;
+#include <weft/view_list.h>
+
+  // The forms with a leading dim are templates so that they lose ties: GCC 12 takes `{.dim = 1}` for a list of dims.
+#define WEFT_OP(Result, name, parameters, arguments) \
+  Result name parameters const { return weft::name(*this WEFT_AFTER arguments); }
+#define WEFT_DIM_OP(Result, name, Options)                              \
+  WEFT_OP(Result, name, (const Options& options = {}), (options))       \
+  template <class = void>                                               \
+  Result name(detail::DimOf<Options> dim, Options options = {}) const { \
+    options.dim = std::move(dim);                                       \
+    return weft::name(*this, options);                                  \
+  }
+#define WEFT_ELEMENTWISE(name, parameters, arguments) \
+  WEFT_OP(Tensor, name, parameters, arguments)        \
+  Tensor name##_ parameters const { return detail::write_result(#name "_", *this, name arguments); }
+#define WEFT_BINARY WEFT_ELEMENTWISE
+#include <weft/op_list.h>
+
+  /// Its own elements where the condition holds, as in PyTorch.
+  Tensor where(const Tensor& condition, const Operand& other) const { return weft::where(condition, *this, other); }
+
+  // A write to a temporary tensor would be lost.
+#define WEFT_COMPOUND(sign, name)                             \
+  const Tensor& operator sign(const Operand & other) const& { \
+    name##_(other);                                           \
+    return *this;                                             \
+  }                                                           \
+  void operator sign(const Operand& other) const&& = delete;
+  WEFT_EACH_COMPOUND_OPERATOR(WEFT_COMPOUND)
+#undef WEFT_COMPOUND
+
+ protected:
+  [[nodiscard]] Ref index(std::string_view text, std::initializer_list<Operand> arguments) const;
+
+ private:
+  friend frontend::Access;
+  std::shared_ptr<frontend::TensorImpl> impl_;
+};
+
+/// What unbind, split and chunk return. `parts[0] = y` writes to the tensor that was split.
+class Refs {
+ public:
+  [[nodiscard]] Ref operator[](std::size_t position) const;
+  [[nodiscard]] std::size_t size() const { return parts_.size(); }
+  [[nodiscard]] auto begin() const { return parts_.begin(); }
+  [[nodiscard]] auto end() const { return parts_.end(); }
+  operator std::vector<Tensor>() const { return parts_; }
+
+ private:
+  friend frontend::Access;
+  friend Ref;
+  std::vector<Tensor> parts_;
+  /// Nothing that has a name would see a write.
+  bool cut_off_ = false;
+};
+
+/// What indexing and view ops return. While it is a temporary, `=` and `+=` write to the tensor that it came from.
+/// Once it has a name it is a plain tensor, without `=`.
+class Ref : public Tensor {
+ public:
+  Ref(const Ref&) = default;
+  Ref(Ref&&) noexcept = default;
+
+  // NOLINTBEGIN(misc-unconventional-assign-operator)
+  void operator=(const Operand& value) && { assign(value); }
+  void operator=(const Ref& value) && { assign(value); }
+  /// Use copy_ to write to a named Ref, or declare it as a Tensor to rebind it.
+  void operator=(const Operand& value) & = delete;
+  void operator=(const Ref& value) & = delete;
+  // NOLINTEND(misc-unconventional-assign-operator)
+
+#define WEFT_COMPOUND(sign, name)              \
+  using Tensor::operator sign;                 \
+  void operator sign(const Operand& other)&& { \
+    name##_(other);                            \
+    write_back();                              \
+  }
+  WEFT_EACH_COMPOUND_OPERATOR(WEFT_COMPOUND)
+#undef WEFT_COMPOUND
+
+  // A view of a temporary copy, such as `x[rows][0]`, remembers that an assignment to it could not reach x.
+  using Tensor::operator[];
+  using Tensor::operator();
+  Ref operator[](IndexText<0> index) && { return derive(Tensor::operator[](index)); }
+  Ref operator[](const Operand& index) && { return derive(Tensor::operator[](index)); }
+  template <class... Arguments>
+  Ref operator()(IndexText<sizeof...(Arguments)> text, const Arguments&... arguments) && {
+    return derive(index(text.text, {arguments...}));
+  }
+#define WEFT_VIEW(Result, name, parameters, arguments)                           \
+  [[nodiscard]] Result name parameters const& { return Tensor::name arguments; } \
+  [[nodiscard]] Result name parameters&& { return derive(Tensor::name arguments); }
+#include <weft/view_list.h>
+
+ private:
+  friend frontend::Access;
+  friend Refs;
+  explicit Ref(Tensor tensor) : Tensor(std::move(tensor)) {}
+  void assign(const Operand& value) const;
+  void write_back() const;
+  [[nodiscard]] Ref derive(Ref view) const;
+  [[nodiscard]] Refs derive(Refs views) const;
+
+  /// Set where lists, tensors or masks chose the elements, so that this is a copy.
+  std::shared_ptr<const frontend::Selection> selection_;
+  /// Nothing that has a name would see a write.
+  bool cut_off_ = false;
+};
+
+template <class... Arguments>
+Ref Tensor::operator()(IndexText<sizeof...(Arguments)> index, const Arguments&... arguments) const& {
+  return this->index(index.text, {arguments...});
+}
+
+#define WEFT_VIEW(Result, name, parameters, arguments)                                           \
+  inline Result name(const Tensor& input WEFT_AFTER parameters) { return input.name arguments; } \
+  inline Result name(Ref&& input WEFT_AFTER parameters) { return std::move(input).name arguments; }
+#include <weft/view_list.h>
+
+#define WEFT_OP(Result, name, parameters, arguments)
+#define WEFT_DIM_OP(Result, name, Options)                                                    \
+  template <class = void>                                                                     \
+  Result name(const Tensor& input, detail::DimOf<Options> dim, const Options& options = {}) { \
+    return input.name(std::move(dim), options);                                               \
+  }
+#define WEFT_ELEMENTWISE(name, parameters, arguments) \
+  inline Tensor name##_(const Tensor& input WEFT_AFTER parameters) { return input.name##_ arguments; }
+#define WEFT_BINARY WEFT_ELEMENTWISE
+#include <weft/op_list.h>
+
+/// Computes several tensors together, so that they share their common work.
+void eval(const std::vector<Tensor>& tensors);
+
+/// As PyTorch prints it. Both evaluate the tensor.
+std::string to_string(const Tensor& tensor);
+std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
+
+}  // namespace weft
+
+#undef WEFT_AFTER
+#undef WEFT_EACH_COMPOUND_OPERATOR
