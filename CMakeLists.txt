@@ -33,7 +33,7 @@ add_subdirectory(frontend)
 # LLVM is linked in statically and hidden, so that it cannot clash with a host program's own.
 target_compile_features(weft PUBLIC cxx_std_20)
 target_link_options(weft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-                    LINKER:--as-needed LINKER:--gc-sections LINKER:-Bsymbolic-functions)
+                    LINKER:--build-id LINKER:--as-needed LINKER:--gc-sections LINKER:-Bsymbolic-functions)
 set_target_properties(weft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
 
 if(WEFT_BUILD_TESTS)
