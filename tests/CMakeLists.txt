@@ -1,6 +1,7 @@
 find_package(Catch2 REQUIRED)
 
-add_library(weft_test_main STATIC support/main.cpp)
+file(GLOB support_sources CONFIGURE_DEPENDS support/*.cpp)
+add_library(weft_test_main STATIC ${support_sources})
 target_include_directories(weft_test_main PUBLIC .)
 target_link_libraries(weft_test_main PUBLIC weft::weft fmt::fmt)
 if(Catch2_VERSION VERSION_LESS 3)

@@ -49,7 +49,8 @@ std::vector<NodePtr> settle_free_roots(std::span<const NodePtr> roots, std::vect
   for (const NodePtr& root : roots) {
     if (root->as<Data>() != nullptr) continue;
     // A small part is copied, so that it does not keep a large buffer alive.
-    if (auto shown = shown_memory(*root); shown && byte_count(*root) >= byte_count(*shown->second)) {
+    auto shown = shown_memory(*root);
+    if (shown && is_row_major(root->shape, shown->first.strides) && byte_count(*root) >= byte_count(*shown->second)) {
       become_data(*root, std::move(shown->first), released);
     } else {
       pending.push_back(root);

@@ -1,0 +1,304 @@
+#include "fusion/lower.h"
+
+#include <algorithm>
+#include <array>
+#include <map>
+
+#include "body_builder.h"
+#include "index_maps.h"
+
+namespace weft::engine {
+namespace {
+
+/// Renumbers the swept loop so that it counts up from 0, and starts as early as any scan or delay needs.
+void start_sweep_at_zero(BodyDraft& draft, std::vector<Use>& uses) {
+  if (!draft.sweep.exists()) return;
+  const std::size_t v = draft.sweep.loop;
+  Interval range = draft.axes[v].indices;
+  for (const UseId id : draft.uses) {
+    if (uses[id].kind != Use::Kind::Unneeded) range = hull(range, uses[id].needed[v]);
+  }
+  const bool is_forward = draft.sweep.direction > 0;
+  const auto renumber = [&](IndexMap& map, Box& box) {
+    for (Affine& index : map) {
+      index.offset += index.factors[v] * (is_forward ? range.begin : range.end - 1);
+      index.factors[v] *= draft.sweep.direction;
+    }
+    box[v] = is_forward ? Interval{box[v].begin - range.begin, box[v].end - range.begin}
+                        : Interval{range.end - box[v].end, range.end - box[v].begin};
+  };
+  for (const UseId id : draft.uses) renumber(uses[id].map, uses[id].needed);
+  for (Write& write : draft.writes) renumber(write.destination, write.box);
+  draft.axes[v].indices = {0, range.size()};
+}
+
+class PartWriter {
+ public:
+  PartWriter(const IndexedGraph& graph, const std::vector<Use>& uses, std::vector<ValueId>& values, Part& part)
+      : graph_(graph), uses_(uses), values_(values), part_(part), builder_(part.body, part.box()) {}
+
+  void compute(UseId id) { values_[id] = value_of(uses_[id]); }
+
+  void store(const Write& write, BufferId buffer, const Affine& address) {
+    const ValueId value = values_[write.value];
+    Instruction store{.opcode = Opcode::Store, .dtype = builder_.dtype(value), .operands = {value}};
+    store.guard = within(write.box, builder_.box());
+    access(std::move(store), {buffer, write.box}, address);
+  }
+
+  /// The terms are the unrolled copies that go to the same address.
+  void reduce(Combiner combiner, const std::vector<Write>& terms, BufferId buffer, const Affine& address) {
+    const DType dtype = builder_.dtype(values_[terms[0].value]);
+    // What lies outside the result is guarded; what lies outside the terms folds in as the identity.
+    Box kept = terms[0].box;
+    for (std::size_t v = 0; v < kept.size(); ++v) {
+      if (part_.body.axes[v] == AxisKind::Reduced) kept[v] = builder_.box()[v];
+    }
+    constexpr std::array kSteps{Op::Add, Op::Mul, Op::Max, Op::Min};
+    std::optional<ValueId> total;
+    for (const Write& term : terms) {
+      const ValueId identity = builder_.scalar(dtype, identity_of(combiner, dtype));
+      const ValueId value = builder_.where(within(term.box, kept), values_[term.value], identity);
+      total = total ? builder_.compute(kSteps.at(static_cast<std::size_t>(combiner)), {*total, value}) : value;
+    }
+    Instruction fold{.opcode = Opcode::Reduce, .dtype = dtype, .operands = {*total}, .combiner = combiner};
+    fold.guard = within(kept, builder_.box());
+    access(std::move(fold), {buffer, kept}, address);
+  }
+
+ private:
+  /// Whether the point is in `box`, given that it is in `known`.
+  ValueId within(const Box& box, const Box& known) {
+    ValueId condition = builder_.scalar(DType::Bool, 1);
+    for (std::size_t v = 0; v < box.size(); ++v) {
+      if (!box[v].contains(known[v])) condition = builder_.both(condition, builder_.within(v, box[v]));
+    }
+    return condition;
+  }
+
+  /// Whether the use is needed at the point and inside its node, given that the point is in `known`.
+  ValueId is_inside(const Use& use, const Box& box, const Box& known) {
+    ValueId condition = within(box, known);
+    for (std::size_t axis = 0; axis < use.map.size(); ++axis) {
+      const Interval range = use.map[axis].range(box);
+      const std::int64_t size = graph_[use.node].shape[axis];
+      if (Interval{0, size}.contains(range)) continue;
+      const ValueId index = builder_.index(use.map[axis]);
+      const ValueId zero = builder_.scalar(DType::Int64, 0);
+      const ValueId end = builder_.scalar(DType::Int64, static_cast<Bits>(size));
+      if (range.begin < 0) condition = builder_.both(condition, builder_.compute(Op::LessEqual, {zero, index}));
+      if (range.end > size) condition = builder_.both(condition, builder_.compute(Op::Less, {index, end}));
+    }
+    return condition;
+  }
+
+  ValueId guard(const Use& use) { return is_inside(use, use.needed, builder_.box()); }
+
+  ValueId access(Instruction instruction, Access access, const Affine& address) {
+    instruction.stream = part_.accesses.size();
+    instruction.offset = address.offset;
+    part_.accesses.push_back(std::move(access));
+    part_.body.streams.push_back({instruction.dtype, address.factors});
+    return builder_.add(std::move(instruction));
+  }
+
+  [[nodiscard]] static Affine address_of(const Use& use, const Layout& layout) {
+    return compose(Affine{layout.offset, layout.strides}, use.map, use.needed.size());
+  }
+
+  ValueId load(const Use& use, BufferId buffer, const Layout& layout) {
+    return access({.opcode = Opcode::Load, .dtype = graph_[use.node].dtype, .guard = guard(use)}, {buffer, use.needed},
+                  address_of(use, layout));
+  }
+
+  ValueId value_of(const Use& use) {
+    const Node& node = graph_[use.node];
+    switch (use.kind) {
+      case Use::Kind::Unneeded:
+        return builder_.scalar(node.dtype, 0);
+      case Use::Kind::Loaded:
+        return load(use, {false, use.node}, {0, row_major_strides(node.shape)});
+      case Use::Kind::Reshaped:
+        return load(use, {false, graph_.input(use.node, 0)}, {0, row_major_strides(node.shape)});
+      case Use::Kind::Follows:
+        if (use.lag == 0) return values_[use.operands[0]];
+        return builder_.add({.opcode = Opcode::Delay, .dtype = node.dtype, .operands = operands(use), .lag = use.lag});
+      default:
+        return computed(use, node);
+    }
+  }
+
+  [[nodiscard]] std::vector<ValueId> operands(const Use& use) const {
+    std::vector<ValueId> result;
+    result.reserve(use.operands.size());
+    for (const UseId operand : use.operands) result.push_back(values_[operand]);
+    return result;
+  }
+
+  ValueId computed(const Use& use, const Node& node) {
+    if (const auto* buffer = node.as<Input>())
+      return load(use, {true, buffer->slot}, {buffer->offset, buffer->strides});
+    if (const auto* value = node.as<Constant>()) return builder_.scalar(node.dtype, value->bits);
+    if (node.as<Iota>() != nullptr) return builder_.index(use.map[0]);
+    if (const auto* map = node.as<Elementwise>()) {
+      if (map->op == Op::Cast) return builder_.cast(values_[use.operands[0]], node.dtype);
+      return builder_.compute(map->op, operands(use), can_fault(map->op, node.dtype) ? guard(use) : kNoGuard);
+    }
+    if (node.as<Piecewise>() != nullptr) return chosen_piece(use);
+    if (const auto* scan = node.as<Scan>()) return scanned(use, scan->combiner);
+    if (const auto* gather = node.as<Gather>()) return gathered(use, *gather);
+    return values_[use.operands[0]];
+  }
+
+  ValueId chosen_piece(const Use& use) {
+    if (use.operands.empty()) return builder_.scalar(graph_[use.node].dtype, 0);
+    // The lowest piece needs no test, since the pieces cover the node.
+    ValueId value = values_[use.operands.back()];
+    for (std::size_t i = use.operands.size() - 1; i-- > 0;) {
+      const Use& piece = uses_[use.operands[i]];
+      if (piece.kind == Use::Kind::Unneeded) continue;
+      value = builder_.where(is_inside(piece, piece.needed, use.needed), values_[use.operands[i]], value);
+    }
+    return value;
+  }
+
+  ValueId scanned(const Use& use, Combiner combiner) {
+    const DType dtype = graph_[use.node].dtype;
+    const DType wide = accumulator_dtype(combiner, dtype);
+    const std::size_t sweep = part_.body.sweep;
+    const ValueId has_started =
+        use.needed[sweep].begin == 0 ? builder_.scalar(DType::Bool, 1) : builder_.within(sweep, use.needed[sweep]);
+    std::vector<ValueId> values = operands(use);
+    for (std::size_t i = 0; i < values.size(); ++i) {
+      const ValueId identity = builder_.scalar(dtype, identity_of(combiner, dtype, i));
+      values[i] = builder_.cast(builder_.where(has_started, values[i], identity), wide);
+    }
+    return builder_.cast(
+        builder_.add({.opcode = Opcode::Scan, .dtype = wide, .operands = values, .combiner = combiner}), dtype);
+  }
+
+  ValueId gathered(const Use& use, const Gather& gather) {
+    const NodeId source = graph_.input(use.node, 0);
+    const BufferView memory = find_in_memory(graph_, source);
+    Instruction load{.opcode = Opcode::Load, .dtype = graph_[source].dtype, .operands = operands(use)};
+    load.guard = guard(use);
+    Access read{memory.buffer, use.needed};
+    Affine address = Affine::constant(memory.layout.offset, use.needed.size());
+    for (std::size_t axis = 0; axis < gather.axes.size(); ++axis) {
+      if (gather.axes[axis] != Gather::kIndexed) {
+        address.add(use.map[static_cast<std::size_t>(gather.axes[axis])], memory.layout.strides[axis]);
+        continue;
+      }
+      load.factors.push_back(memory.layout.strides[axis]);
+      read.index_extents.push_back(graph_[source].shape[axis]);
+    }
+    return access(std::move(load), std::move(read), address);
+  }
+
+  const IndexedGraph& graph_;
+  const std::vector<Use>& uses_;
+  std::vector<ValueId>& values_;
+  Part& part_;
+  BodyBuilder builder_;
+};
+
+class Lowering {
+ public:
+  Lowering(const IndexedGraph& graph, Inlining inlining)
+      : graph_(graph), inlining_(std::move(inlining)), values_(inlining_.uses.size()) {
+    for (const Output& output : graph.outputs()) {
+      if (!output.strides.empty()) output_strides_.emplace(graph.id(output.node), output.strides);
+    }
+  }
+
+  std::vector<Stage> run() {
+    std::vector<Stage> stages;
+    stages.reserve(inlining_.nests.size());
+    for (std::size_t i = inlining_.nests.size(); i-- > 0;) stages.push_back(stage_of(inlining_.nests[i]));
+    return stages;
+  }
+
+ private:
+  Stage stage_of(const NestDraft& nest) {
+    const Node& node = graph_[nest.node];
+    Stage stage{.node = nest.node, .reason = nest.reason, .has_part_per_piece = nest.has_body_per_piece};
+    stage.members = {nest.node};
+    if (node.as<Call>() != nullptr) {
+      for (const NodePtr& input : node.inputs) stage.operands.push_back(find_in_memory(graph_, graph_.id(input)));
+      return stage;
+    }
+    for (const std::size_t body : nest.bodies) {
+      BodyDraft& draft = inlining_.bodies[body];
+      start_sweep_at_zero(draft, inlining_.uses);
+      stage.parts.push_back(part_of(nest, draft));
+      for (const UseId id : draft.uses) {
+        const Use& use = inlining_.uses[id];
+        if (use.kind == Use::Kind::Computed || use.kind == Use::Kind::Reshaped) stage.members.push_back(use.node);
+      }
+    }
+    std::ranges::sort(stage.members);
+    stage.members.erase(std::unique(stage.members.begin(), stage.members.end()), stage.members.end());
+    for (std::size_t v = 0; v < nest.loops.size(); ++v) stage.axes.push_back(axis_of(node, nest.loops[v], v, stage));
+    return stage;
+  }
+
+  static bool is_reduced(const Node& node, const Loops::Loop& loop) {
+    const auto* reduce = node.as<Reduce>();
+    return reduce != nullptr && (loop.axis == kNoAxis || reduce->blocks[loop.axis] > 1);
+  }
+
+  static StageAxis axis_of(const Node& node, const Loops::Loop& loop, std::size_t v, const Stage& stage) {
+    const Part& part = stage.parts[0];
+    if (part.body.sweep == v) return {part.axes[v].indices.end};
+    if (loop.axis == kNoAxis) return {};
+    const std::int64_t stride = row_major_strides(node.shape)[loop.axis];
+    if (!is_reduced(node, loop)) {
+      const bool divides_evenly = node.shape[loop.axis] % (loop.extent * loop.step) == 0;
+      const bool is_strided =
+          std::ranges::any_of(stage.parts, [&](const Part& piece) { return piece.axes[v].step > 1; });
+      return {loop.extent, true, divides_evenly && !is_strided ? stride * loop.step : 0};
+    }
+    if (node.shape[loop.axis] == 1) return {loop.extent};
+    return {loop.extent, true, 0, node.as<Reduce>()->blocks[loop.axis], stride};
+  }
+
+  Part part_of(const NestDraft& nest, const BodyDraft& draft) {
+    const Node& node = graph_[nest.node];
+    Part part{draft.axes, {}, {}};
+    part.body.sweep = draft.sweep.loop;
+    for (const Loops::Loop& loop : nest.loops) {
+      part.body.axes.push_back(is_reduced(node, loop) ? AxisKind::Reduced : AxisKind::Parallel);
+    }
+    PartWriter writer(graph_, inlining_.uses, values_, part);
+    for (std::size_t i = draft.uses.size(); i-- > 0;) writer.compute(draft.uses[i]);
+
+    const auto own_strides = output_strides_.find(nest.node);
+    const Affine layout{0, own_strides != output_strides_.end() ? own_strides->second : row_major_strides(node.shape)};
+    const auto* reduce = node.as<Reduce>();
+    std::map<Affine, std::vector<Write>> terms;
+    for (const Write& write : draft.writes) {
+      const Affine address = compose(layout, write.destination, draft.axes.size());
+      if (reduce != nullptr) {
+        terms[address].push_back(write);
+      } else {
+        writer.store(write, {false, nest.node}, address);
+      }
+    }
+    for (const auto& [address, copies] : terms) writer.reduce(reduce->combiner, copies, {false, nest.node}, address);
+    part.body = specialised(part.body, part.box());
+    return part;
+  }
+
+  const IndexedGraph& graph_;
+  Inlining inlining_;
+  std::vector<ValueId> values_;
+  std::unordered_map<NodeId, Strides> output_strides_;
+};
+
+}  // namespace
+
+std::vector<Stage> lower(const IndexedGraph& graph, Inlining inlining) {
+  return Lowering(graph, std::move(inlining)).run();
+}
+
+}  // namespace weft::engine

@@ -1,0 +1,44 @@
+// Questions about reading a node at map(i), for the points i of a box.
+#pragma once
+
+#include <engine/node.h>
+
+#include <optional>
+
+namespace weft::engine {
+
+/// The box without the points at which an index of one variable, or of none, falls outside the shape. Indices of
+/// several variables cannot narrow a box.
+Box clip(Box box, const IndexMap& map, const Shape& shape);
+bool stays_inside(const Box& box, const IndexMap& map, const Shape& shape);
+
+/// The row-major position of the element.
+Affine flat_index(const IndexMap& map, const Shape& shape);
+/// The inverse of flat_index, where it needs no division.
+std::optional<IndexMap> unflatten(Affine flat, const Box& box, const Shape& shape);
+
+/// index = high * modulus + low, with 0 <= low < modulus over the box.
+struct Digits {
+  Affine high;
+  Affine low;
+};
+std::optional<Digits> split_digits(const Affine& index, const Box& box, std::int64_t modulus);
+
+/// How the points meet one piece of a piecewise node.
+struct PieceHit {
+  enum class Kind : std::uint8_t {
+    Misses,
+    Inside,
+    Partly,
+    Irregular,  // Which points hit it depends on a remainder.
+  };
+  Kind kind = Kind::Misses;
+  /// For Inside and Partly: the index into the piece.
+  IndexMap map = {};
+};
+PieceHit hit_piece(const Box& box, const IndexMap& map, const Placement& at, const Shape& piece_shape);
+
+/// From an index into a piece to the index into the whole.
+IndexMap placement_map(const Placement& at);
+
+}  // namespace weft::engine

@@ -1,0 +1,133 @@
+#include "schedule/cells.h"
+
+#include <algorithm>
+#include <set>
+#include <unordered_map>
+
+#include "body_builder.h"
+
+namespace weft::engine {
+namespace {
+
+constexpr std::size_t kMaxCells = 256;
+// Each costs a compile.
+constexpr std::size_t kMaxSpecialCodes = 6;
+// With fewer vectors than this, choices cost less than another call.
+constexpr std::int64_t kMinVectors = 256;
+// A row is cut only if that leaves a stretch of this many vectors.
+constexpr std::int64_t kMinVectorsInRow = 4;
+
+struct Stretch {
+  Interval indices;
+  bool is_edge = false;
+};
+using Stretches = std::vector<Stretch>;
+
+Stretches stretches_along(const Part& part, std::size_t axis, const Target& target) {
+  const Interval whole = part.axes[axis].indices;
+  const bool is_last = axis + 1 == part.axes.size();
+  // A state moves along the last axis a whole vector at a time.
+  const std::int64_t grid = is_last && part.body.sweep == axis ? target.lanes : 1;
+  std::set<std::int64_t> boundaries;
+  for (const Instruction& instruction : part.body.instructions) {
+    if (instruction.opcode != Opcode::Within || instruction.axis != axis) continue;
+    for (const std::int64_t boundary : {instruction.begin, instruction.end}) {
+      if (boundary > whole.begin && boundary < whole.end) boundaries.insert(boundary);
+    }
+  }
+  if (boundaries.empty()) return {{whole}};
+  std::set<std::int64_t> cuts{whole.end};
+  for (const std::int64_t boundary : boundaries) {
+    cuts.insert({boundary / grid * grid, std::min(round_up(boundary, grid), whole.end)});
+  }
+  cuts.erase(whole.begin);
+
+  Stretches stretches;
+  std::int64_t longest = 0;
+  for (const std::int64_t end : cuts) {
+    const Interval indices{stretches.empty() ? whole.begin : stretches.back().indices.end, end};
+    const auto next_boundary = boundaries.upper_bound(indices.begin);
+    const bool is_short =
+        is_last ? indices.size() < target.lanes : indices.size() < 4 && 8 * indices.size() <= whole.size();
+    const bool is_edge = is_short || (next_boundary != boundaries.end() && *next_boundary < end);
+    if (is_edge && !stretches.empty() && stretches.back().is_edge) {
+      stretches.back().indices.end = end;
+    } else {
+      stretches.push_back({indices, is_edge});
+    }
+    if (!is_edge) longest = std::max(longest, indices.size());
+  }
+  return is_last && longest < kMinVectorsInRow * target.lanes ? Stretches{{whole}} : stretches;
+}
+
+std::size_t cell_count(const std::vector<Stretches>& grid) {
+  std::size_t count = 1;
+  for (const Stretches& stretches : grid) count = std::min(count * stretches.size(), kMaxCells + 1);
+  return count;
+}
+
+std::vector<Stretches> grid_of(const Part& part, const Target& target) {
+  std::vector<Stretches> grid;
+  for (std::size_t axis = 0; axis < part.axes.size(); ++axis) grid.push_back(stretches_along(part, axis, target));
+  while (cell_count(grid) > kMaxCells) {
+    Stretches& finest = *std::ranges::max_element(grid, {}, &Stretches::size);
+    finest = {{{finest.front().indices.begin, finest.back().indices.end}}};
+  }
+  return grid;
+}
+
+bool is_worth_cutting(const Part& part, const Target& target) {
+  const bool has_state = std::ranges::any_of(part.body.instructions, [](const Instruction& instruction) {
+    return instruction.carries_state() || instruction.opcode == Opcode::Reduce;
+  });
+  return (target.cells_carry_state || !has_state) &&
+         volume(part.box()) >= std::min(kMinVectors * target.lanes, target.small_points);
+}
+
+Box box_of(const CellDraft& cell) {
+  Box box;
+  for (const CellAxis& axis : cell.axes) box.push_back(axis.indices);
+  return box;
+}
+
+/// Sends the cells with the least used codes back to the general one.
+void limit_codes(std::vector<CellDraft>& cells, const Hoisted& general) {
+  std::unordered_map<Code, std::int64_t, CodeHash> points;
+  for (const CellDraft& cell : cells) {
+    if (cell.hoisted.code != general.code) points[cell.hoisted.code] += volume(box_of(cell));
+  }
+  if (points.size() <= kMaxSpecialCodes) return;
+  std::vector<std::int64_t> ranked;
+  ranked.reserve(points.size());
+  for (const auto& [code, count] : points) ranked.push_back(count);
+  std::ranges::sort(ranked, std::greater{});
+  for (CellDraft& cell : cells) {
+    if (points[cell.hoisted.code] <= ranked[kMaxSpecialCodes]) cell.hoisted = general;
+  }
+}
+
+}  // namespace
+
+std::vector<CellDraft> cut_into_cells(const Part& part, const Target& target) {
+  Hoisted general = hoist(part.body, part.accesses);
+  const std::vector<Stretches> grid = is_worth_cutting(part, target) ? grid_of(part, target) : std::vector<Stretches>{};
+  std::vector<CellDraft> cells(cell_count(grid), {part.axes, {}});
+  if (cells.size() == 1) {
+    cells[0].hoisted = std::move(general);
+    return cells;
+  }
+  for (std::size_t index = 0; index < cells.size(); ++index) {
+    CellDraft& cell = cells[index];
+    bool is_edge = false;
+    for (std::size_t axis = grid.size(), rest = index; axis-- > 0; rest /= grid[axis].size()) {
+      const Stretch& stretch = grid[axis][rest % grid[axis].size()];
+      cell.axes[axis].indices = stretch.indices;
+      is_edge = is_edge || stretch.is_edge;
+    }
+    cell.hoisted = is_edge ? general : hoist(specialised(part.body, box_of(cell)), part.accesses);
+  }
+  limit_codes(cells, general);
+  return cells;
+}
+
+}  // namespace weft::engine

@@ -1,0 +1,323 @@
+#include "schedule/group_stages.h"
+
+#include <engine/check.h>
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+#include <queue>
+#include <set>
+
+#include "schedule/slabs.h"
+
+namespace weft::engine {
+namespace {
+
+// Past these, groups stay apart rather than let planning take quadratic time.
+constexpr std::size_t kMaxSearchSteps = 512;
+constexpr std::size_t kMaxSiblings = 32;
+
+class DisjointSets {
+ public:
+  explicit DisjointSets(std::size_t count) : parents_(count) { std::iota(parents_.begin(), parents_.end(), 0); }
+
+  std::size_t find(std::size_t item) {
+    while (parents_[item] != item) item = parents_[item] = parents_[parents_[item]];
+    return item;
+  }
+  void absorb(std::size_t survivor, std::size_t other) { parents_[find(other)] = find(survivor); }
+
+ private:
+  std::vector<std::size_t> parents_;
+};
+
+/// Names an axis of a stage, and after a merge all the axes that it was matched with.
+using Label = std::size_t;
+
+struct Read {
+  std::size_t stage;
+  /// Null for a library call.
+  const Part* part;
+  const Instruction* load;
+};
+
+/// A group while it grows. It has the number of one of its stages.
+struct Cluster {
+  std::map<Label, SharedAxis> axes;
+  std::set<std::size_t> readers;
+  std::int64_t most_points = 0;
+  /// Of the buffers that pass from one of its stages to another and go no further.
+  std::int64_t most_passed_bytes = 0;
+  std::string_view reason;
+};
+
+std::vector<std::size_t> label_offsets(const std::vector<Stage>& stages) {
+  std::vector<std::size_t> offsets{0};
+  for (const Stage& stage : stages) offsets.push_back(offsets.back() + stage.axes.size());
+  return offsets;
+}
+
+class Grouping {
+ public:
+  Grouping(const IndexedGraph& graph, const std::vector<Stage>& stages, const Target& target)
+      : graph_(graph),
+        stages_(stages),
+        target_(target),
+        first_label_(label_offsets(stages)),
+        labels_(first_label_.back()),
+        owners_(stages.size()),
+        clusters_(stages.size()) {
+    for (std::size_t stage = 0; stage < stages.size(); ++stage) note_reads(stage);
+    for (const Output& output : graph.outputs()) outputs_.insert(graph.id(output.node));
+  }
+
+  std::vector<Group> run() {
+    for (std::size_t stage = stages_.size(); stage-- > 0;) join_readers(stage);
+    for (const auto& [buffer, reads] : reads_) {
+      if (buffer.is_input) join_siblings(reads);
+    }
+    return groups_in_order();
+  }
+
+ private:
+  /// Labels of one cluster, and the labels of another that they match.
+  using Matches = std::map<Label, Label>;
+
+  Label label(std::size_t stage, std::size_t axis) { return labels_.find(first_label_[stage] + axis); }
+
+  void note_reads(std::size_t stage) {
+    for (const BufferView& operand : stages_[stage].operands)
+      reads_[operand.buffer].push_back({stage, nullptr, nullptr});
+    for (const Part& part : stages_[stage].parts) {
+      for (const Instruction& load : part.body.instructions) {
+        if (load.opcode == Opcode::Load) reads_[part.accesses[load.stream].buffer].push_back({stage, &part, &load});
+      }
+    }
+  }
+
+  std::map<std::size_t, std::vector<Read>> by_cluster(const std::vector<Read>& reads) {
+    std::map<std::size_t, std::vector<Read>> result;
+    for (const Read& read : reads) result[owners_.find(read.stage)].push_back(read);
+    return result;
+  }
+
+  /// Those that need no result of another. Joining them makes no cycle.
+  std::vector<std::size_t> independent(const std::map<std::size_t, std::vector<Read>>& candidates) {
+    std::set<std::size_t> downstream;
+    std::vector<std::size_t> to_visit;
+    for (const auto& [cluster, reads] : candidates) to_visit.push_back(cluster);
+    if (candidates.size() == 1) return to_visit;
+    for (std::size_t steps = 0; !to_visit.empty();) {
+      const std::size_t cluster = to_visit.back();
+      to_visit.pop_back();
+      for (const std::size_t reader : readers_of(cluster)) {
+        if (++steps > kMaxSearchSteps) return {};
+        if (downstream.insert(reader).second) to_visit.push_back(reader);
+      }
+    }
+    std::vector<std::size_t> result;
+    for (const auto& [cluster, reads] : candidates) {
+      if (!downstream.contains(cluster)) result.push_back(cluster);
+    }
+    return result;
+  }
+
+  const std::set<std::size_t>& readers_of(std::size_t cluster) {
+    std::set<std::size_t> current;
+    for (const std::size_t reader : clusters_[cluster].readers) current.insert(owners_.find(reader));
+    current.erase(cluster);
+    return clusters_[cluster].readers = std::move(current);
+  }
+
+  void open_cluster(std::size_t index) {
+    const Stage& stage = stages_[index];
+    Cluster& cluster = clusters_[index];
+    cluster.most_points = stage.points();
+    for (std::size_t axis = 0; axis < stage.axes.size(); ++axis) {
+      const StageAxis& own = stage.axes[axis];
+      if (own.can_be_cut) cluster.axes[label(index, axis)] = {own.extent, own.block, axis + 1 == stage.axes.size()};
+    }
+  }
+
+  void join_readers(std::size_t index) {
+    open_cluster(index);
+    const Stage& stage = stages_[index];
+    const auto readers = by_cluster(reads_[{false, stage.node}]);
+    for (const auto& [cluster, reads] : readers) clusters_[index].readers.insert(cluster);
+    if (stage.is_call() || readers.empty()) return;
+
+    const Node& node = graph_[stage.node];
+    const bool goes_no_further = readers.size() == 1 && !outputs_.contains(stage.node);
+    const std::int64_t passed_bytes = goes_no_further ? element_count(node.shape) * size_of(node.dtype) : 0;
+    std::string_view reason = "its result is also read after another kernel";
+    std::size_t joined = 0;
+    for (const std::size_t reader : independent(readers)) {
+      const std::string_view obstacle =
+          stages_[reader].is_call()
+              ? "a library routine reads its result"
+              : merge(reader, owners_.find(index), match(index, readers.at(reader)), passed_bytes);
+      joined += obstacle.empty() ? 1 : 0;
+      if (!obstacle.empty()) reason = obstacle;
+    }
+    if (joined < readers.size()) clusters_[owners_.find(index)].reason = reason;
+  }
+
+  /// The axes of the writer along which every one of the reads stays in step with it.
+  Matches match(std::size_t writer, const std::vector<Read>& reads) {
+    Matches matches;
+    for (std::size_t axis = 0; axis < stages_[writer].axes.size(); ++axis) {
+      const StageAxis& written = stages_[writer].axes[axis];
+      if (written.digit == 0) continue;
+      std::optional<Label> common;
+      const bool in_step = std::ranges::all_of(reads, [&](const Read& read) {
+        const std::size_t along = axis_along_slabs(*read.part, *read.load, written.digit, written.extent);
+        if (along == kNoAxis || stages_[read.stage].axes[along].extent != written.extent) return false;
+        if (!common) common = label(read.stage, along);
+        return *common == label(read.stage, along);
+      });
+      if (in_step) matches[label(writer, axis)] = *common;
+    }
+    return matches;
+  }
+
+  /// Clusters that only share an input still gain from walking it together.
+  void join_siblings(const std::vector<Read>& reads) {
+    const auto readers = by_cluster(reads);
+    if (readers.size() < 2 || readers.size() > kMaxSiblings) return;
+    std::vector<std::size_t> siblings = independent(readers);
+    std::erase_if(siblings, [&](std::size_t cluster) { return stages_[cluster].is_call(); });
+    for (std::size_t i = 1; i < siblings.size(); ++i) {
+      const Read& ours = readers.at(siblings[0])[0];
+      const Read& theirs = readers.at(siblings[i])[0];
+      const Strides& our_strides = ours.part->body.streams[ours.load->stream].strides;
+      const Strides& their_strides = theirs.part->body.streams[theirs.load->stream].strides;
+      Matches matches;
+      for (std::size_t axis = 0; axis < their_strides.size(); ++axis) {
+        const auto same = std::ranges::find(our_strides, their_strides[axis]);
+        if (same == our_strides.end() || *same == 0) continue;
+        matches[label(theirs.stage, axis)] = label(ours.stage, static_cast<std::size_t>(same - our_strides.begin()));
+      }
+      merge(siblings[0], siblings[i], matches, 0);
+    }
+  }
+
+  [[nodiscard]] std::int64_t tiles_of(const std::map<Label, SharedAxis>& axes) const {
+    std::int64_t tiles = 1;
+    for (const auto& [name, axis] : axes) tiles *= most_tiles({&axis, 1}, target_);
+    return tiles;
+  }
+
+  [[nodiscard]] std::int64_t tiles_wanted(const Cluster& cluster) const {
+    return std::min({target_.min_tiles, tiles_of(cluster.axes), ceil_div(cluster.most_points, target_.small_points)});
+  }
+
+  [[nodiscard]] std::optional<SharedAxis> joined(const SharedAxis& a, const SharedAxis& b) const {
+    const SharedAxis axis{a.extent, std::max(a.block, b.block), a.is_last || b.is_last};
+    const bool blocks_agree = a.block == 0 || b.block == 0 || a.block == b.block;
+    if (a.extent != b.extent || !blocks_agree || (axis.is_last && axis.block % target_.lanes != 0)) return std::nullopt;
+    return axis;
+  }
+
+  /// Moves `other` into `survivor`, or returns why not.
+  std::string_view merge(std::size_t survivor, std::size_t other, const Matches& matches, std::int64_t passed_bytes) {
+    Cluster& ours = clusters_[survivor];
+    Cluster& theirs = clusters_[other];
+    std::map<Label, SharedAxis> axes;
+    Matches kept;
+    for (const auto& [their_label, our_label] : matches) {
+      if (!theirs.axes.contains(their_label) || !ours.axes.contains(our_label)) continue;
+      const std::optional<SharedAxis> axis = joined(ours.axes[our_label], theirs.axes[their_label]);
+      if (axis && axes.emplace(our_label, *axis).second) kept[their_label] = our_label;
+    }
+    const auto is_lost_block = [](const auto& survivors) {
+      return [&](const auto& entry) { return entry.second.block != 0 && !survivors.contains(entry.first); };
+    };
+    if (std::ranges::any_of(ours.axes, is_lost_block(axes)) || std::ranges::any_of(theirs.axes, is_lost_block(kept))) {
+      return "a long reduction is shared among tiles, and all of them have to finish";
+    }
+    const std::int64_t tiles = tiles_of(axes);
+    if (tiles < std::max(tiles_wanted(ours), tiles_wanted(theirs))) {
+      return axes.empty() ? "a tile of its reader needs more than one tile of its result"
+                          : "one kernel would have too few tiles to run in parallel";
+    }
+    passed_bytes = std::max({passed_bytes, ours.most_passed_bytes, theirs.most_passed_bytes});
+    if (passed_bytes / tiles > target_.scratch_bytes / 2) return "one tile of its result would not fit the cache";
+
+    for (const auto& [their_label, our_label] : kept) labels_.absorb(our_label, their_label);
+    owners_.absorb(survivor, other);
+    ours.axes = std::move(axes);
+    ours.readers.merge(theirs.readers);
+    ours.most_points = std::max(ours.most_points, theirs.most_points);
+    ours.most_passed_bytes = passed_bytes;
+    if (ours.reason.empty()) ours.reason = theirs.reason;
+    return {};
+  }
+
+  Group group_of(std::size_t cluster, const std::vector<std::size_t>& members) {
+    Group group{{}, {}, std::string(clusters_[cluster].reason)};
+    for (const auto& [name, axis] : clusters_[cluster].axes) group.axes.push_back(axis);
+    for (const std::size_t stage : members) {
+      Group::Member& member = group.members.emplace_back(Group::Member{stage, {}});
+      for (const auto& [name, shared] : clusters_[cluster].axes) {
+        std::size_t axis = 0;
+        while (label(stage, axis) != name) ++axis;
+        member.axes.push_back(axis);
+      }
+    }
+    return group;
+  }
+
+  /// Of the groups that are ready, the one with the earliest last stage runs first, which keeps the user's order.
+  std::vector<Group> groups_in_order() {
+    std::vector<std::vector<std::size_t>> members(stages_.size());
+    for (std::size_t stage = 0; stage < stages_.size(); ++stage) members[owners_.find(stage)].push_back(stage);
+    std::vector<std::size_t> waits_for(stages_.size());
+    for (std::size_t cluster = 0; cluster < members.size(); ++cluster) {
+      if (members[cluster].empty()) continue;
+      for (const std::size_t reader : readers_of(cluster)) ++waits_for[reader];
+    }
+    std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;
+    for (std::size_t cluster = 0; cluster < members.size(); ++cluster) {
+      if (!members[cluster].empty() && waits_for[cluster] == 0) ready.push(members[cluster].back());
+    }
+    std::vector<Group> groups;
+    std::size_t placed = 0;
+    while (!ready.empty()) {
+      const std::size_t cluster = owners_.find(ready.top());
+      ready.pop();
+      groups.push_back(group_of(cluster, members[cluster]));
+      placed += members[cluster].size();
+      for (const std::size_t reader : clusters_[cluster].readers) {
+        if (--waits_for[reader] == 0) ready.push(members[reader].back());
+      }
+    }
+    ensure(placed == stages_.size(), "the kernels wait for each other");
+    return groups;
+  }
+
+  const IndexedGraph& graph_;
+  const std::vector<Stage>& stages_;
+  const Target& target_;
+  std::vector<std::size_t> first_label_;
+  DisjointSets labels_;
+  DisjointSets owners_;
+  std::vector<Cluster> clusters_;
+  std::map<BufferId, std::vector<Read>> reads_;
+  std::set<NodeId> outputs_;
+};
+
+}  // namespace
+
+std::vector<Group> group_stages(const IndexedGraph& graph, const std::vector<Stage>& stages, const Target& target) {
+  return Grouping(graph, stages, target).run();
+}
+
+std::int64_t most_tiles(std::span<const SharedAxis> axes, const Target& target) {
+  std::int64_t tiles = 1;
+  for (const SharedAxis& axis : axes) {
+    tiles *= ceil_div(axis.extent, axis.block != 0 ? axis.block : axis.is_last ? target.min_row : 1);
+  }
+  return tiles;
+}
+
+}  // namespace weft::engine

@@ -1,0 +1,163 @@
+#include "schedule/memory.h"
+
+#include <engine/check.h>
+
+#include <map>
+
+#include "schedule/arena.h"
+#include "schedule/slabs.h"
+#include "schedule/tile_sizes.h"
+
+namespace weft::engine {
+namespace {
+
+constexpr std::int64_t kMaxWorkspace = std::int64_t{1} << 60;
+
+/// A result with the places, in the order of running, that touch it.
+struct Result {
+  std::size_t group = 0;
+  std::size_t last_group = 0;
+  /// Within its own group.
+  std::size_t last_member = 0;
+  std::vector<std::pair<Part*, Instruction*>> accesses = {};
+};
+
+class MemoryPlanner {
+ public:
+  MemoryPlanner(const IndexedGraph& graph, const std::vector<Group>& groups, std::vector<Stage>& stages,
+                const Target& target)
+      : graph_(graph), groups_(groups), stages_(stages), target_(target) {}
+
+  MemoryPlan run() && {
+    for (std::size_t slot = 0; slot < graph_.outputs().size(); ++slot) {
+      plan_.homes[graph_.id(graph_.outputs()[slot].node)] = {{Location::Space::Output, slot}};
+    }
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      for (std::size_t member = 0; member < groups_[group].members.size(); ++member) trace(group, member);
+    }
+    for (std::size_t group = 0; group < groups_.size(); ++group) place_scratch(group);
+    place_workspace();
+    return std::move(plan_);
+  }
+
+ private:
+  Stage& stage_at(std::size_t group, std::size_t member) { return stages_[groups_[group].members[member].stage]; }
+
+  [[nodiscard]] std::int64_t bytes_of(NodeId node) const {
+    return element_count(graph_[node].shape) * size_of(graph_[node].dtype);
+  }
+
+  void trace(std::size_t group, std::size_t member) {
+    Stage& stage = stage_at(group, member);
+    results_[stage.node] = {group, group, member};
+    for (const BufferView& operand : stage.operands) {
+      if (!operand.buffer.is_input) results_.at(operand.buffer.index).last_group = group;
+    }
+    for (Part& part : stage.parts) {
+      for (Instruction& access : part.body.instructions) {
+        if (!access.accesses_memory() || part.accesses[access.stream].buffer.is_input) continue;
+        Result& result = results_.at(part.accesses[access.stream].buffer.index);
+        result.last_group = group;
+        if (result.group != group) continue;
+        result.last_member = member;
+        result.accesses.emplace_back(&part, &access);
+      }
+    }
+  }
+
+  void place_scratch(std::size_t index) {
+    const Group& group = groups_[index];
+    GroupMemory& memory = plan_.groups.emplace_back();
+    if (stage_at(index, 0).is_call()) return;
+
+    std::vector<Lifetime> passed;
+    for (std::size_t member = 0; member < group.members.size(); ++member) {
+      const NodeId node = stage_at(index, member).node;
+      const Result& result = results_.at(node);
+      if (result.last_group == index && result.last_member > member && !plan_.homes.contains(node)) {
+        passed.push_back({bytes_of(node), member, result.last_member});
+      }
+    }
+    memory.tile_sizes = choose_tile_sizes(group, stages_, peak_bytes(passed), target_);
+    for (Lifetime& buffer : passed) {
+      for (std::size_t axis = 0; axis < group.axes.size(); ++axis) {
+        buffer.bytes = buffer.bytes / group.axes[axis].extent * memory.tile_sizes[axis];
+      }
+    }
+    // What does not fit goes to the workspace, which is slower and as right.
+    const Arena arena = pack(passed, target_.scratch_bytes);
+    memory.scratch_bytes = arena.bytes;
+    for (std::size_t i = 0; i < passed.size(); ++i) {
+      if (arena.offsets[i] == Arena::kDoesNotFit) continue;
+      const Group::Member& member = group.members[passed[i].first];
+      plan_.homes[stages_[member.stage].node] = {{Location::Space::Scratch, 0, arena.offsets[i]},
+                                                 shrink_to_tile(member, memory.tile_sizes)};
+    }
+  }
+
+  /// Returns how far the pointers move from tile to tile.
+  std::vector<std::int64_t> shrink_to_tile(const Group::Member& member, const std::vector<std::int64_t>& sizes) {
+    const Stage& stage = stages_[member.stage];
+    std::vector<std::int64_t> digits;
+    // Shrinking a digit moves only those above it, so the highest goes first.
+    std::map<std::int64_t, std::size_t, std::greater<>> highest_first;
+    for (std::size_t shared = 0; shared < sizes.size(); ++shared) {
+      const StageAxis& axis = stage.axes[member.axes[shared]];
+      digits.push_back(axis.digit);
+      if (sizes[shared] < axis.extent) highest_first.emplace(axis.digit, shared);
+    }
+    for (const auto& [digit, shared] : highest_first) {
+      const std::int64_t extent = stage.axes[member.axes[shared]].extent;
+      for (const auto& [part, access] : results_.at(stage.node).accesses) {
+        keep_slabs(*part, *access, digit, extent, sizes[shared]);
+      }
+      for (std::int64_t& higher : digits) {
+        if (higher > digit) higher = higher / extent * sizes[shared];
+      }
+    }
+    for (std::size_t shared = 0; shared < sizes.size(); ++shared) digits[shared] *= -sizes[shared];
+    return digits;
+  }
+
+  void place_workspace() {
+    std::vector<NodeId> nodes;
+    std::vector<Lifetime> buffers;
+    for (std::size_t group = 0; group < groups_.size(); ++group) {
+      for (std::size_t member = 0; member < groups_[group].members.size(); ++member) {
+        const NodeId node = stage_at(group, member).node;
+        const Result& result = results_.at(node);
+        const auto [home, needs_room] = plan_.homes.try_emplace(node);
+        home->second.is_read_in_own_group = result.last_member > member;
+        if (!needs_room) continue;
+        nodes.push_back(node);
+        buffers.push_back({bytes_of(node), group, result.last_group});
+      }
+    }
+    const Arena arena = pack(buffers, kMaxWorkspace);
+    for (std::size_t i = 0; i < nodes.size(); ++i) {
+      if (arena.offsets[i] == Arena::kDoesNotFit) fail("the computation needs more than 2^60 bytes of memory");
+      plan_.homes[nodes[i]].location = {Location::Space::Workspace, 0, arena.offsets[i]};
+    }
+    plan_.workspace_bytes = arena.bytes;
+  }
+
+  const IndexedGraph& graph_;
+  const std::vector<Group>& groups_;
+  std::vector<Stage>& stages_;
+  const Target& target_;
+  std::unordered_map<NodeId, Result> results_;
+  MemoryPlan plan_;
+};
+
+}  // namespace
+
+Location MemoryPlan::locate(BufferId buffer) const {
+  return buffer.is_input ? Location{Location::Space::Input, buffer.index} : homes.at(buffer.index).location;
+}
+
+MemoryPlan plan_memory(const IndexedGraph& graph, const std::vector<Group>& groups, std::vector<Stage>& stages,
+                       const Target& target) {
+  return MemoryPlanner(graph, groups, stages, target).run();
+}
+
+}  // namespace weft::engine

@@ -1,0 +1,34 @@
+#pragma once
+
+#include "schedule/group_stages.h"
+
+namespace weft::engine {
+
+/// Where the result of a stage lives.
+struct Home {
+  Location location;
+  /// For scratch, in elements: how far its pointers move for a step along each shared axis of the group.
+  std::vector<std::int64_t> tile_strides = {};
+  bool is_read_in_own_group = false;
+};
+
+struct GroupMemory {
+  /// For each shared axis.
+  std::vector<std::int64_t> tile_sizes;
+  std::int64_t scratch_bytes = 0;
+};
+
+struct MemoryPlan {
+  std::unordered_map<NodeId, Home> homes;
+  std::vector<GroupMemory> groups;
+  std::int64_t workspace_bytes = 0;
+
+  [[nodiscard]] Location locate(BufferId buffer) const;
+};
+
+/// Sizes the tiles and finds a home for each result: its output, scratch if only its own group reads it, or else the
+/// workspace. Accesses to scratch are readdressed for buffers that hold one tile.
+MemoryPlan plan_memory(const IndexedGraph& graph, const std::vector<Group>& groups, std::vector<Stage>& stages,
+                       const Target& target);
+
+}  // namespace weft::engine

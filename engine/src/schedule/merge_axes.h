@@ -1,0 +1,12 @@
+#pragma once
+
+#include "stage.h"
+
+namespace weft::engine {
+
+/// Joins neighbouring axes that every access walks as one, so that rows are long and loops are few.
+///
+///   for i < 1000, for j < 3: out[3i + j] = x[3i + j]     ->     for i < 3000: out[i] = x[i]
+void merge_axes(std::vector<NestAxis>& axes, std::vector<Part>& parts, const Target& target);
+
+}  // namespace weft::engine

@@ -1,0 +1,75 @@
+#include "schedule/order_axes.h"
+
+#include <algorithm>
+
+#include "body_builder.h"
+
+namespace weft::engine {
+namespace {
+
+// The order of the result is the natural one, so another has to be clearly better.
+constexpr double kGainWorthReordering = 1.6;
+
+double cost_of(const Instruction& instruction, const Body& body, std::size_t last) {
+  if (instruction.carries_state()) return body.sweep == last ? 3 : 1;
+  if (!instruction.accesses_memory()) return instruction.opcode == Opcode::Compute ? 0.5 : 0;
+  const std::int64_t stride = body.streams[instruction.stream].strides[last];
+  if (stride == 0 || stride == 1) return 1;
+  if (stride >= -1 && stride <= 4 && !instruction.writes()) return 3;
+  return instruction.writes() ? 16 : 10;
+}
+
+double cost_with_last(const Stage& stage, std::size_t last, const Target& target) {
+  double total = 0;
+  for (const Part& part : stage.parts) {
+    double per_vector = 0;
+    for (const Instruction& instruction : part.body.instructions) per_vector += cost_of(instruction, part.body, last);
+    const std::int64_t length = part.axes[last].indices.size();
+    const std::int64_t vectors = volume(part.box()) / length * ceil_div(length, target.lanes);
+    total += per_vector * static_cast<double>(vectors);
+  }
+  return total;
+}
+
+template <class Item>
+void move_to_end(std::vector<Item>& items, std::size_t which) {
+  const auto item = items.begin() + static_cast<std::ptrdiff_t>(which);
+  std::rotate(item, item + 1, items.end());
+}
+
+void move_to_end(Part& part, std::size_t axis) {
+  const auto renumbered = [&](std::size_t old) {
+    return old == axis ? part.axes.size() - 1 : old - (old > axis ? 1 : 0);
+  };
+  Body& body = part.body;
+  move_to_end(part.axes, axis);
+  move_to_end(body.axes, axis);
+  if (body.sweep != kNoAxis) body.sweep = renumbered(body.sweep);
+  for (auto& stream : body.streams) move_to_end(stream.strides, axis);
+  for (Access& access : part.accesses) move_to_end(access.box, axis);
+  for (Instruction& instruction : body.instructions) {
+    if (instruction.opcode == Opcode::Index) move_to_end(instruction.factors, axis);
+    if (instruction.opcode == Opcode::Within) instruction.axis = renumbered(instruction.axis);
+  }
+}
+
+}  // namespace
+
+void order_axes(Stage& stage, const Target& target) {
+  if (stage.axes.size() < 2) return;
+  const std::size_t natural = stage.axes.size() - 1;
+  std::size_t best = natural;
+  double least = cost_with_last(stage, natural, target) / kGainWorthReordering;
+  for (std::size_t axis = natural; axis-- > 0;) {
+    const bool cuts_between_lanes = stage.axes[axis].block % target.lanes != 0;
+    if (const double cost = cost_with_last(stage, axis, target); cost < least && !cuts_between_lanes) {
+      least = cost;
+      best = axis;
+    }
+  }
+  if (best == natural) return;
+  move_to_end(stage.axes, best);
+  for (Part& part : stage.parts) move_to_end(part, best);
+}
+
+}  // namespace weft::engine

@@ -1,0 +1,52 @@
+#include "schedule/slabs.h"
+
+#include <engine/check.h>
+
+#include "index_maps.h"
+
+namespace weft::engine {
+namespace {
+
+/// The address over the loops and then the gathered indices, with the values that they take.
+std::pair<Affine, Box> address_of(const Part& part, const Instruction& access) {
+  Affine address{access.offset, part.body.streams[access.stream].strides};
+  Box box = part.accesses[access.stream].box;
+  address.factors.insert(address.factors.end(), access.factors.begin(), access.factors.end());
+  for (const std::int64_t extent : part.accesses[access.stream].index_extents) box.push_back({0, extent});
+  return {std::move(address), std::move(box)};
+}
+
+/// Splits what is left of the address without the axis into the part above the slabs and the part within one.
+std::optional<Digits> around_axis(const Part& part, const Instruction& access, std::size_t axis, std::int64_t digit,
+                                  std::int64_t extent) {
+  auto [address, box] = address_of(part, access);
+  const CellAxis& loop = part.axes[axis];
+  if (address.factors[axis] != digit || loop.origin != 0 || loop.step != 1) return std::nullopt;
+  address.factors[axis] = 0;
+  std::optional<Digits> digits = split_digits(address, box, digit * extent);
+  return digits && digits->low.range(box).end <= digit ? digits : std::nullopt;
+}
+
+}  // namespace
+
+std::size_t axis_along_slabs(const Part& part, const Instruction& access, std::int64_t digit, std::int64_t extent) {
+  for (std::size_t axis = 0; axis < part.axes.size(); ++axis) {
+    if (around_axis(part, access, axis, digit, extent)) return axis;
+  }
+  return kNoAxis;
+}
+
+void keep_slabs(Part& part, Instruction& access, std::int64_t digit, std::int64_t extent, std::int64_t kept) {
+  const std::size_t axis = axis_along_slabs(part, access, digit, extent);
+  ensure(axis != kNoAxis, "an access to scratch leaves its tile");
+  Digits digits = *around_axis(part, access, axis, digit, extent);
+  Affine& address = digits.low;
+  address.add(digits.high, digit * kept);
+  address.factors[axis] = digit;
+  const auto gathered = address.factors.begin() + std::ssize(part.axes);
+  access.offset = address.offset;
+  access.factors.assign(gathered, address.factors.end());
+  part.body.streams[access.stream].strides.assign(address.factors.begin(), gathered);
+}
+
+}  // namespace weft::engine

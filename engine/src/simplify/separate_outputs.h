@@ -1,0 +1,14 @@
+#pragma once
+
+#include <engine/graph.h>
+
+namespace weft::engine {
+
+/// Gives each output a node of its own that computes it, adding a copy (a Cast that changes nothing) where the graph
+/// has none. Only a row-major output is ever read by other nodes, and it may differ from the original in shape.
+///
+///   outputs (y, y, input)     ->  (y, copy(y), copy(input))
+///   output reshape(a * b)     ->  a * b, since the bytes are the same
+Graph separate_outputs(Graph graph);
+
+}  // namespace weft::engine

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <engine/plan.h>
+
+namespace weft::engine {
+
+/// Axes up to this long (xyz, rgba, boxes) are unrolled rather than looped over.
+constexpr std::int64_t kShortAxis = 4;
+
+/// Gives scans and reductions the form that suits their shape. Afterwards a Reduce has its accumulator's dtype.
+///
+///   x.cumsum(1)[:, -1]        ->  x.sum(1)
+///   xyz.sum(-1)               ->  x + y + z
+///   xyz.cumsum(-1)            ->  stack([x, x + y, x + y + z])
+///   huge.sum()                ->  the sum of the sums of its blocks
+Graph shape_folds(const Graph& graph, const Target& target);
+
+}  // namespace weft::engine

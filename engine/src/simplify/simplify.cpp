@@ -1,0 +1,153 @@
+#include "simplify/simplify.h"
+
+#include <engine/layout.h>
+#include <engine/signature.h>
+
+#include "index_maps.h"
+#include "indexed_graph.h"
+
+namespace weft::engine {
+namespace {
+
+Bits cast_bits(Bits bits, DType from, DType to) {
+  return is_floating(from) ? bits_from_double(double_from_bits(bits, from), to)
+                           : bits_from_integer(integer_from_bits(bits, from), to);
+}
+
+/// A piecewise node that writes one piece over a whole base.
+bool is_overwrite(const Node& node) {
+  return node.as<Piecewise>() != nullptr && node.inputs.size() == 2 && node.inputs[0]->shape == node.shape;
+}
+
+Box ranges(const IndexMap& map, const Box& box) {
+  Box result;
+  for (const Affine& index : map) result.push_back(index.range(box));
+  return result;
+}
+
+bool are_disjoint(const Box& a, const Box& b) {
+  for (std::size_t axis = 0; axis < a.size(); ++axis) {
+    if (intersect(a[axis], b[axis]).empty()) return true;
+  }
+  return false;
+}
+
+class Simplifier {
+ public:
+  /// The node's inputs have been through here already.
+  NodePtr simplified(NodePtr node) {
+    if (node->as<Reshape>() != nullptr) node = simplified_reshape(node);
+    if (const auto* window = node->as<View>()) node = simplified_view(node->inputs[0], node->shape, window->map);
+    if (const auto* map = node->as<Elementwise>(); map != nullptr && map->op == Op::Cast) {
+      const Node& source = *node->inputs[0];
+      if (const auto* value = source.as<Constant>()) {
+        node = constant(node->dtype, node->shape, cast_bits(value->bits, source.dtype, node->dtype));
+      }
+    }
+    if (is_overwrite(*node) && writes_what_is_there(*node)) return node->inputs[0];
+    node = shared(std::move(node));
+    if (is_overwrite(*node)) remember_writes(*node);
+    return node;
+  }
+
+ private:
+  /// A run of overwrites: the tensor under them, and a box that holds all they changed.
+  struct Writes {
+    NodePtr bottom;
+    Box changed;
+  };
+
+  NodePtr shared(NodePtr node) {
+    Signature signature;
+    append_signature(*node, signature);
+    for (const NodePtr& input : node->inputs) signature.push_back(reinterpret_cast<std::intptr_t>(input.get()));
+    return known_.try_emplace(std::move(signature), std::move(node)).first->second;
+  }
+
+  /// A view or a reshape of a constant or an input is another constant or input.
+  static NodePtr absorbed_by_leaf(NodePtr node) {
+    const Node& source = *node->inputs[0];
+    if (const auto* value = source.as<Constant>()) return constant(node->dtype, node->shape, value->bits);
+    if (const auto* buffer = source.as<Input>()) {
+      if (std::optional<Layout> layout = layout_through(*node, {buffer->offset, buffer->strides})) {
+        return input(node->dtype, node->shape, {buffer->slot, layout->offset, std::move(layout->strides)});
+      }
+    }
+    return node;
+  }
+
+  static NodePtr simplified_reshape(const NodePtr& node) {
+    NodePtr source = node->inputs[0];
+    if (source->as<Reshape>() != nullptr) source = source->inputs[0];
+    const Affine flat{0, row_major_strides(node->shape)};
+    if (std::optional<IndexMap> map = unflatten(flat, whole_box(node->shape), source->shape)) {
+      return view(source, node->shape, std::move(*map));
+    }
+    return absorbed_by_leaf(reshape(source, node->shape));
+  }
+
+  NodePtr simplified_view(NodePtr source, const Shape& shape, IndexMap map) const {
+    const Box box = whole_box(shape);
+    for (bool moved = true; moved;) {
+      if (const auto* inner = source->as<View>()) {
+        map = compose(inner->map, map, shape.size());
+        source = source->inputs[0];
+      }
+      moved = enter_piece(source, map, box);
+    }
+    NodePtr result = view(source, shape, std::move(map));
+    return result == source ? result : absorbed_by_leaf(std::move(result));
+  }
+
+  /// Moves on to the one piece that the view shows, if there is one.
+  bool enter_piece(NodePtr& source, IndexMap& map, const Box& box) const {
+    const auto* pieces = source->as<Piecewise>();
+    if (pieces == nullptr) return false;
+    // Without this jump, a loop that reads and writes one row after another would take quadratic time.
+    if (const auto run = writes_.find(source.get());
+        run != writes_.end() && are_disjoint(ranges(map, box), run->second.changed)) {
+      source = run->second.bottom;
+      return true;
+    }
+    for (std::size_t i = source->inputs.size(); i-- > 0;) {
+      PieceHit hit = hit_piece(box, map, pieces->placements[i], source->inputs[i]->shape);
+      if (hit.kind == PieceHit::Kind::Misses) continue;
+      if (hit.kind != PieceHit::Kind::Inside) return false;
+      map = std::move(hit.map);
+      source = source->inputs[i];
+      return true;
+    }
+    return false;
+  }
+
+  bool writes_what_is_there(const Node& node) {
+    const NodePtr& piece = node.inputs[1];
+    const IndexMap place = placement_map(node.as<Piecewise>()->placements[1]);
+    const NodePtr old = view(node.inputs[0], piece->shape, place);
+    return shared(simplified_view(node.inputs[0], piece->shape, old->as<View>()->map)) == piece;
+  }
+
+  void remember_writes(const Node& node) {
+    const IndexMap place = placement_map(node.as<Piecewise>()->placements[1]);
+    Writes run{node.inputs[0], ranges(place, whole_box(node.inputs[1]->shape))};
+    if (const auto earlier = writes_.find(run.bottom.get()); earlier != writes_.end()) {
+      run.bottom = earlier->second.bottom;
+      for (std::size_t axis = 0; axis < node.rank(); ++axis) {
+        run.changed[axis] = hull(run.changed[axis], earlier->second.changed[axis]);
+      }
+    }
+    writes_.emplace(&node, std::move(run));
+  }
+
+  std::unordered_map<Signature, NodePtr, SignatureHash> known_;
+  std::unordered_map<const Node*, Writes> writes_;
+};
+
+}  // namespace
+
+Graph simplify(const Graph& graph) {
+  Simplifier simplifier;
+  return IndexedGraph(graph).rewritten([&](NodeId, NodePtr node) { return simplifier.simplified(std::move(node)); });
+}
+
+}  // namespace weft::engine

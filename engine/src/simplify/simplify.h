@@ -1,0 +1,16 @@
+#pragma once
+
+#include <engine/graph.h>
+
+namespace weft::engine {
+
+/// Local rewrites that change no value. Nodes that no output needs disappear, and equal nodes become one.
+///
+///   x[2:][::3]                  ->  x[2::3]
+///   input[:, 1:].t()            ->  the input, with other strides
+///   x.reshape(a, b * c -> a, b, c)  ->  a view
+///   cat([a, b])[len(a):]        ->  b
+///   x[1:] = x[1:]               ->  x
+Graph simplify(const Graph& graph);
+
+}  // namespace weft::engine
