@@ -1,7 +1,5 @@
 #include "pending_work.h"
 
-#include <pthread.h>
-
 #include <algorithm>
 #include <unordered_map>
 #include <utility>
@@ -12,12 +10,7 @@ namespace {
 using engine::Node;
 using engine::NodePtr;
 
-std::mutex graph_mutex;
 std::uint64_t walks = 0;
-
-// A child must not inherit the lock from a thread that it does not have.
-[[maybe_unused]] const int kForkHandlers =
-    pthread_atfork([] { graph_mutex.lock(); }, [] { graph_mutex.unlock(); }, [] { graph_mutex.unlock(); });
 
 std::size_t position(const NodePtr& node) { return node->bookkeeping.position_in_walk; }
 
@@ -26,8 +19,6 @@ bool does_work(const Node& node) {
 }
 
 }  // namespace
-
-std::unique_lock<std::mutex> lock_graphs() { return std::unique_lock(graph_mutex); }
 
 PendingWork::PendingWork(std::span<const NodePtr> roots) : outputs_(roots.begin(), roots.end()) {
   order_.reserve(64);
@@ -74,21 +65,38 @@ void PendingWork::assign_slots() {
   }
 }
 
-void PendingWork::keep_repeated_work() {
-  std::vector<bool> repeats_work(order_.size());
+bool PendingWork::is_named(const NodePtr& node) const {
+  const Entry& entry = order_[position(node)];
+  return entry.is_output || node.use_count() > entry.uses;
+}
+
+std::vector<const NodePtr*> PendingWork::named_joins() const {
+  std::vector<const NodePtr*> joins;
+  for (const Entry& entry : order_) {
+    const Node& node = **entry.node;
+    const bool may_be_join = node.as<engine::Piecewise>() != nullptr || node.as<engine::Reshape>() != nullptr;
+    if (may_be_join && is_named(*entry.node)) joins.push_back(entry.node);
+  }
+  return joins;
+}
+
+void PendingWork::keep(bool at_first_sight) {
+  std::vector<bool> is_worth_keeping(order_.size());
   for (std::size_t i = 0; i < order_.size(); ++i) {
     Entry& entry = order_[i];
     Node& node = **entry.node;
-    const bool repeats = std::exchange(node.bookkeeping.was_computed, does_work(node)) && does_work(node);
-    repeats_work[i] = repeats || std::ranges::any_of(
-                                     node.inputs, [&](const NodePtr& input) { return repeats_work[position(input)]; });
-    // A view may be far larger than its source, so it is never worth keeping.
-    const bool is_held = entry.node->use_count() > entry.uses && node.as<engine::View>() == nullptr;
-    if (repeats_work[i] && is_held && !entry.is_output) {
+    // A library call is too costly to risk twice.
+    const bool repeats =
+        at_first_sight || std::exchange(node.bookkeeping.was_computed, true) || node.as<engine::Call>() != nullptr;
+    is_worth_keeping[i] = (repeats && does_work(node)) || std::ranges::any_of(node.inputs, [&](const NodePtr& input) {
+                            return is_worth_keeping[position(input)];
+                          });
+    // A view may be far larger than its source.
+    if (is_worth_keeping[i] && !entry.is_output && is_named(*entry.node) && node.as<engine::View>() == nullptr) {
       entry.is_output = true;
       outputs_.push_back(*entry.node);
     }
-    if (entry.is_output) repeats_work[i] = false;
+    if (entry.is_output) is_worth_keeping[i] = false;
   }
 }
 

@@ -24,6 +24,9 @@ std::shared_ptr<void> row_major_memory(const engine::NodePtr& node, Device devic
 engine::NodePtr upload(DType dtype, Shape shape, const void* elements, Device device);
 void download(const engine::NodePtr& node, Device device, void* elements);
 
+/// Data with no elements behind it. Work on it can be captured, but evaluating that work throws weft::Error.
+engine::NodePtr placeholder(DType dtype, Shape shape);
+
 /// The pending work behind some roots, with the memory for each of its input slots.
 struct Capture {
   engine::Graph graph;
