@@ -1,0 +1,61 @@
+// Loop IR to x86-64 machine code. Each code becomes one function, a routine, that runs over a box of points.
+#pragma once
+
+#include <engine/affine.h>
+#include <engine/loop_ir.h>
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft::codegen::cpu {
+
+/// The levels x86-64, x86-64-v3 and x86-64-v4.
+enum class Isa : std::uint8_t { Sse2, Avx2, Avx512 };
+
+std::string_view name_of(Isa isa);
+/// How many points of the last axis one step of the inner loop computes, whatever their dtypes.
+constexpr std::int64_t lanes_of(Isa isa) { return isa == Isa::Avx512 ? 16 : 8; }
+
+/// All that decides a routine's machine code.
+struct Source {
+  const engine::Code* code = nullptr;
+  Isa isa = Isa::Sse2;
+  /// The streams whose stores go around the cache. Their stores have no guard, leave no gaps along the last axis and
+  /// have vectors of at least 16 bytes. Other threads see them after a store fence.
+  std::vector<std::size_t> uncached_streams = {};
+};
+
+/// Equal for equal sources only.
+std::string key_of(const Source& source);
+
+/// A routine's only parameter.
+struct Frame {
+  const std::int64_t* arguments = nullptr;
+  std::byte* const* pointers = nullptr;
+  /// One interval for each axis, none empty.
+  const engine::Interval* box = nullptr;
+  /// The states of scans and delays: state_bytes() of them, aligned to 64. They start afresh if the box begins at 0
+  /// on the sweep axis, and else continue from a box that had the same extents on all other axes.
+  std::byte* state = nullptr;
+  /// The first fault lands here.
+  engine::Fault* fault = nullptr;
+  /// Whether the states pass from or to another box. If not, the rows before the sweep axis share theirs.
+  bool shares_sweep = false;
+  /// Whether no earlier box has written this one's reductions.
+  bool starts_reductions = false;
+};
+
+using Routine = void (*)(const Frame*);
+constexpr const char* kRoutineName = "weft_routine";
+
+std::int64_t state_bytes(const engine::Code& code, Isa isa, const std::vector<std::int64_t>& extents,
+                         bool shares_sweep);
+
+/// An ELF object that defines kRoutineName. It may call SLEEF and the C library. Threads may compile at once.
+std::string compile_object(const Source& source);
+std::string print_llvm(const Source& source);
+std::string print_assembly(const Source& source);
+
+}  // namespace weft::codegen::cpu

@@ -1,0 +1,183 @@
+#include "cpu/folds.h"
+
+#include <engine/check.h>
+
+#include <cmath>
+
+#include "cpu/arithmetic.h"
+
+namespace weft::codegen::cpu {
+namespace {
+
+using engine::Combiner;
+using engine::Op;
+
+bool is_complex_product(Combiner combiner) { return combiner >= Combiner::ComplexProductReal; }
+int exponent_limit(Value* real) { return width_of(real) == 32 ? 128 : 1024; }
+
+Value* is_infinite_or_nan(Builder& b, Value* x) { return b.CreateFCmpUEQ(b.abs(x), b.like(x, INFINITY)); }
+
+/// Whether the binary exponent lies outside [-limit, limit), as it does for 0, infinity and NaN.
+Value* exponent_exceeds(Builder& b, Value* x, int limit) {
+  Value* lowest = b.CreateShl(b.bits_of(b.like(x, std::ldexp(1.0, -limit))), 1);
+  Value* highest = b.CreateShl(b.bits_of(b.like(x, std::ldexp(1.0, limit))), 1);
+  return b.CreateICmpUGE(b.CreateSub(b.CreateShl(b.bits_of(x), 1), lowest), b.CreateSub(highest, lowest));
+}
+
+Value* last_lane(Builder& b, Value* vector) {
+  return b.shuffle(vector, nullptr, b.lanes, [&](unsigned) { return b.lanes - 1; });
+}
+
+}  // namespace
+
+Value* Fold::apply(Op op, Value* x, Value* y) const { return compute(b, op, dtype_, {x, y}); }
+
+Values Fold::initial_state() const {
+  if (combiner_ == Combiner::Linear) return {b.constant(dtype_, 0)};
+  Values state = {b.constant(dtype_, engine::identity_of(combiner_, dtype_))};
+  if (is_complex_product(combiner_)) state.push_back(b.constant(dtype_, 0));
+  return state;
+}
+
+Values Fold::step(ArrayRef<Value*> state, ArrayRef<Value*> operands) const {
+  Value* s = state[0];
+  Value* x = operands[0];
+  switch (combiner_) {
+    case Combiner::Sum:
+      return {apply(Op::Add, s, x)};
+    case Combiner::Product:
+      return {apply(Op::Mul, s, x)};
+    case Combiner::Max:
+      return {apply(Op::Max, s, x)};
+    case Combiner::Min:
+      return {apply(Op::Min, s, x)};
+    case Combiner::Linear:
+      return {apply(Op::Add, apply(Op::Mul, x, s), operands[1])};
+    case Combiner::LogSumExp: {
+      Value* low = apply(Op::Min, s, x);
+      Value* high = apply(Op::Max, s, x);
+      // Two equal infinities have no difference.
+      Value* gap = b.CreateSelect(b.CreateFCmpOEQ(low, high), b.like(x, 0), b.CreateFSub(low, high));
+      return {b.CreateFAdd(compute(b, Op::Log1p, dtype_, compute(b, Op::Exp, dtype_, gap)), high)};
+    }
+    default:
+      return {apply(Op::Sub, apply(Op::Mul, s, x), apply(Op::Mul, state[1], operands[1])),
+              apply(Op::Add, apply(Op::Mul, s, operands[1]), apply(Op::Mul, state[1], x))};
+  }
+}
+
+Value* Fold::result_of(ArrayRef<Value*> state) const {
+  return state[combiner_ == Combiner::ComplexProductImaginary ? 1 : 0];
+}
+
+Values Fold::neutralize(ArrayRef<Value*> operands, Value* mask) const {
+  Values result(operands);
+  for (std::size_t k = 0; mask != nullptr && k < result.size(); ++k) {
+    result[k] = b.CreateSelect(mask, result[k], b.widen(b.constant(dtype_, engine::identity_of(combiner_, dtype_, k))));
+  }
+  return result;
+}
+
+/// The operands of one step that does the work of two.
+Values Fold::compose(ArrayRef<Value*> earlier, ArrayRef<Value*> later) const {
+  if (combiner_ != Combiner::Linear) return step(earlier, later);
+  return {apply(Op::Mul, earlier[0], later[0]), step(earlier[1], later)[0]};
+}
+
+/// Sklansky's network: in each round, the upper half of every block takes in the last lane of the lower half.
+Values Fold::prefixes(ArrayRef<Value*> operands) const {
+  Values current(operands);
+  for (unsigned half = 1; half < b.lanes; half *= 2) {
+    Values earlier;
+    for (Value* x : current) {
+      earlier.push_back(b.shuffle(x, nullptr, b.lanes, [&](unsigned lane) { return (lane | (2 * half - 1)) - half; }));
+    }
+    const Values composed = compose(earlier, current);
+    for (std::size_t k = 0; k < current.size(); ++k) {
+      current[k] = b.shuffle(current[k], composed[k], b.lanes,
+                             [&](unsigned lane) { return (lane & half) != 0 ? b.lanes + lane : lane; });
+    }
+  }
+  return current;
+}
+
+/// Gives the state after each lane.
+Values Fold::scan_in_order(ArrayRef<Value*> state, ArrayRef<Value*> operands) const {
+  Type* element = b.type_of(dtype_);
+  llvm::SmallVector<llvm::AllocaInst*> arrays;
+  llvm::SmallVector<llvm::AllocaInst*> running;
+  for (Value* operand : operands) arrays.push_back(b.variable(operand));
+  for (Value* part : state) running.push_back(b.variable(b.CreateExtractElement(part, b.int64(0))));
+  b.loop(b.int64(0), b.int64(b.lanes), 1, [&](Value* lane) {
+    Values before;
+    Values inputs;
+    for (auto* variable : running) before.push_back(b.get(variable));
+    for (auto* array : arrays) inputs.push_back(b.CreateLoad(element, b.CreateGEP(element, array, lane)));
+    const Values after = step(before, inputs);
+    for (std::size_t k = 0; k < after.size(); ++k) {
+      b.set(running[k], after[k]);
+      b.CreateStore(after[k], b.CreateGEP(element, arrays[k], lane));
+    }
+  });
+  Values states;
+  for (std::size_t k = 0; k < state.size(); ++k) states.push_back(b.get(arrays[k]));
+  return states;
+}
+
+/// Whether the regrouped steps may have left the range of the dtype where steps in order would not, or the reverse.
+Value* Fold::regrouping_failed(Value* state, Value* operand, Value* prefix, Value* result) const {
+  if (!is_floating(dtype_)) return b.getFalse();
+  const int limit = exponent_limit(state);
+  if (combiner_ == Combiner::Sum) return b.any(is_infinite_or_nan(b, result));
+  if (combiner_ == Combiner::Product) {
+    // Any partial product is the ratio of two prefixes, and any result is the state times a prefix.
+    Value* start = b.CreateExtractElement(state, b.int64(0));
+    Value* is_stuck = b.CreateOr(b.CreateFCmpOEQ(start, b.like(start, 0)), is_infinite_or_nan(b, start));
+    Value* is_extreme = b.CreateAnd(exponent_exceeds(b, start, limit * 3 / 4 - 2), b.CreateNot(is_stuck));
+    return b.CreateOr(is_extreme, b.any(exponent_exceeds(b, prefix, limit / 4)));
+  }
+  if (combiner_ == Combiner::Linear) {
+    // Factors that grow would also magnify what regrouping rounds differently.
+    Value* size = b.abs(operand);
+    Value* is_tiny = b.CreateFCmpOLT(size, b.like(size, std::ldexp(1.0, 1 - limit / static_cast<int>(b.lanes))));
+    return b.any(b.CreateOr({b.CreateAnd(is_tiny, b.CreateFCmpONE(size, b.like(size, 0))),
+                             b.CreateFCmpOGT(size, b.like(size, 2)), is_infinite_or_nan(b, result)}));
+  }
+  return b.getFalse();
+}
+
+Value* Fold::scan_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) const {
+  const Values steps = neutralize(operands, mask);
+  if (is_complex_product(combiner_)) {
+    const Values states = scan_in_order(state, steps);
+    state = {last_lane(b, states[0]), last_lane(b, states[1])};
+    return result_of(states);
+  }
+
+  const Values prefix = prefixes(steps);
+  Values whole;
+  for (Value* part : prefix) whole.push_back(last_lane(b, part));
+  // The next state equals the last result, but this way it waits for no shuffle.
+  auto* next = b.variable(step(state, whole)[0]);
+  Value* result = step(state, prefix)[0];
+  const bool has_room =
+      combiner_ == Combiner::Sum && dtype_ == DType::Float64 && llvm::isa<llvm::FPExtInst>(operands[0]);
+  result =
+      b.replace_rarely(result, has_room ? b.getFalse() : regrouping_failed(state[0], steps[0], prefix[0], result), [&] {
+        Value* in_order = scan_in_order(state, steps)[0];
+        b.set(next, last_lane(b, in_order));
+        return in_order;
+      });
+  state = {b.get(next)};
+  return result;
+}
+
+Value* Fold::reduce_lanes(Value* vector) const {
+  if (dtype_ == DType::Bool) return combiner_ == Combiner::Max ? b.any(vector) : b.all(vector);
+  for (unsigned half = b.lanes / 2; half > 0; half /= 2) {
+    vector = step(b.slice(vector, 0, half), b.slice(vector, half, half))[0];
+  }
+  return b.CreateExtractElement(vector, b.int64(0));
+}
+
+}  // namespace weft::codegen::cpu

@@ -1,0 +1,242 @@
+// Math functions are calls to SLEEF. The commonest ones in float32 are inlined where there is FMA, since a call
+// spills every vector register. Their polynomials are minimax fits, rounded to float32 one coefficient at a time.
+#include "cpu/math.h"
+
+#include <engine/check.h>
+#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/Module.h>
+
+#include <array>
+#include <cmath>
+#include <numbers>
+
+namespace weft::codegen::cpu {
+namespace {
+
+using engine::Op;
+
+std::string sleef_name(const Builder& b, Op op, Value* part) {
+  constexpr std::array kSuffixes = {"sse2", "avx2", "avx512f"};
+  std::string_view stem = engine::name_of(op);
+  std::string_view bound = "u10";
+  if (op == Op::Sin || op == Op::Cos) stem = "sincos", bound = "u35";
+  if (op == Op::Rem) stem = "fmod", bound = "";
+  if (op == Op::Hypot) bound = "u05";
+  return fmt::format("Sleef_{}{}{}_{}{}", stem, width_of(part) == 32 ? 'f' : 'd', length_of(part), bound,
+                     kSuffixes.at(static_cast<std::size_t>(b.isa)));
+}
+
+/// For operands of one register each.
+Value* call_sleef_once(Builder& b, Op op, ArrayRef<Value*> operands) {
+  Type* type = operands[0]->getType();
+  const auto declare = [&](Type* result, ArrayRef<Type*> parameters) {
+    return b.module.getOrInsertFunction(sleef_name(b, op, operands[0]),
+                                        llvm::FunctionType::get(result, parameters, false));
+  };
+  const auto pure = [](llvm::CallInst* call) {
+    call->setDoesNotAccessMemory();
+    call->setDoesNotThrow();
+    call->addFnAttr(llvm::Attribute::WillReturn);
+    return call;
+  };
+  if (op != Op::Sin && op != Op::Cos) {
+    return pure(b.CreateCall(declare(type, llvm::SmallVector<Type*>(operands.size(), type)), operands));
+  }
+  // As a pure function of values, the sine and the cosine of one angle are a common subexpression.
+  Type* pair = llvm::ArrayType::get(type, 2);
+  Value* both = b.outlined("sincos", pair, operands, [&](auto in) {
+    llvm::AllocaInst* result = b.variable(pair);
+    b.CreateCall(declare(b.getVoidTy(), {b.getPtrTy(), type}), {result, in[0]});
+    return b.get(result);
+  });
+  return b.CreateExtractValue(pure(llvm::cast<llvm::CallInst>(both)), op == Op::Sin ? 0 : 1);
+}
+
+Value* call_sleef(Builder& b, Op op, ArrayRef<Value*> operands) {
+  const unsigned count = b.register_bytes * 8 / width_of(operands[0]);
+  Values results;
+  for (unsigned begin = 0; begin < b.lanes; begin += count) {
+    Values parts;
+    for (Value* operand : operands) parts.push_back(b.slice(operand, begin, count));
+    results.push_back(call_sleef_once(b, op, parts));
+  }
+  return b.concatenate(results);
+}
+
+Value* patch(Builder& b, Value* usual, Value* where, function_ref<Value*()> replacement) {
+  return b.replace_rarely(usual, b.any(where), [&] { return b.CreateSelect(where, replacement(), usual); });
+}
+
+/// SLEEF's overflows for the largest arguments, where the 1 makes no difference.
+Value* log1p_by_sleef(Builder& b, Value* x) {
+  return patch(b, call_sleef(b, Op::Log1p, x), b.CreateFCmpOGT(x, b.like(x, 0x1p100)),
+               [&] { return call_sleef(b, Op::Log, x); });
+}
+
+/// SLEEF's is wrong where the quotient, or the divisor's reciprocal, comes near to overflowing.
+Value* remainder(Builder& b, Value* x, Value* y) {
+  const auto exceeds = [&](Value* value) { return b.CreateFCmpOGT(b.abs(value), b.like(x, 0x1p60)); };
+  Value* is_extreme = b.CreateOr({exceeds(x), exceeds(y), b.CreateFCmpOLT(b.abs(y), b.like(x, 0x1p-60))});
+  return patch(b, call_sleef(b, Op::Rem, {x, y}), is_extreme, [&] {
+    return b.outlined("exact_remainder", x->getType(), {x, y}, [&](auto in) { return b.CreateFRem(in[0], in[1]); });
+  });
+}
+
+/// SSE2 has no rounding instruction, but an addition rounds away what no longer fits the significand.
+Value* round_by_adding(Builder& b, Op op, Value* x) {
+  Value* whole = b.like(x, width_of(x) == 32 ? 0x1p23 : 0x1p52);
+  Value* magnitude = b.abs(x);
+  Value* rounded =
+      b.CreateSelect(b.CreateFCmpOLT(magnitude, whole), b.CreateFSub(b.CreateFAdd(magnitude, whole), whole), magnitude);
+  const auto step = [&](Value* where, double by) {
+    rounded = b.CreateFAdd(rounded, b.CreateSelect(where, b.like(x, by), b.like(x, 0)));
+  };
+  if (op == Op::Trunc) step(b.CreateFCmpOGT(rounded, magnitude), -1);
+  rounded = b.CreateCopySign(rounded, x);
+  if (op == Op::Floor) step(b.CreateFCmpOGT(rounded, x), -1);
+  if (op == Op::Ceil) step(b.CreateFCmpOLT(rounded, x), 1);
+  return b.CreateCopySign(rounded, x);
+}
+
+Value* round(Builder& b, Op op, Value* x) {
+  if (b.isa == Isa::Sse2) return round_by_adding(b, op, x);
+  if (op == Op::Floor) return b.CreateUnaryIntrinsic(llvm::Intrinsic::floor, x);
+  if (op == Op::Ceil) return b.CreateUnaryIntrinsic(llvm::Intrinsic::ceil, x);
+  return b.CreateUnaryIntrinsic(op == Op::Trunc ? llvm::Intrinsic::trunc : llvm::Intrinsic::roundeven, x);
+}
+
+Value* fma(Builder& b, Value* x, Value* y, Value* z) {
+  return b.CreateIntrinsic(x->getType(), llvm::Intrinsic::fma, {x, y, z});
+}
+Value* fma(Builder& b, Value* x, double y, Value* z) { return fma(b, x, b.like(x, y), z); }
+
+/// The highest coefficient comes first.
+Value* polynomial(Builder& b, Value* x, std::initializer_list<double> coefficients) {
+  Value* sum = nullptr;
+  for (const double coefficient : coefficients) {
+    sum = sum == nullptr ? b.like(x, coefficient) : fma(b, sum, x, b.like(x, coefficient));
+  }
+  return sum;
+}
+
+/// Adding this to a small number rounds it, and leaves the integer in the low bits.
+constexpr double kRounder = 0x1.8p23;
+constexpr double kLn2High = 0x1.62e43p-1;
+constexpr double kLn2Low = -0x1.05c61p-29;
+
+/// In two steps if need be, since the power itself may lie outside the normal range.
+Value* times_power_of_two(Builder& b, Value* x, Value* exponent) {
+  if (b.isa == Isa::Avx512) {
+    Value* current_rounding = b.getInt32(4);
+    return b.CreateIntrinsic(x->getType(), llvm::Intrinsic::x86_avx512_mask_scalef_ps_512,
+                             {x, exponent, x, b.getInt16(0xffff), current_rounding});
+  }
+  Value* count = b.CreateFreeze(b.CreateFPToSI(exponent, b.vector_of(b.getInt32Ty())));
+  Value* half = b.CreateAShr(count, 1);
+  for (Value* part : {half, b.CreateSub(count, half)}) {
+    x = b.CreateFMul(x, b.CreateBitCast(b.CreateShl(b.CreateAdd(part, b.like(part, 127)), 23), x->getType()));
+  }
+  return x;
+}
+
+Value* exp(Builder& b, Value* x) {
+  // Masked scores are often -inf, and a real underflow is slow on some processors.
+  Value* vanishes = b.CreateFCmpOLT(x, b.like(x, -104));
+  x = b.CreateSelect(vanishes, b.like(x, 0), b.CreateSelect(b.CreateFCmpOLT(b.like(x, 89), x), b.like(x, 89), x));
+  Value* n = b.CreateFSub(fma(b, x, std::numbers::log2e, b.like(x, kRounder)), b.like(x, kRounder));
+  Value* r = fma(b, n, -kLn2Low, fma(b, n, -kLn2High, x));
+  Value* near_one =
+      polynomial(b, r, {0x1.6a452cp-10, 0x1.1239aap-7, 0x1.5558b8p-5, 0x1.555492p-3, 0x1.fffffcp-2, 1, 1});
+  return b.CreateSelect(vanishes, b.like(x, 0), times_power_of_two(b, near_one, n));
+}
+
+/// log(x) + small, for a positive normal x.
+Value* log_plus(Builder& b, Value* x, Value* small) {
+  constexpr std::int32_t kBitsOfRootOfHalf = 0x3f3504f3;
+  Value* bits = b.bits_of(x);
+  Value* exponent = b.CreateAShr(b.CreateSub(bits, b.like(bits, kBitsOfRootOfHalf)), 23);
+  Value* f = b.CreateFSub(b.CreateBitCast(b.CreateSub(bits, b.CreateShl(exponent, 23)), x->getType()), b.like(x, 1));
+  Value* n = b.CreateSIToFP(exponent, x->getType());
+  Value* curve = polynomial(b, f,
+                            {-0x1.38c9dep-4, 0x1.055ec6p-3, -0x1.0d8242p-3, 0x1.22d92ep-3, -0x1.54728ap-3,
+                             0x1.99a01cp-3, -0x1.000226p-2, 0x1.555554p-2, -0.5});
+  Value* rest = fma(b, b.CreateFMul(curve, f), f, fma(b, n, kLn2Low, small));
+  return b.CreateFAdd(fma(b, n, kLn2High, f), rest);
+}
+
+Value* is_not_positive_normal(Builder& b, Value* x) {
+  Value* bits = b.bits_of(x);
+  return b.CreateICmpUGE(b.CreateSub(bits, b.like(bits, 0x00800000)), b.like(bits, 0x7f000000));
+}
+
+Value* log(Builder& b, Value* x) {
+  return patch(b, log_plus(b, x, b.like(x, 0)), is_not_positive_normal(b, x),
+               [&] { return call_sleef(b, Op::Log, x); });
+}
+
+Value* log1p(Builder& b, Value* x) {
+  Value* sum = b.CreateFAdd(x, b.like(x, 1));
+  Value* lost = b.CreateFSub(x, b.CreateFSub(sum, b.like(x, 1)));
+  Value* result = b.CreateCopySign(log_plus(b, sum, b.CreateFDiv(lost, sum)), x);
+  return patch(b, result, is_not_positive_normal(b, sum), [&] { return call_sleef(b, Op::Log, sum); });
+}
+
+Value* sin_or_cos(Builder& b, Op op, Value* x) {
+  Value* magnitude = b.abs(x);
+  Value* shifted = fma(b, magnitude, 2 / std::numbers::pi, b.like(x, kRounder));
+  Value* n = b.CreateFSub(shifted, b.like(x, kRounder));
+  Value* r = magnitude;
+  for (const double part_of_right_angle : {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50}) {
+    r = fma(b, n, -part_of_right_angle, r);
+  }
+  Value* square = b.CreateFMul(r, r);
+  Value* sine =
+      fma(b, b.CreateFMul(r, square), polynomial(b, square, {-0x1.99165p-13, 0x1.1106bcp-7, -0x1.555544p-3}), r);
+  Value* cosine = polynomial(b, square, {0x1.99db8ap-16, -0x1.6c0c0ep-10, 0x1.55554ap-5, -0.5, 1});
+
+  Value* quadrant = b.bits_of(shifted);
+  Value* is_odd = b.CreateIsNotNull(b.CreateAnd(quadrant, 1));
+  Value* value = op == Op::Sin ? b.CreateSelect(is_odd, cosine, sine) : b.CreateSelect(is_odd, sine, cosine);
+  Value* sign = op == Op::Sin ? b.CreateXor(b.CreateShl(quadrant, 30), b.bits_of(x))
+                              : b.CreateShl(b.CreateAdd(quadrant, b.like(quadrant, 1)), 30);
+  value = b.CreateBitCast(b.CreateXor(b.bits_of(value), b.CreateAnd(sign, 0x80000000)), x->getType());
+  return patch(b, value, b.CreateFCmpOGT(magnitude, b.like(x, 0x1p17)), [&] { return call_sleef(b, op, x); });
+}
+
+Value* tanh(Builder& b, Value* x) {
+  Value* magnitude = b.abs(x);
+  Value* square = b.CreateFMul(x, x);
+  Value* curve = polynomial(b, square,
+                            {0x1.e23cf6p-14, -0x1.ac44dap-11, 0x1.8ebbccp-9, -0x1.18b87cp-7, 0x1.64ba1p-6,
+                             -0x1.b9f654p-5, 0x1.11103ap-3, -0x1.555552p-2});
+  Value* near = fma(b, b.CreateFMul(square, curve), magnitude, magnitude);
+  Value* growth = b.CreateFAdd(exp(b, b.CreateFAdd(magnitude, magnitude)), b.like(x, 1));
+  Value* far = b.CreateFSub(b.like(x, 1), b.CreateFDiv(b.like(x, 2), growth));
+  return b.CreateCopySign(b.CreateSelect(b.CreateFCmpOLT(magnitude, b.like(x, 1)), near, far), x);
+}
+
+Value* on_vectors(Builder& b, Op op, ArrayRef<Value*> operands) {
+  Value* x = operands[0];
+  if (width_of(x) == 32 && b.isa != Isa::Sse2) {
+    if (op == Op::Exp) return exp(b, x);
+    if (op == Op::Log) return log(b, x);
+    if (op == Op::Log1p) return log1p(b, x);
+    if (op == Op::Sin || op == Op::Cos) return sin_or_cos(b, op, x);
+    if (op == Op::Tanh) return tanh(b, x);
+  }
+  if (op == Op::Log1p) return log1p_by_sleef(b, x);
+  if (op == Op::Rem) return remainder(b, x, operands[1]);
+  return call_sleef(b, op, operands);
+}
+
+}  // namespace
+
+Value* math_function(Builder& b, Op op, ArrayRef<Value*> operands) {
+  if (op >= Op::Floor && op <= Op::Round) return round(b, op, operands[0]);
+  Values vectors;
+  for (Value* operand : operands) vectors.push_back(b.widen(operand));
+  Value* result = on_vectors(b, op, vectors);
+  return is_vector(operands[0]) ? result : b.CreateExtractElement(result, b.int64(0));
+}
+
+}  // namespace weft::codegen::cpu

@@ -1,0 +1,127 @@
+#include <engine/check.h>
+#include <runtime/backend.h>
+#include <runtime/counters.h>
+
+#include <algorithm>
+#include <chrono>
+#include <utility>
+
+#include "cpu/host.h"
+#include "cpu/kernel_task.h"
+#include "cpu/routine_cache.h"
+#include "cpu/sources.h"
+
+namespace weft::runtime {
+namespace cpu {
+namespace {
+
+using codegen::cpu::Isa;
+
+engine::Plan plan_for(const engine::Graph& graph, Isa isa) {
+  return engine::make_plan(graph, {.lanes = lanes_of(isa)});
+}
+
+std::unique_ptr<Task> make_library_task(engine::LibraryCall call) {
+  using Kind = engine::Call::Kind;
+  if (call.call.kind == Kind::Matmul) return make_matmul_task(std::move(call));
+  if (call.call.kind == Kind::Argsort) return make_argsort_task(std::move(call));
+  if (call.call.kind == Kind::TruePositions) return make_true_positions_task(std::move(call));
+  return make_scatter_task(std::move(call));
+}
+
+/// A new routine counts for the first kernel that needs it.
+std::int64_t count_new_kernels(const Sources& sources, std::vector<CachedRoutine> routines) {
+  return std::ranges::count_if(sources.of_step, [&](const std::vector<std::size_t>& positions) {
+    bool is_new = false;
+    for (const std::size_t position : positions) is_new |= std::exchange(routines[position].was_compiled, false);
+    return is_new;
+  });
+}
+
+class Program final : public Executable {
+ public:
+  Program(engine::Plan plan, Isa isa) : scratch_offset_(round_up(plan.workspace_bytes, engine::kBufferAlignment)) {
+    const Sources sources(plan, isa);
+    const auto start = std::chrono::steady_clock::now();
+    routines_ = obtain_routines(sources.distinct);
+    if (const std::int64_t compiled = count_new_kernels(sources, routines_); compiled > 0) {
+      count_compiles(compiled,
+                     std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+    }
+
+    for (std::size_t step = 0; step < plan.steps.size(); ++step) {
+      if (auto* kernel = std::get_if<engine::Kernel>(&plan.steps[step])) {
+        std::vector<codegen::cpu::Routine> entries;
+        for (const std::size_t position : sources.of_step[step])
+          entries.push_back(routines_[position].routine->entry());
+        tasks_.push_back(make_kernel_task(std::move(*kernel), entries, plan.codes, isa));
+      } else {
+        tasks_.push_back(make_library_task(std::get<engine::LibraryCall>(std::move(plan.steps[step]))));
+      }
+      scratch_bytes_ = std::max(scratch_bytes_, tasks_.back()->scratch_bytes());
+    }
+  }
+
+  [[nodiscard]] std::int64_t workspace_bytes() const override { return checked_add(scratch_offset_, scratch_bytes_); }
+
+  void run(const RunBuffers& buffers) const override {
+    count_kernels(std::ssize(tasks_));
+    const Memory memory = {&buffers, static_cast<std::byte*>(buffers.workspace) + scratch_offset_};
+    for (const std::unique_ptr<Task>& task : tasks_) task->run(memory);
+  }
+
+ private:
+  std::vector<CachedRoutine> routines_;
+  std::vector<std::unique_ptr<Task>> tasks_;
+  /// The tasks' scratch follows the plan's own part of the workspace.
+  std::int64_t scratch_offset_;
+  std::int64_t scratch_bytes_ = 0;
+};
+
+std::string print_routines(const engine::Plan& plan, Isa isa, Emit form) {
+  std::string text;
+  for (const codegen::cpu::Source& source : Sources(plan, isa).distinct) {
+    text += fmt::format("{} code {}, for {}\n{}\n", form == Emit::Llvm ? ';' : '#', source.code - plan.codes.data(),
+                        name_of(isa), form == Emit::Llvm ? print_llvm(source) : print_assembly(source));
+  }
+  return text;
+}
+
+class CpuBackend final : public Backend {
+ public:
+  std::shared_ptr<void> allocate(std::int64_t bytes) override { return allocate_host(bytes); }
+
+  void copy_from_host(void* destination, const void* source, std::int64_t bytes) override {
+    std::copy_n(static_cast<const std::byte*>(source), bytes, static_cast<std::byte*>(destination));
+  }
+
+  void copy_to_host(void* destination, const void* source, std::int64_t bytes) override {
+    copy_from_host(destination, source, bytes);
+  }
+
+  void synchronize() override {}
+
+  std::shared_ptr<const Executable> compile(const engine::Graph& graph) override {
+    const Isa isa = chosen_isa();
+    return std::make_shared<Program>(plan_for(graph, isa), isa);
+  }
+
+  std::string explain(const engine::Graph& graph, Emit form) override {
+    if (form == Emit::Cuda || form == Emit::Ptx) fail("explain: the forms cuda and ptx need the device cuda");
+    const Isa isa = chosen_isa();
+    const engine::Plan plan = plan_for(graph, isa);
+    if (form == Emit::Plan) return engine::describe_plan(plan);
+    if (form == Emit::Loops) return engine::describe_loops(plan);
+    return form == Emit::Dot ? engine::draw_plan(plan) : print_routines(plan, isa, form);
+  }
+};
+
+}  // namespace
+}  // namespace cpu
+
+Backend& cpu_backend() {
+  static auto* const backend = new cpu::CpuBackend;
+  return *backend;
+}
+
+}  // namespace weft::runtime

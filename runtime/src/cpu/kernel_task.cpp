@@ -1,0 +1,257 @@
+// Runs a kernel: its tiles over the threads, and in each tile the cells that reach into it.
+#include "cpu/kernel_task.h"
+
+#include <alloca.h>
+#include <xmmintrin.h>
+
+#include <algorithm>
+#include <map>
+#include <mutex>
+
+#include "cpu/threads.h"
+
+namespace weft::runtime::cpu {
+namespace {
+
+using codegen::cpu::Isa;
+using codegen::cpu::Routine;
+using engine::Cell;
+using engine::Code;
+using engine::Fault;
+using engine::Interval;
+using engine::kNoAxis;
+using engine::Nest;
+
+struct CellCall {
+  const Cell* cell = nullptr;
+  Routine routine = nullptr;
+  std::int64_t state_offset = 0;
+  bool shares_sweep = false;
+};
+
+/// The tiles along one axis that a cell reaches into.
+Interval tiles_reached(const engine::CellAxis& cell, const engine::NestAxis& nest) {
+  return {(cell.origin + cell.step * cell.indices.begin) / nest.tile_size,
+          (cell.origin + cell.step * (cell.indices.end - 1)) / nest.tile_size + 1};
+}
+
+/// A nest's cells, listed for each position along the tile axis that tells them apart best.
+class CellIndex {
+ public:
+  CellIndex(const Nest& nest, std::span<const std::int64_t> tile_counts, std::vector<CellCall> calls) {
+    const std::size_t axis = best_axis(nest, tile_counts);
+    if (axis == kNoAxis) {
+      lists_.push_back(std::move(calls));
+      return;
+    }
+    tile_axis_ = nest.axes[axis].tile_axis;
+    lists_.resize(static_cast<std::size_t>(tile_counts[tile_axis_]));
+    for (const CellCall& call : calls) {
+      const Interval tiles = intersect(tiles_reached(call.cell->axes[axis], nest.axes[axis]), {0, std::ssize(lists_)});
+      for (std::int64_t tile = tiles.begin; tile < tiles.end; ++tile)
+        lists_[static_cast<std::size_t>(tile)].push_back(call);
+    }
+  }
+
+  /// In the nest's order. Some may miss the tile on another axis.
+  [[nodiscard]] std::span<const CellCall> near(std::span<const std::int64_t> tile) const {
+    return lists_[tile_axis_ == kNoAxis ? 0 : static_cast<std::size_t>(tile[tile_axis_])];
+  }
+
+ private:
+  /// None, unless it spares each tile a few tests.
+  static std::size_t best_axis(const Nest& nest, std::span<const std::int64_t> tile_counts) {
+    std::size_t best = kNoAxis;
+    std::int64_t shortest = std::ssize(nest.cells) - 8;
+    for (std::size_t axis = 0; axis < nest.axes.size(); ++axis) {
+      if (nest.axes[axis].tile_axis == kNoAxis) continue;
+      std::int64_t entries = 0;
+      for (const Cell& cell : nest.cells) entries += tiles_reached(cell.axes[axis], nest.axes[axis]).size();
+      if (const std::int64_t length = entries / tile_counts[nest.axes[axis].tile_axis]; length < shortest) {
+        best = axis;
+        shortest = length;
+      }
+    }
+    return best;
+  }
+
+  std::size_t tile_axis_ = kNoAxis;
+  std::vector<std::vector<CellCall>> lists_;
+};
+
+/// Gives each line of cells along the sweep its own states, and returns their size. Cells that hold a whole sweep
+/// leave nothing behind, so they all use the same bytes.
+std::int64_t place_states(const Nest& nest, std::span<const Code> codes, Isa isa, std::span<CellCall> calls) {
+  std::map<std::vector<std::int64_t>, std::int64_t> line_offsets;
+  std::int64_t total = 0;
+  for (CellCall& call : calls) {
+    const Code& code = codes[call.cell->code];
+    if (code.sweep == kNoAxis) continue;
+    std::vector<std::int64_t> corner;
+    std::vector<std::int64_t> extents;
+    for (std::size_t axis = 0; axis < nest.axes.size(); ++axis) {
+      const Interval indices = call.cell->axes[axis].indices;
+      corner.push_back(axis == code.sweep ? 0 : indices.begin);
+      extents.push_back(std::min(indices.size(), nest.axes[axis].tile_size));
+    }
+    call.shares_sweep = extents[code.sweep] < nest.axes[code.sweep].extent;
+    if (call.shares_sweep) call.state_offset = line_offsets.try_emplace(corner, total).first->second;
+    total = std::max(total, call.state_offset + state_bytes(code, isa, extents, call.shares_sweep));
+  }
+  return total;
+}
+
+double estimate_cycles(const Cell& cell, const Code& code, Isa isa) {
+  double cycles = 0;
+  for (const auto& instruction : code.instructions) {
+    const bool is_function = instruction.op >= engine::Op::Exp && instruction.op <= engine::Op::Erf;
+    cycles += is_function || instruction.opcode == engine::Opcode::Scan ? 12 : instruction.accesses_memory() ? 2 : 0.5;
+  }
+  for (const engine::CellAxis& axis : cell.axes) {
+    cycles *= static_cast<double>(ceil_div(axis.indices.size(), &axis == &cell.axes.back() ? lanes_of(isa) : 1));
+  }
+  return cycles;
+}
+
+class KernelTask final : public Task {
+ public:
+  KernelTask(engine::Kernel kernel, std::span<const Routine> routines, std::span<const Code> codes, Isa isa)
+      : kernel_(std::move(kernel)),
+        tile_count_(element_count(kernel_.tile_counts)),
+        state_offset_(round_up(kernel_.scratch_bytes, engine::kBufferAlignment)),
+        worker_bytes_(state_offset_) {
+    double cycles = 0;
+    auto routine = routines.begin();
+    for (const Nest& nest : kernel_.nests) {
+      std::vector<CellCall> calls;
+      for (const Cell& cell : nest.cells) {
+        calls.push_back({&cell, *routine++});
+        cycles += estimate_cycles(cell, codes[cell.code], isa);
+        most_streams_ = std::max(most_streams_, cell.pointers.size());
+      }
+      most_axes_ = std::max(most_axes_, nest.axes.size());
+      worker_bytes_ = std::max(worker_bytes_, state_offset_ + place_states(nest, codes, isa, calls));
+      nests_.push_back({&nest, CellIndex(nest, kernel_.tile_counts, std::move(calls)), {}});
+      for (std::size_t axis = 0; !nest.cells.empty() && axis < nest.axes.size(); ++axis) {
+        if (codes[nest.cells[0].code].axes[axis] == engine::AxisKind::Reduced)
+          nests_.back().reduced_axes.push_back(axis);
+      }
+    }
+    workers_ = workers_for(tile_count_, cycles);
+  }
+
+  [[nodiscard]] std::int64_t scratch_bytes() const override { return checked_mul(worker_bytes_, workers_); }
+
+  void run(const Memory& memory) const override {
+    // Whatever the threads do, the fault that is reported is that of the first tile to have one.
+    std::mutex mutex;
+    std::int64_t first_failure = tile_count_;
+    Fault first_fault;
+    parallel_for(tile_count_, workers_, [&](int worker, std::int64_t begin, std::int64_t end) {
+      Fault fault;
+      const std::int64_t failure =
+          run_tiles({memory.buffers, memory.scratch + worker * worker_bytes_}, begin, end, fault);
+      _mm_sfence();  // Publishes the stores that went around the cache.
+      if (failure == end) return;
+      const std::lock_guard lock(mutex);
+      if (failure < first_failure) std::tie(first_failure, first_fault) = std::tie(failure, fault);
+    });
+    engine::throw_if_set(first_fault);
+  }
+
+ private:
+  struct NestCalls {
+    const Nest* nest = nullptr;
+    CellIndex cells;
+    std::vector<std::size_t> reduced_axes;
+  };
+
+  /// One worker's variables.
+  struct Cursor {
+    Memory memory;
+    std::span<std::int64_t> tile;
+    Interval* positions;
+    Interval* box;
+    std::byte** pointers;
+    Fault* fault;
+  };
+
+  /// Stops at a tile that faults, and returns its number.
+  std::int64_t run_tiles(const Memory& memory, std::int64_t begin, std::int64_t end, Fault& fault) const {
+    const std::size_t tile_axes = kernel_.tile_counts.size();
+    const Cursor cursor = {memory,
+                           {static_cast<std::int64_t*>(alloca(tile_axes * sizeof(std::int64_t))), tile_axes},
+                           static_cast<Interval*>(alloca(most_axes_ * sizeof(Interval))),
+                           static_cast<Interval*>(alloca(most_axes_ * sizeof(Interval))),
+                           static_cast<std::byte**>(alloca(most_streams_ * sizeof(std::byte*))),
+                           &fault};
+    for (std::int64_t number = begin; number < end; ++number) {
+      std::int64_t rest = number;
+      for (std::size_t axis = tile_axes; axis-- > 0; rest /= kernel_.tile_counts[axis]) {
+        cursor.tile[axis] = rest % kernel_.tile_counts[axis];
+      }
+      for (const NestCalls& calls : nests_) run_nest(calls, cursor);
+      if (fault.kind != Fault::Kind::None) return number;
+    }
+    return end;
+  }
+
+  void run_nest(const NestCalls& calls, const Cursor& cursor) const {
+    const auto& axes = calls.nest->axes;
+    for (std::size_t axis = 0; axis < axes.size(); ++axis) cursor.positions[axis] = axes[axis].in_tile(cursor.tile);
+    for (const CellCall& call : calls.cells.near(cursor.tile)) {
+      if (!clip(*call.cell, cursor)) continue;
+      aim_pointers(*call.cell, cursor);
+      const codegen::cpu::Frame frame = {
+          .arguments = call.cell->arguments.data(),
+          .pointers = cursor.pointers,
+          .box = cursor.box,
+          .state = cursor.memory.scratch + state_offset_ + call.state_offset,
+          .fault = cursor.fault,
+          .shares_sweep = call.shares_sweep,
+          .starts_reductions = std::ranges::all_of(calls.reduced_axes, [&](std::size_t axis) {
+            return cursor.box[axis].begin == cursor.positions[axis].begin;
+          })};
+      call.routine(&frame);
+    }
+  }
+
+  /// Sets the box, and tells whether it has any point.
+  static bool clip(const Cell& cell, const Cursor& cursor) {
+    for (std::size_t axis = 0; axis < cell.axes.size(); ++axis) {
+      cursor.box[axis] = cell.axes[axis].clipped_to(cursor.positions[axis]);
+      if (cursor.box[axis].empty()) return false;
+    }
+    return true;
+  }
+
+  static void aim_pointers(const Cell& cell, const Cursor& cursor) {
+    std::byte** next = cursor.pointers;
+    for (const engine::Pointer& pointer : cell.pointers) {
+      std::int64_t offset = 0;
+      for (std::size_t axis = 0; axis < pointer.tile_byte_strides.size(); ++axis) {
+        offset += pointer.tile_byte_strides[axis] * cursor.tile[axis];
+      }
+      *next++ = cursor.memory.at(pointer.location) + offset;
+    }
+  }
+
+  const engine::Kernel kernel_;
+  const std::int64_t tile_count_;
+  /// Each worker has the kernel's scratch, and then the states.
+  const std::int64_t state_offset_;
+  std::int64_t worker_bytes_;
+  int workers_ = 1;
+  std::vector<NestCalls> nests_;
+  std::size_t most_axes_ = 0;
+  std::size_t most_streams_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Task> make_kernel_task(engine::Kernel kernel, std::span<const Routine> routines,
+                                       std::span<const Code> codes, Isa isa) {
+  return std::make_unique<KernelTask>(std::move(kernel), routines, codes, isa);
+}
+
+}  // namespace weft::runtime::cpu

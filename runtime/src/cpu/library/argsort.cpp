@@ -1,0 +1,151 @@
+// A stable sort of each row, on unsigned keys that order as the elements do.
+#include <algorithm>
+#include <array>
+#include <limits>
+#include <numeric>
+
+#include "cpu/task.h"
+#include "cpu/threads.h"
+
+namespace weft::runtime::cpu {
+namespace {
+
+/// Maps an element's bits to its key.
+template <class Bits>
+class KeyMaker {
+ public:
+  KeyMaker(DType dtype, bool descending)
+      : infinity_(is_floating(dtype) ? static_cast<Bits>(engine::identity_of(engine::Combiner::Min, dtype)) : 0),
+        flips_(static_cast<Bits>((dtype > DType::UInt8 ? kSign : 0) ^ (descending ? kOnes : 0))) {}
+
+  Bits operator()(Bits bits) const {
+    if (infinity_ != 0) {
+      // From sign and magnitude to two's complement, which has one zero. All NaNs become the largest number.
+      const auto magnitude = static_cast<Bits>(bits & ~kSign);
+      const auto negative = static_cast<Bits>(-(bits >> (kWidth - 1)));
+      bits = static_cast<Bits>(magnitude > infinity_ ? kSign - 1 : (magnitude ^ negative) - negative);
+    }
+    return static_cast<Bits>(bits ^ flips_);
+  }
+
+ private:
+  static constexpr int kWidth = std::numeric_limits<Bits>::digits;
+  static constexpr Bits kOnes = std::numeric_limits<Bits>::max();
+  static constexpr Bits kSign = Bits{1} << (kWidth - 1);
+  Bits infinity_;
+  Bits flips_;
+};
+
+template <class Word>
+struct Item {
+  Word key;
+  Word position;
+  bool operator<(const Item& other) const { return key != other.key ? key < other.key : position < other.position; }
+};
+
+constexpr std::size_t kMaxRowToCount = 64;
+/// Wide digits save passes, but their tables only pay for long rows.
+constexpr std::size_t kMinRowForWideDigits = 2048;
+
+/// For a short row, counting each item's predecessors has no branch to mispredict.
+template <class Word>
+std::span<Item<Word>> sort_by_counting(std::span<Item<Word>> items, std::span<Item<Word>> sorted) {
+  std::array<Word, kMaxRowToCount> keys;
+  for (std::size_t i = 0; i < items.size(); ++i) keys[i] = items[i].key;
+  std::array<std::uint8_t, kMaxRowToCount> ties{};
+  for (const Item<Word>& item : items) {
+    Word smaller = 0;
+    for (std::size_t i = 0; i < items.size(); ++i) smaller += keys[i] < item.key ? 1 : 0;
+    sorted[smaller + ties[smaller]++] = item;
+  }
+  return sorted;
+}
+
+/// Lowest digit first. The result is in either span.
+template <int kDigitBits, class Word>
+std::span<Item<Word>> sort_by_digits(std::span<Item<Word>> items, std::span<Item<Word>> spare) {
+  constexpr Word kDigitMask = (1 << kDigitBits) - 1;
+  Word differences = 0;
+  for (const Item<Word>& item : items) differences |= item.key ^ items[0].key;
+  for (int shift = 0; shift < std::numeric_limits<Word>::digits; shift += kDigitBits) {
+    if ((differences >> shift & kDigitMask) == 0) continue;
+    std::array<Word, kDigitMask + 1> next{};
+    for (const Item<Word>& item : items) ++next[item.key >> shift & kDigitMask];
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), Word{0});
+    for (const Item<Word>& item : items) spare[next[item.key >> shift & kDigitMask]++] = item;
+    std::swap(items, spare);
+  }
+  return items;
+}
+
+/// Gives at least the first `count` items in order.
+template <class Word>
+std::span<Item<Word>> sort(std::span<Item<Word>> items, std::span<Item<Word>> spare, std::int64_t count) {
+  if (items.size() <= kMaxRowToCount) return sort_by_counting(items, spare);
+  if (count * 64 <= std::ssize(items)) {
+    std::partial_sort(items.begin(), items.begin() + count, items.end());
+    return items;
+  }
+  return items.size() < kMinRowForWideDigits ? sort_by_digits<8>(items, spare) : sort_by_digits<11>(items, spare);
+}
+
+/// A Word holds a key, and any position in a row.
+template <class Word>
+class ArgsortTask final : public Task {
+ public:
+  explicit ArgsortTask(engine::LibraryCall call)
+      : call_(std::move(call)),
+        length_(call_.inputs[0].shape.back()),
+        rows_(element_count(call_.inputs[0].shape) / length_),
+        workers_(workers_for(rows_, 12 * static_cast<double>(rows_ * length_))),
+        worker_bytes_(round_up(checked_mul(length_, 2 * sizeof(Item<Word>)), engine::kBufferAlignment)) {}
+
+  [[nodiscard]] std::int64_t scratch_bytes() const override { return checked_mul(worker_bytes_, workers_); }
+
+  void run(const Memory& memory) const override {
+    const std::int64_t count = call_.output.shape.back();
+    auto* output = reinterpret_cast<std::int64_t*>(memory.at(call_.output.location));
+    parallel_for(rows_, workers_, [&](int worker, std::int64_t begin, std::int64_t end) {
+      auto* scratch = reinterpret_cast<Item<Word>*>(memory.scratch + worker * worker_bytes_);
+      const std::span items(scratch, scratch + length_);
+      for (std::int64_t row = begin; row < end; ++row) {
+        read_row(memory, row, scratch);
+        const auto sorted = sort(items, {scratch + length_, items.size()}, count);
+        std::transform(sorted.begin(), sorted.begin() + count, output + row * count,
+                       [](const Item<Word>& item) { return static_cast<std::int64_t>(item.position); });
+      }
+    });
+  }
+
+ private:
+  void read_row(const Memory& memory, std::int64_t row, Item<Word>* items) const {
+    const engine::Operand& input = call_.inputs[0];
+    with_bits_of(input.dtype, [&]<class Bits>(Bits) {
+      const KeyMaker<Bits> key_of(input.dtype, call_.call.descending);
+      const Bits* first =
+          reinterpret_cast<const Bits*>(memory.at(input.location)) + offset_of(input, input.shape.size() - 1, row);
+      const std::int64_t stride = input.strides.back();
+      for (std::int64_t i = 0, length = length_; i < length; ++i) {
+        items[i] = {static_cast<Word>(key_of(first[i * stride])), static_cast<Word>(i)};
+      }
+    });
+  }
+
+  const engine::LibraryCall call_;
+  const std::int64_t length_;
+  const std::int64_t rows_;
+  const int workers_;
+  const std::int64_t worker_bytes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Task> make_argsort_task(engine::LibraryCall call) {
+  const engine::Operand& input = call.inputs[0];
+  if (size_of(input.dtype) <= 4 && input.shape.back() <= std::numeric_limits<std::uint32_t>::max()) {
+    return std::make_unique<ArgsortTask<std::uint32_t>>(std::move(call));
+  }
+  return std::make_unique<ArgsortTask<std::uint64_t>>(std::move(call));
+}
+
+}  // namespace weft::runtime::cpu

@@ -1,0 +1,165 @@
+// Copies the base, and then writes or adds the values. Threads split an axis other than the indexed one, so each
+// element gets its values from one thread, in order.
+#include <algorithm>
+#include <array>
+#include <bit>
+
+#include "cpu/task.h"
+#include "cpu/threads.h"
+
+namespace weft::runtime::cpu {
+namespace {
+
+using engine::Interval;
+using engine::kNoAxis;
+
+/// The rows of a shape, as offsets into three arrays.
+class RowWalk {
+ public:
+  using Offsets = std::array<std::int64_t, 3>;
+
+  /// No two threads get points that differ only on the `serial` axis.
+  RowWalk(const Shape& shape, const std::array<Strides, 3>& strides, std::size_t serial, double cycles_per_point) {
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      if (shape[axis] > 1)
+        add_axis({shape[axis], {strides[0][axis], strides[1][axis], strides[2][axis]}, axis == serial});
+    }
+    if (axes_.empty()) axes_.push_back({1, {}, true});
+    const auto is_free = [](const Axis& axis) { return !axis.is_serial; };
+    split_ = static_cast<std::size_t>(std::ranges::find_if(axes_, is_free) - axes_.begin());
+    if (split_ == axes_.size()) return;
+    grain_ = split_ + 1 == axes_.size() ? kMinSplitRow : 1;
+    parts_ = ceil_div(axes_[split_].extent, grain_);
+    workers_ = workers_for(parts_, static_cast<double>(element_count(shape)) * cycles_per_point);
+  }
+
+  /// Calls `row(first, steps, length)`.
+  template <class Row>
+  void run(Row row) const {
+    parallel_for(parts_, workers_, [&](int, std::int64_t begin, std::int64_t end) {
+      descend(0, {}, {begin * grain_, end * grain_}, row);
+    });
+  }
+
+ private:
+  /// Keeps threads off each other's cache lines.
+  static constexpr std::int64_t kMinSplitRow = 64;
+
+  struct Axis {
+    std::int64_t extent;
+    Offsets strides;
+    bool is_serial;
+  };
+
+  void add_axis(const Axis& axis) {
+    const bool continues = !axes_.empty() && !axes_.back().is_serial && !axis.is_serial &&
+                           std::ranges::equal(axes_.back().strides, axis.strides,
+                                              [&](auto outer, auto inner) { return outer == inner * axis.extent; });
+    if (continues) {
+      axes_.back() = {axes_.back().extent * axis.extent, axis.strides, false};
+    } else {
+      axes_.push_back(axis);
+    }
+  }
+
+  template <class Row>
+  void descend(std::size_t depth, Offsets first, Interval share, Row& row) const {
+    const Axis& axis = axes_[depth];
+    const Interval range = depth == split_ ? intersect(share, {0, axis.extent}) : Interval{0, axis.extent};
+    const auto at = [&](std::int64_t i) {
+      return Offsets{first[0] + i * axis.strides[0], first[1] + i * axis.strides[1], first[2] + i * axis.strides[2]};
+    };
+    if (depth + 1 == axes_.size()) return row(at(range.begin), axis.strides, range.size());
+    for (std::int64_t i = range.begin; i < range.end; ++i) descend(depth + 1, at(i), share, row);
+  }
+
+  std::vector<Axis> axes_;
+  std::size_t split_ = 0;
+  std::int64_t grain_ = 1;
+  std::int64_t parts_ = 1;
+  int workers_ = 1;
+};
+
+Strides without_axis(Strides strides, std::size_t axis) {
+  strides[axis] = 0;
+  return strides;
+}
+
+class ScatterTask final : public Task {
+ public:
+  explicit ScatterTask(engine::LibraryCall call)
+      : call_(std::move(call)),
+        strides_(row_major_strides(call_.output.shape)),
+        copy_(call_.output.shape, {strides_, call_.inputs[0].strides, strides_}, kNoAxis, 0.5),
+        update_(call_.inputs[1].shape,
+                {without_axis(strides_, call_.call.axis), call_.inputs[1].strides, call_.inputs[2].strides},
+                call_.call.axis, 3) {}
+
+  [[nodiscard]] std::int64_t scratch_bytes() const override { return 0; }
+
+  void run(const Memory& memory) const override {
+    const DType dtype = call_.output.dtype;
+    with_bits_of(dtype, [&]<class Bits>(Bits) {
+      copy<Bits>(memory);
+      if (call_.call.kind == engine::Call::Kind::Scatter) {
+        update<Bits>(memory, [](Bits, Bits value) { return value; });
+      } else if (!is_floating(dtype)) {
+        update<Bits>(memory, [](Bits a, Bits b) { return static_cast<Bits>(a + b); });
+      } else if constexpr (sizeof(Bits) >= sizeof(float)) {
+        using Real = std::conditional_t<sizeof(Bits) == sizeof(float), float, double>;
+        update<Bits>(memory, [](Bits a, Bits b) {
+          return std::bit_cast<Bits>(std::bit_cast<Real>(a) + std::bit_cast<Real>(b));
+        });
+      } else {
+        update<Bits>(memory, [dtype](Bits a, Bits b) {
+          const double sum = engine::double_from_bits(a, dtype) + engine::double_from_bits(b, dtype);
+          return static_cast<Bits>(engine::bits_from_double(sum, dtype));
+        });
+      }
+    });
+  }
+
+ private:
+  using Offsets = RowWalk::Offsets;
+
+  template <class Bits>
+  void copy(const Memory& memory) const {
+    auto* output = reinterpret_cast<Bits*>(memory.at(call_.output.location));
+    const auto* base = reinterpret_cast<const Bits*>(memory.at(call_.inputs[0].location));
+    copy_.run([=](Offsets first, Offsets steps, std::int64_t length) {
+      if (steps[1] == 1) {
+        std::copy_n(base + first[1], length, output + first[0]);
+      } else if (steps[1] == 0) {
+        std::fill_n(output + first[0], length, base[first[1]]);
+      } else {
+        for (std::int64_t i = 0; i < length; ++i) output[first[0] + i] = base[first[1] + i * steps[1]];
+      }
+    });
+  }
+
+  template <class Bits, class Combine>
+  void update(const Memory& memory, Combine combine) const {
+    auto* output = reinterpret_cast<Bits*>(memory.at(call_.output.location));
+    const auto* indices = reinterpret_cast<const std::int64_t*>(memory.at(call_.inputs[1].location));
+    const auto* values = reinterpret_cast<const Bits*>(memory.at(call_.inputs[2].location));
+    update_.run([=, stride = strides_[call_.call.axis]](Offsets first, Offsets steps, std::int64_t length) {
+      for (std::int64_t i = 0; i < length; ++i) {
+        Bits& target = output[first[0] + i * steps[0] + indices[first[1] + i * steps[1]] * stride];
+        target = combine(target, values[first[2] + i * steps[2]]);
+      }
+    });
+  }
+
+  const engine::LibraryCall call_;
+  const Strides strides_;
+  const RowWalk copy_;
+  const RowWalk update_;
+};
+
+}  // namespace
+
+std::unique_ptr<Task> make_scatter_task(engine::LibraryCall call) {
+  return std::make_unique<ScatterTask>(std::move(call));
+}
+
+}  // namespace weft::runtime::cpu

@@ -1,0 +1,16 @@
+#pragma once
+
+#include <cstdint>
+#include <mutex>
+
+namespace weft::runtime::cpu {
+
+/// A thread takes these in this order only. fork() takes them all, so that a child finds what they guard whole.
+enum class Lock : std::uint8_t { Compiler, Routines, Linker, Pool };
+
+[[nodiscard]] std::unique_lock<std::mutex> hold(Lock lock);
+
+/// A child has none of its parent's threads.
+bool is_forked_child();
+
+}  // namespace weft::runtime::cpu
