@@ -1,0 +1,9 @@
+# Each example checks its own results, so running it is its test.
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+foreach(source IN LISTS sources)
+  cmake_path(GET source STEM name)
+  add_executable(${name} ${source})
+  target_link_libraries(${name} PRIVATE weft::weft)
+  add_test(NAME example_${name} COMMAND ${name})
+  set_tests_properties(example_${name} PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+endforeach()
