@@ -23,7 +23,7 @@ class Expression {
   /// Its value, where it is not an index. A bare name gives whatever it stands for.
   [[nodiscard]] Value evaluate(const Resolver& resolve) const;
   [[nodiscard]] Tensor getitem(const Tensor& input, const Resolver& resolve) const;
-  /// The value is a tensor, a number or a list of numbers.
+  /// The value is a tensor or a number.
   void setitem(const Tensor& input, const Value& value, const Resolver& resolve) const;
 
  private:

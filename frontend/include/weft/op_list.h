@@ -136,6 +136,7 @@ WEFT_ELEMENTWISE(scatter, (std::int64_t dim, const Tensor& index, const Operand&
 WEFT_ELEMENTWISE(scatter_add, (std::int64_t dim, const Tensor& index, const Tensor& src), (dim, index, src))
 WEFT_OP(Tensor, index_select, (std::int64_t dim, const Tensor& index), (dim, index))
 WEFT_OP(Tensor, nonzero, (), ())
+WEFT_OP(std::vector<Tensor>, nonzero_tuple, (), ())
 WEFT_OP(Tensor, searchsorted, (const Operand& values, const SearchOptions& options = {}), (values, options))
 WEFT_DIM_OP(ValuesIndices, sort, SortOptions)
 WEFT_OP(ValuesIndices, topk, (std::int64_t k, const TopkOptions& options = {}), (k, options))

@@ -1,0 +1,240 @@
+// Elementwise arithmetic.
+#include <weft/functions.h>
+
+#include <cmath>
+
+#include "ops/elementwise.h"
+
+namespace weft {
+
+using namespace frontend;
+
+namespace {
+
+DType dtype_of_operand(const Operand& x) { return x.is_tensor() ? x.tensor().dtype() : x.number().kind(); }
+
+void check_alpha(const char* op, const Number& alpha, DType dtype) {
+  const bool allowed = alpha.kind() == DType::Bool ? dtype == DType::Bool
+                                                   : alpha.kind() == DType::Int64 || can_cast(alpha.kind(), dtype);
+  if (!allowed)
+    fail("{}: alpha {} is of another kind than the result, which is {}", op, to_text(alpha), name_of(dtype));
+  fitting(op, alpha, dtype);
+}
+
+/// a + alpha * b, or a - alpha * b.
+Tensor sum_of(const char* op, Op sign, const Operand& a, const Operand& b, const Number& alpha) {
+  const Operands x(op, kAny, {a, b});
+  check_alpha(op, alpha, x.dtype());
+  if (x.dtype() == DType::Bool) return x.result(alpha.equals(0) ? x[0] : x[0] | x[1]);
+  if (alpha.equals(1)) return x.result(compute(sign, x[0], x[1]));
+  const Expr second = x.wide(1);
+  if (alpha.imag() != 0) {
+    const Parts z = parts_of(second);
+    return x.result(compute(sign, x[0], join(z * Parts{like(z.real, alpha.real()), like(z.real, alpha.imag())})));
+  }
+  const Expr scale = filled(alpha, storage_dtype(x.dtype()), second.shape());
+  return x.result(compute(sign, x.wide(0), scale.to(second.dtype()) * second));
+}
+
+/// Whether a truncated quotient is one above the floor, given its remainder.
+Expr rounded_up(const Expr& remainder, const Expr& divisor) {
+  return (remainder != 0) & ((remainder < 0) ^ (divisor < 0));
+}
+
+/// Python's float division, which goes through the exact remainder because floor(a / b) can round across an integer.
+Expr floor_quotient(const Expr& a, const Expr& b) {
+  const Expr remainder = a % b;
+  const Expr quotient = (a - remainder) / b - rounded_up(remainder, b).to(a.dtype());
+  const Expr whole = compute(Op::Floor, quotient);
+  const Expr nearest = choose(quotient - whole > 0.5, whole + 1, whole);
+  const Expr ratio = a / b;
+  return choose(b == 0, ratio, choose(quotient == 0, ratio * 0, nearest));
+}
+
+Tensor floor_division(const char* op, const Operand& a, const Operand& b) {
+  const Operands x(op, kNumeric, {a, b});
+  if (is_floating(x.dtype())) return x.result(floor_quotient(x.wide(0), x.factor(1)));
+  const Expr dividend = x[0];
+  const Expr divisor = x[1];
+  return x.result(dividend / divisor - rounded_up(dividend % divisor, divisor).to(x.dtype()));
+}
+
+Tensor truncated_division(const Operand& a, const Operand& b) {
+  const Operands x("div", kNumeric, {a, b});
+  if (is_integer(x.dtype())) return x.result(x[0] / x[1]);
+  return x.result(compute(Op::Trunc, x.is_single(1) ? x.wide(0) / x.factor(1) : x[0] / x[1]));
+}
+
+/// The exponents that PyTorch does not pass to pow, whose rounding and special values differ.
+std::optional<Expr> simple_power(const Expr& x, const Number& exponent, DType dtype) {
+  if (exponent.equals(0)) return like(x, 1);
+  if (exponent.equals(1)) return x;
+  if (dtype == DType::Float16) return exponent.equals(2) ? std::optional(x * x) : std::nullopt;
+  if (exponent.equals(2)) return x * x;
+  if (exponent.equals(3)) return x * x * x;
+  if (exponent.equals(0.5)) return compute(Op::Sqrt, x);
+  if (exponent.equals(-0.5)) return 1 / compute(Op::Sqrt, x.to(widened(dtype)));
+  if (exponent.equals(-1)) return 1 / x;
+  if (exponent.equals(-2)) return 1 / (x * x);
+  return std::nullopt;
+}
+
+Tensor rounding(const char* op, Op kind, const Tensor& input) {
+  const Operands x(op, kNumeric, {input});
+  return x.result(is_floating(x.dtype()) ? compute(kind, x[0]) : x[0]);
+}
+
+Tensor extreme(const char* op, Op kind, const Tensor& a, const Tensor& b) {
+  const Operands x(op, kReal, {a, b});
+  return x.result(compute(kind, x[0], x[1]));
+}
+
+void check_mask(const char* op, const char* name, const Tensor& mask) {
+  if (mask.dtype() != DType::Bool) fail("{}: {} must be bool, but is {}", op, name, name_of(mask.dtype()));
+}
+
+}  // namespace
+
+Tensor add(const Operand& input, const Operand& other, const AddOptions& options) {
+  return sum_of("add", Op::Add, input, other, options.alpha);
+}
+
+Tensor sub(const Operand& input, const Operand& other, const AddOptions& options) {
+  if (dtype_of_operand(input) == DType::Bool || dtype_of_operand(other) == DType::Bool) {
+    fail("sub: bool cannot be subtracted; use ^ for a difference of masks, and ~ to invert one");
+  }
+  return sum_of("sub", Op::Sub, input, other, options.alpha);
+}
+
+Tensor mul(const Operand& input, const Operand& other) {
+  if (!input.is_tensor() && other.is_tensor()) return mul(other, input);
+  const Operands x("mul", kAny, {input, other});
+  if (x.dtype() == DType::Bool) return x.result(x[0] & x[1]);
+  if (is_complex(x.dtype())) return x.result(join(parts_of(x[0]) * parts_of(x[1])));
+  return x.result(x.is_single(1) ? x.wide(0) * x.factor(1) : x[0] * x[1]);
+}
+
+Tensor div(const Operand& input, const Operand& other, const DivOptions& options) {
+  if (options.rounding_mode == "floor") return floor_division("div", input, other);
+  if (options.rounding_mode == "trunc") return truncated_division(input, other);
+  if (options.rounding_mode)
+    fail(R"(div: rounding_mode must be "trunc" or "floor", but is "{}")", *options.rounding_mode);
+  Operands x("div", kAny, {input, other});
+  x.promote_to_float();
+  if (is_complex(x.dtype())) return x.result(join(parts_of(x[0]) / parts_of(x[1])));
+  return x.result(x.is_single(1) ? x.wide(0) / x.factor(1) : x[0] / x[1]);
+}
+
+Tensor floor_divide(const Operand& input, const Operand& other) { return floor_division("floor_divide", input, other); }
+
+Tensor remainder(const Operand& input, const Operand& other) {
+  const Operands x("remainder", kNumeric, {input, other});
+  const Expr divisor = x.wide(1);
+  const Expr truncated = x.wide(0) % divisor;
+  return x.result(choose(rounded_up(truncated, divisor), truncated + divisor, truncated));
+}
+
+Tensor pow(const Operand& input, const Operand& exponent) {
+  const Operands x("pow", kReal, {input, exponent});
+  if (!exponent.is_tensor()) {
+    const Number& power = exponent.number();
+    if (is_integral(x.dtype()) && power.real() < 0)
+      fail("pow: an integer has no negative power such as {}", to_text(power));
+    if (const std::optional<Expr> simple = simple_power(x[0], power, x.dtype())) return x.result(*simple);
+    if (x.dtype() != DType::Float32) fitting("pow", power, x.dtype());
+  } else if (!input.is_tensor() && input.number().equals(1)) {
+    return x.result(x[0]);
+  }
+  check_dtype("pow", x.dtype(), kNumeric);
+  return x.result(compute(Op::Pow, x[0], x[1]));
+}
+
+Tensor neg(const Tensor& input) {
+  const Operands x("neg", kNumeric | kComplex, {input});
+  return x.result(-x[0]);
+}
+
+Tensor abs(const Tensor& input) {
+  const Operands x("abs", kNumeric | kComplex, {input});
+  if (!is_complex(x.dtype())) return x.result(compute(Op::Abs, x[0]));
+  const Parts z = parts_of(x[0]);
+  return x.result(compute(Op::Hypot, z.real, z.imag), storage_dtype(x.dtype()));
+}
+
+Tensor sign(const Tensor& input) {
+  const Operands x("sign", kReal, {input});
+  const Expr value = x[0];
+  return x.result(x.dtype() == DType::Bool ? value : (value > 0).to(x.dtype()) - (value < 0).to(x.dtype()));
+}
+
+Tensor square(const Tensor& input) { return is_complex(input.dtype()) ? mul(input, input) : pow(input, 2); }
+
+Tensor reciprocal(const Tensor& input) { return div(1, input); }
+
+Tensor floor(const Tensor& input) { return rounding("floor", Op::Floor, input); }
+Tensor ceil(const Tensor& input) { return rounding("ceil", Op::Ceil, input); }
+
+Tensor round(const Tensor& input, const RoundOptions& options) {
+  if (options.decimals.value_or(0) == 0) return rounding("round", Op::Round, input);
+  const Operands x("round", kFloat, {input});
+  const double scale = std::pow(10.0, std::abs(static_cast<double>(*options.decimals)));
+  if (*options.decimals < 0) return x.result(compute(Op::Round, x.wide(0) / scale) * scale);
+  return x.result(compute(Op::Round, x.wide(0) * scale) / scale);
+}
+
+Tensor clamp(const Tensor& input, const ClampOptions& options) {
+  if (!options.min && !options.max) fail("clamp: min or max is required");
+  std::vector<Operand> operands{input};
+  if (options.min) operands.push_back(*options.min);
+  if (options.max) operands.push_back(*options.max);
+  const Operands x("clamp", operands.size() == 2 && operands[1].is_tensor() ? kReal : kNumeric, operands);
+  Expr value = x[0];
+  for (std::size_t i = 1; i < operands.size(); ++i) {
+    if (!operands[i].is_tensor()) fitting("clamp", operands[i].number(), x.dtype());
+    value = compute(i == 1 && options.min ? Op::Max : Op::Min, value, x[i]);
+  }
+  return x.result(value);
+}
+
+Tensor clamp(const Tensor& input, const Operand& min, const Operand& max) {
+  return clamp(input, {.min = min, .max = max});
+}
+
+Tensor minimum(const Tensor& input, const Tensor& other) { return extreme("minimum", Op::Min, input, other); }
+Tensor maximum(const Tensor& input, const Tensor& other) { return extreme("maximum", Op::Max, input, other); }
+
+Tensor lerp(const Tensor& input, const Tensor& end, const Operand& weight) {
+  check_dtype("lerp", input.dtype(), kFloat);
+  check_same_dtype("lerp", "end", end, input);
+  if (weight.is_tensor() && weight.tensor().dim() > 0) check_same_dtype("lerp", "weight", weight.tensor(), input);
+  const Operands x("lerp", kFloat, {input, end, weight});
+  const Expr from = x.wide(0);
+  const Expr to = x.wide(1);
+  const Expr share = weight.is_tensor() ? x.wide(2) : x.factor(2);
+  const Expr distance = to - from;
+  // Counting from the nearer end makes both ends exact.
+  return x.result(choose(compute(Op::Abs, share) < 0.5, from + share * distance, to - distance * (1 - share)));
+}
+
+Tensor where(const Tensor& condition, const Operand& input, const Operand& other) {
+  if (condition.dtype() != DType::UInt8) check_mask("where", "the condition", condition);
+  const Operands x("where", kAny, {condition, input, other}, 1);
+  for (const Operand* choice : {&input, &other}) {
+    if (!choice->is_tensor() && !is_half(x.dtype())) fitting("where", choice->number(), x.dtype());
+  }
+  return x.result(choose(for_each_part(x.as(0, DType::Bool), x.dtype()), x[1], x[2]));
+}
+
+Tensor masked_fill(const Tensor& input, const Tensor& mask, const Operand& value) {
+  check_mask("masked_fill", "the mask", mask);
+  const DType dtype = input.dtype();
+  if (!value.is_tensor()) {
+    fitting("masked_fill", value.number(), dtype);
+  } else if (value.tensor().dim() != 0) {
+    fail("masked_fill: the value must be a number or of rank 0, but has shape {}", to_string(value.tensor().shape()));
+  }
+  const Operands x("masked_fill", kAny, {mask, value, input}, 2);
+  return x.result(choose(for_each_part(x.as(0, DType::Bool), dtype), x[1], x[2])).contiguous();
+}
+
+}  // namespace weft

@@ -1,0 +1,102 @@
+// Matrix products.
+#include "tensor/checks.h"
+#include "tensor/dtypes.h"
+#include "tensor/expr.h"
+#include "tensor/impl.h"
+
+namespace weft {
+
+using namespace frontend;
+
+namespace {
+
+/// [batch..., m, k] times [batch..., k, n]. Libraries multiply only floats.
+Expr batched_product(const Expr& a, const Expr& b) {
+  if (is_floating(a.dtype())) return engine::matmul(a, b);
+  Shape terms = a.shape();
+  terms.push_back(b.shape().back());
+  ViewAxes right = whole_axes(b.shape());
+  right.insert(right.end() - 2, {terms[a.rank() - 2]});
+  Shape shape = terms;
+  shape.erase(shape.end() - 2);
+  return reshaped(fold(Combiner::Sum, placed(a, terms, 0) * view_node(b, right), {a.rank() - 1}), shape);
+}
+
+Shape with_matrix(Shape batch, std::int64_t rows, std::int64_t columns) {
+  batch.insert(batch.end(), {rows, columns});
+  return batch;
+}
+
+/// Half precision comes back as float32, not yet rounded.
+Expr wide_product(const char* op, const Tensor& left, const Tensor& right) {
+  check_same_device(op, left, right);
+  check_same_dtype(op, "the second tensor", right, left);
+  check_dtype(op, left.dtype(), kNumeric);
+  if (left.dim() == 0 || right.dim() == 0 || left.size(-1) != right.size(right.dim() == 1 ? 0 : -2)) {
+    fail("{}: shapes {} and {} cannot be multiplied: the first's last size must be the second's number of rows", op,
+         to_string(left.shape()), to_string(right.shape()));
+  }
+  const Expr a = node_as(left, widened(left.dtype()));
+  const Expr b = node_as(right, widened(left.dtype()));
+  if (a.rank() == 1 && b.rank() == 1) return reshaped(fold(Combiner::Sum, a * b, {0}), {});
+
+  const std::int64_t inner = a.shape().back();
+  const std::int64_t columns = b.rank() == 1 ? 1 : b.shape().back();
+  if (b.rank() <= 2) {
+    // All the rows of a batch make one large product.
+    Shape shape(a.shape().begin(), a.shape().end() - 1);
+    const Expr product = batched_product(reshaped(a, {element_count(shape), inner}), reshaped(b, {inner, columns}));
+    if (b.rank() == 2) shape.push_back(columns);
+    return reshaped(product, shape);
+  }
+  const std::int64_t rows = a.rank() == 1 ? 1 : a.shape()[a.rank() - 2];
+  const auto batch_of = [](const Expr& x) {
+    return x.rank() < 2 ? Shape{} : Shape(x.shape().begin(), x.shape().end() - 2);
+  };
+  Shape batch = broadcast_shapes(op, batch_of(a), batch_of(b));
+  const Expr product = batched_product(engine::broadcast(a, with_matrix(batch, rows, inner)),
+                                       engine::broadcast(b, with_matrix(batch, inner, columns)));
+  batch.push_back(columns);
+  return a.rank() == 1 ? reshaped(product, batch) : product;
+}
+
+Tensor rounded_like(const Tensor& input, const Expr& value) {
+  return make_tensor(value.to(input.dtype()), input.dtype(), input.device());
+}
+
+}  // namespace
+
+Tensor matmul(const Tensor& input, const Tensor& other) {
+  return rounded_like(input, wide_product("matmul", input, other));
+}
+
+Tensor dot(const Tensor& input, const Tensor& other) {
+  if (input.dim() != 1 || input.shape() != other.shape()) {
+    fail("dot: the tensors must be vectors of one size, but have shapes {} and {}", to_string(input.shape()),
+         to_string(other.shape()));
+  }
+  return rounded_like(input, wide_product("dot", input, other));
+}
+
+Tensor linear(const Tensor& input, const Tensor& weight, const LinearOptions& options) {
+  if (weight.dim() < 1 || weight.dim() > 2 || input.dim() == 0 || input.size(-1) != weight.size(-1)) {
+    fail("linear: the weight must have 1 or 2 dims and the input's last size, but the shapes are {} and {}",
+         to_string(weight.shape()), to_string(input.shape()));
+  }
+  const Expr product = wide_product("linear", input, weight.t());
+  if (!options.bias) return rounded_like(input, product);
+  const Tensor bias = tensor_argument("linear", "bias", *options.bias);
+  check_same_device("linear", input, bias);
+  check_same_dtype("linear", "bias", bias, input);
+  if (!broadcasts_to(bias.shape(), product.shape())) {
+    fail("linear: a bias of shape {} does not broadcast to the result's shape {}", to_string(bias.shape()),
+         to_string(product.shape()));
+  }
+  return rounded_like(input, product + node_as(bias, product.dtype()));
+}
+
+Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
+  return linear(input, weight, {.bias = bias});
+}
+
+}  // namespace weft

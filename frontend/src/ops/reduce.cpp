@@ -1,0 +1,96 @@
+// Sums, products, extremes and their positions.
+#include <limits>
+
+#include "ops/reduction.h"
+
+namespace weft {
+
+using namespace frontend;
+
+namespace {
+
+Tensor accumulate(const char* op, Combiner combiner, const Tensor& input, const SumOptions& options) {
+  const DType dtype = options.dtype.value_or(is_integral(input.dtype()) ? DType::Int64 : input.dtype());
+  if (combiner == Combiner::Product) check_dtype(op, dtype, kReal);
+  if (dtype == DType::Bool) combiner = combiner == Combiner::Sum ? Combiner::Max : Combiner::Min;
+  const Reduction reduce(op, input, options.dim, options.keepdim);
+  return reduce.result(reduce(combiner, node_as(input, dtype)), dtype);
+}
+
+Tensor extreme(const char* op, Combiner combiner, const Tensor& input, const ReduceOptions& options) {
+  check_dtype(op, input.dtype(), kReal);
+  const Reduction reduce(op, input, options.dim.value_or(Dims{}), options.keepdim);
+  reduce.require_elements();
+  return reduce.result(reduce(combiner, node_of(input)), input.dtype());
+}
+
+/// The index is that of the first element to attain the extreme.
+ValuesIndices located_extreme(const char* op, Combiner combiner, const Tensor& input, std::int64_t dim, bool keepdim) {
+  check_dtype(op, input.dtype(), kReal);
+  const Reduction reduce(op, input, dim, keepdim);
+  reduce.require_elements();
+  if (input.dim() == 0) return {input.clone(), zeros_like(input, {.dtype = DType::Int64})};
+  const Expr x = node_of(input);
+  const Expr values = reduce(combiner, x);
+  const Expr index = positions(x.shape(), axis_of(op, dim, input));
+  const Expr candidates = choose(attains(x, values), index, like(index, std::numeric_limits<std::int64_t>::max()));
+  return {reduce.result(values, input.dtype()), reduce.result(reduce(Combiner::Min, candidates), DType::Int64)};
+}
+
+Tensor position_of_extreme(const char* op, Combiner combiner, const Tensor& input, const OneDimOptions& options) {
+  check_dtype(op, input.dtype(), kNumeric);
+  if (options.dim) return located_extreme(op, combiner, input, *options.dim, options.keepdim).indices;
+  const Tensor index = located_extreme(op, combiner, input.flatten(), 0, false).indices;
+  return options.keepdim ? index.view(Shape(input.shape().size(), 1)).clone() : index;
+}
+
+Tensor truth(const char* op, Combiner combiner, const Tensor& input, const ReduceOptions& options) {
+  const DType dtype = input.dtype() == DType::UInt8 ? DType::UInt8 : DType::Bool;
+  // Here, unlike in other reductions, an empty list of dims reduces nothing.
+  if (options.dim && options.dim->empty()) return input.to({.dtype = DType::Bool, .copy = true}).to(dtype);
+  const Reduction reduce(op, input, options.dim.value_or(Dims{}), options.keepdim);
+  return reduce.result(reduce(combiner, node_as(input, DType::Bool)), dtype);
+}
+
+}  // namespace
+
+Tensor sum(const Tensor& input, const SumOptions& options) { return accumulate("sum", Combiner::Sum, input, options); }
+Tensor prod(const Tensor& input, const SumOptions& options) {
+  return accumulate("prod", Combiner::Product, input, options);
+}
+
+Tensor amax(const Tensor& input, const ReduceOptions& options) {
+  return extreme("amax", Combiner::Max, input, options);
+}
+Tensor amin(const Tensor& input, const ReduceOptions& options) {
+  return extreme("amin", Combiner::Min, input, options);
+}
+Tensor max(const Tensor& input) { return extreme("max", Combiner::Max, input, {}); }
+Tensor min(const Tensor& input) { return extreme("min", Combiner::Min, input, {}); }
+Tensor max(const Tensor& input, const Tensor& other) { return maximum(input, other); }
+Tensor min(const Tensor& input, const Tensor& other) { return minimum(input, other); }
+
+ValuesIndices max(const Tensor& input, std::int64_t dim, const OneDimOptions& options) {
+  return located_extreme("max", Combiner::Max, input, dim, options.keepdim);
+}
+ValuesIndices min(const Tensor& input, std::int64_t dim, const OneDimOptions& options) {
+  return located_extreme("min", Combiner::Min, input, dim, options.keepdim);
+}
+ValuesIndices max(const Tensor& input, const OneDimOptions& options) {
+  return max(input, required_dim("max", options.dim), options);
+}
+ValuesIndices min(const Tensor& input, const OneDimOptions& options) {
+  return min(input, required_dim("min", options.dim), options);
+}
+
+Tensor argmax(const Tensor& input, const OneDimOptions& options) {
+  return position_of_extreme("argmax", Combiner::Max, input, options);
+}
+Tensor argmin(const Tensor& input, const OneDimOptions& options) {
+  return position_of_extreme("argmin", Combiner::Min, input, options);
+}
+
+Tensor any(const Tensor& input, const ReduceOptions& options) { return truth("any", Combiner::Max, input, options); }
+Tensor all(const Tensor& input, const ReduceOptions& options) { return truth("all", Combiner::Min, input, options); }
+
+}  // namespace weft

@@ -1,0 +1,122 @@
+// Moments, norms and normalisations: a few reductions each, which fuse into one kernel.
+#include <cmath>
+
+#include "ops/reduction.h"
+
+namespace weft {
+
+using namespace frontend;
+
+namespace {
+
+/// Rounds to `dtype`, as PyTorch does with a dtype argument, and then widens half precision.
+Expr wide_node(const Tensor& x, DType dtype) { return Expr(node_as(x, dtype)).to(storage_dtype(widened(dtype))); }
+
+Tensor dispersion(const char* op, const Tensor& input, const VarOptions& options, bool root) {
+  check_dtype(op, input.dtype(), kFloat);
+  if (options.unbiased && options.correction) fail("{}: give unbiased or correction, not both", op);
+  const double correction = options.correction.value_or(options.unbiased.value_or(true) ? 1 : 0);
+  const Reduction reduce(op, input, options.dim, options.keepdim);
+  // In float32 the rounding of a large mean would swamp a small spread.
+  const Expr x = node_as(input, is_half(input.dtype()) ? DType::Float32 : DType::Float64);
+  const Expr deviation = x - reduce.mean(x);
+  const double freedom = reduce.count() == 0 ? 0 : std::max(static_cast<double>(reduce.count()) - correction, 0.0);
+  const Expr variance = reduce(Combiner::Sum, deviation * deviation) / freedom;
+  return reduce.result(root ? compute(Op::Sqrt, variance) : variance, input.dtype());
+}
+
+Expr vector_norm(const Reduction& reduce, const Expr& x, double p) {
+  if (p == 2) return compute(Op::Sqrt, reduce(Combiner::Sum, x * x));
+  if (p == 0) return reduce(Combiner::Sum, (x != 0).to(x.dtype()));
+  const Expr size = compute(Op::Abs, x);
+  if (p == 1) return reduce(Combiner::Sum, size);
+  if (std::isinf(p)) return reduce(p > 0 ? Combiner::Max : Combiner::Min, size);
+  const Expr total = reduce(Combiner::Sum, compute(Op::Pow, size, like(size, p)));
+  return compute(Op::Pow, total, like(total, 1 / p));
+}
+
+Tensor normalised_exponential(const char* op, const Tensor& input, const AlongOptions& options, bool logarithm) {
+  const DType dtype = options.dtype.value_or(input.dtype());
+  const Reduction reduce(op, input, required_dim(op, options.dim), true);
+  if (input.numel() == 0) return zeros_like(input, {.dtype = dtype});
+  check_dtype(op, dtype, kFloat);
+  const Expr x = wide_node(input, dtype);
+  const Expr shifted = x - reduce(Combiner::Max, x);
+  const Expr weight = compute(Op::Exp, shifted);
+  const Expr total = reduce(Combiner::Sum, weight);
+  return reduce.result(logarithm ? shifted - compute(Op::Log, total) : weight * (1 / total), dtype);
+}
+
+Expr affine_parameter(const char* name, const Operand& argument, const Tensor& input, const Shape& shape) {
+  const Tensor parameter = tensor_argument("layer_norm", name, argument);
+  check_same_device("layer_norm", input, parameter);
+  if (parameter.dtype() != widened(input.dtype())) check_same_dtype("layer_norm", name, parameter, input);
+  if (parameter.shape() != shape) {
+    fail("layer_norm: {} has shape {}, but normalized_shape is {}", name, to_string(parameter.shape()),
+         to_string(shape));
+  }
+  return node_as(parameter, widened(input.dtype()));
+}
+
+}  // namespace
+
+Tensor mean(const Tensor& input, const SumOptions& options) {
+  const DType dtype = options.dtype.value_or(input.dtype());
+  check_dtype("mean", dtype, kFloat | kComplex);
+  const Reduction reduce("mean", input, options.dim, options.keepdim);
+  return reduce.result(reduce.mean(node_as(input, widened(dtype))), dtype);
+}
+
+Tensor var(const Tensor& input, const VarOptions& options) { return dispersion("var", input, options, false); }
+Tensor std(const Tensor& input, const VarOptions& options) { return dispersion("std", input, options, true); }
+
+Tensor norm(const Tensor& input, const NormOptions& options) {
+  check_dtype("norm", input.dtype(), kFloat | kComplex);
+  const DType dtype = options.dtype.value_or(input.dtype());
+  if (is_complex(dtype) != is_complex(input.dtype()) || promote(dtype, input.dtype()) != dtype) {
+    fail("norm: dtype {} must be of the same kind as the input's {}, and not narrower", name_of(dtype),
+         name_of(input.dtype()));
+  }
+  const Reduction reduce("norm", input, options.dim, options.keepdim);
+  if (options.p < 0 || std::isinf(options.p)) reduce.require_elements();
+  const Tensor real = is_complex(dtype) ? input.to(dtype).abs() : input;
+  return reduce.result(vector_norm(reduce, wide_node(real, storage_dtype(dtype)), options.p), storage_dtype(dtype));
+}
+
+Tensor logsumexp(const Tensor& input, const ReduceOptions& options) {
+  check_dtype("logsumexp", input.dtype(), kReal);
+  const DType dtype = float_if_integral(input.dtype());
+  const Reduction reduce("logsumexp", input, options.dim.value_or(Dims{}), options.keepdim);
+  const Expr x = wide_node(input, dtype);
+  const Expr largest = reduce(Combiner::Max, x);
+  const Expr shift = choose(compute(Op::Abs, largest) == INFINITY, like(largest, 0), largest);
+  return reduce.result(compute(Op::Log, reduce(Combiner::Sum, compute(Op::Exp, x - shift))) + shift, dtype);
+}
+
+Tensor softmax(const Tensor& input, const AlongOptions& options) {
+  return normalised_exponential("softmax", input, options, false);
+}
+Tensor log_softmax(const Tensor& input, const AlongOptions& options) {
+  return normalised_exponential("log_softmax", input, options, true);
+}
+
+Tensor layer_norm(const Tensor& input, const Shape& normalized_shape, const LayerNormOptions& options) {
+  check_dtype("layer_norm", input.dtype(), kFloat);
+  const Shape& shape = input.shape();
+  if (normalized_shape.empty() || normalized_shape.size() > shape.size() ||
+      !std::equal(normalized_shape.rbegin(), normalized_shape.rend(), shape.rbegin())) {
+    fail("layer_norm: normalized_shape {} must be the last sizes of the input's shape {}", to_string(normalized_shape),
+         to_string(shape));
+  }
+  Dims dims;
+  for (std::int64_t dim = -std::ssize(normalized_shape); dim < 0; ++dim) dims.push_back(dim);
+  const Reduction reduce("layer_norm", input, dims, true);
+  const Expr x = wide_node(input, input.dtype());
+  const Expr deviation = x - reduce.mean(x);
+  Expr y = deviation * (1 / compute(Op::Sqrt, reduce.mean(deviation * deviation) + options.eps));
+  if (options.weight) y = y * affine_parameter("weight", *options.weight, input, normalized_shape);
+  if (options.bias) y = y + affine_parameter("bias", *options.bias, input, normalized_shape);
+  return reduce.result(y, input.dtype());
+}
+
+}  // namespace weft

@@ -1,0 +1,100 @@
+#include "table/arguments.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "tensor/index_program.h"
+
+namespace weft::frontend {
+namespace {
+
+template <class T>
+bool holds(const Value& value) {
+  return std::holds_alternative<T>(value);
+}
+
+template <class Item>
+bool is_list_of(const Value& value) {
+  return holds<List>(value) && std::ranges::all_of(std::get<List>(value), Argument<Item>::matches);
+}
+
+template <class Item>
+std::vector<Item> list_of(const Value& value, Device device) {
+  std::vector<Item> items;
+  items.reserve(std::get<List>(value).size());
+  for (const Value& item : std::get<List>(value)) items.push_back(Argument<Item>::from(item, device));
+  return items;
+}
+
+}  // namespace
+
+bool Argument<Tensor>::matches(const Value& value) { return holds<Tensor>(value); }
+Tensor Argument<Tensor>::from(const Value& value, Device) { return std::get<Tensor>(value); }
+
+bool Argument<Operand>::matches(const Value& value) { return holds<Tensor>(value) || Argument<Number>::matches(value); }
+Operand Argument<Operand>::from(const Value& value, Device) { return *operand_of(value); }
+
+bool Argument<Number>::matches(const Value& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return tensor->dim() == 0;
+  return holds<bool>(value) || holds<std::int64_t>(value) || holds<double>(value);
+}
+Number Argument<Number>::from(const Value& value, Device) {
+  return holds<Tensor>(value) ? std::get<Tensor>(value).item() : operand_of(value)->number();
+}
+
+bool Argument<std::int64_t>::matches(const Value& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return tensor->dim() == 0 && is_integer(tensor->dtype());
+  // Many writers of JSON give 3.0 for a size.
+  if (const auto* number = std::get_if<double>(&value))
+    return *number == std::floor(*number) && std::abs(*number) <= 0x1p53;
+  return holds<std::int64_t>(value);
+}
+std::int64_t Argument<std::int64_t>::from(const Value& value, Device device) {
+  if (const auto* number = std::get_if<double>(&value)) return static_cast<std::int64_t>(*number);
+  return Argument<Number>::from(value, device).as_integer();
+}
+
+bool Argument<double>::matches(const Value& value) { return Argument<Number>::matches(value); }
+double Argument<double>::from(const Value& value, Device device) {
+  return Argument<Number>::from(value, device).real();
+}
+
+bool Argument<bool>::matches(const Value& value) { return holds<bool>(value); }
+bool Argument<bool>::from(const Value& value, Device) { return std::get<bool>(value); }
+
+bool Argument<std::string_view>::matches(const Value& value) { return holds<std::string>(value); }
+std::string_view Argument<std::string_view>::from(const Value& value, Device) { return std::get<std::string>(value); }
+
+bool Argument<DType>::matches(const Value& value) { return holds<DType>(value); }
+DType Argument<DType>::from(const Value& value, Device) { return std::get<DType>(value); }
+
+bool Argument<Device>::matches(const Value& value) { return holds<std::monostate>(value) || holds<std::string>(value); }
+/// Code that says "cpu", PyTorch's default, runs wherever the caller runs it.
+Device Argument<Device>::from(const Value& value, Device device) {
+  const auto* name = std::get_if<std::string>(&value);
+  return name == nullptr || *name == "cpu" ? device : Device::named(*name);
+}
+
+bool Argument<Shape>::matches(const Value& value) { return is_list_of<std::int64_t>(value); }
+Shape Argument<Shape>::from(const Value& value, Device device) { return list_of<std::int64_t>(value, device); }
+
+bool Argument<Dims>::matches(const Value& value) {
+  return Argument<std::int64_t>::matches(value) || is_list_of<std::int64_t>(value);
+}
+Dims Argument<Dims>::from(const Value& value, Device device) {
+  return holds<List>(value) ? Dims(list_of<std::int64_t>(value, device)) : Argument<std::int64_t>::from(value, device);
+}
+
+bool Argument<std::vector<Tensor>>::matches(const Value& value) { return is_list_of<Tensor>(value); }
+std::vector<Tensor> Argument<std::vector<Tensor>>::from(const Value& value, Device device) {
+  return list_of<Tensor>(value, device);
+}
+
+bool Argument<Value>::matches(const Value&) { return true; }
+Value Argument<Value>::from(const Value& value, Device) { return value; }
+
+Value result_value(const Tensor& tensor) { return tensor; }
+Value result_value(const ValuesIndices& pair) { return List{pair.values, pair.indices}; }
+Value result_value(const std::vector<Tensor>& tensors) { return List(tensors.begin(), tensors.end()); }
+
+}  // namespace weft::frontend

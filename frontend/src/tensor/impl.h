@@ -1,0 +1,92 @@
+// What a Tensor is: a cell that all its aliases share, and the view steps that lead from the cell's value to its own.
+#pragma once
+
+#include <frontend/tensor_access.h>
+
+#include <functional>
+#include <mutex>
+
+namespace weft::frontend {
+
+/// A write puts a new node here. Pending readers keep the old one, so they see what they would have seen eagerly.
+struct Cell {
+  std::mutex mutex;
+  engine::NodePtr node;
+  /// The first view to be evaluated is computed alone and kept here; the next one evaluates the whole node.
+  std::weak_ptr<TensorImpl> evaluated_view;
+  engine::NodePtr evaluated_part;
+};
+
+/// In terms of nodes, so a complex tensor's last axis of two is spelt out.
+struct ViewStep {
+  enum class Kind : std::uint8_t { Map, Reshape, Reinterpret };
+  Kind kind = Kind::Map;
+  DType dtype = DType::Float32;
+  Shape shape;
+  engine::IndexMap map = {};
+  bool operator==(const ViewStep&) const = default;
+};
+
+/// What PyTorch would say of a tensor.
+struct Layout {
+  DType dtype = DType::Float32;
+  Shape shape;
+  Strides strides;
+  std::int64_t offset = 0;
+};
+
+struct TensorImpl {
+  Layout layout;
+  Device device;
+  std::shared_ptr<Cell> cell;
+  std::vector<ViewStep> steps = {};
+
+  /// The shape of x[mask] takes an evaluation, which `x[mask] = 0` must not pay for. So the first use fills in the
+  /// fields above.
+  struct Deferred {
+    std::mutex mutex;
+    std::function<Tensor()> make;
+  };
+  std::unique_ptr<Deferred> deferred = {};
+};
+
+/// The library's way past the private parts of the public classes.
+struct Access {
+  static const std::shared_ptr<TensorImpl>& handle(const Tensor& tensor) { return tensor.impl_; }
+  static Tensor wrap(std::shared_ptr<TensorImpl> impl) {
+    Tensor tensor;
+    tensor.impl_ = std::move(impl);
+    return tensor;
+  }
+  static Ref ref(Tensor view) { return Ref(std::move(view)); }
+  static Ref selected(Tensor copy, std::shared_ptr<const Selection> selection) {
+    Ref result(std::move(copy));
+    result.selection_ = std::move(selection);
+    return result;
+  }
+  static Ref cut_off(Tensor copy) {
+    Ref result(std::move(copy));
+    result.cut_off_ = true;
+    return result;
+  }
+  static Refs refs(std::vector<Tensor> views) {
+    Refs result;
+    result.parts_ = std::move(views);
+    return result;
+  }
+};
+
+const TensorImpl& impl_of(const Tensor& tensor);
+inline const Strides& strides_of(const Tensor& tensor) { return impl_of(tensor).layout.strides; }
+
+Tensor deferred_tensor(std::function<Tensor()> make);
+/// Makes the tensor, and every copy of its handle, stand for `value`, whatever its shape.
+void rebind(const Tensor& tensor, const Tensor& value);
+
+/// The tensor's node, copied to `device` if it lives elsewhere.
+engine::NodePtr node_on(const Tensor& tensor, Device device);
+/// Row-major elements on the host.
+std::shared_ptr<void> host_elements(const Tensor& tensor);
+Number load(const void* element, DType dtype);
+
+}  // namespace weft::frontend

@@ -1,0 +1,33 @@
+// Runs the steps that the index parser gives.
+#pragma once
+
+#include <frontend/op_table.h>
+
+#include <functional>
+
+#include "tensor/indexing.h"
+
+namespace weft::frontend {
+
+std::vector<detail::IndexStep> parse_index(std::string_view text);
+
+struct IndexProgram {
+  std::string_view text;
+  std::span<const detail::IndexStep> steps;
+  /// Gives the value of each name and placeholder, in order.
+  std::function<Value(const detail::IndexStep&)> resolve;
+};
+
+Value value_of(const IndexProgram& program);
+/// Lists become tensors on `device`.
+std::vector<IndexItem> items_of(const IndexProgram& program, Device device);
+
+/// A number, or nested lists of numbers and of tensors with one element.
+Literal literal_of(const char* op, const Value& value);
+Value value_of(const Number& number);
+/// If the value is a number or a tensor.
+std::optional<Operand> operand_of(const Value& value);
+/// For messages, such as "the float 2.5" or "a list".
+std::string describe(const Value& value);
+
+}  // namespace weft::frontend

@@ -1,0 +1,46 @@
+// The meaning of x[index], for reading and for writing.
+#pragma once
+
+#include <weft/tensor.h>
+
+#include <optional>
+#include <span>
+#include <variant>
+
+#include "tensor/expr.h"
+
+namespace weft::frontend {
+
+struct NewAxis {};
+struct Ellipsis {};
+struct Slice {
+  std::optional<std::int64_t> start;
+  std::optional<std::int64_t> end;
+  std::int64_t step = 1;
+};
+
+/// Lists and bools have become tensors.
+using IndexItem = std::variant<NewAxis, Ellipsis, std::int64_t, Slice, Tensor>;
+
+/// An index in two stages: the view that its integers and slices give, and then the tensors that pick from that view.
+struct Selection {
+  /// Integers for one axis of the view, or a mask over several.
+  struct Picker {
+    std::size_t axis = 0;
+    Tensor index;
+  };
+  Tensor view;
+  std::vector<Picker> pickers;
+};
+
+Selection select_items(const char* op, const Tensor& x, std::span<const IndexItem> items);
+/// The view if nothing picks from it, and else a copy.
+Tensor read_selection(const Selection& selection);
+void write_selection(const Selection& selection, const Operand& value);
+
+/// The row-major positions of a mask's true elements. Counting them evaluates the mask.
+Expr true_positions(const Expr& mask, Device device);
+/// A user's indices in int64, checked against the size of the axis. `check` is Op::CheckIndex or Op::WrapIndex.
+Expr checked_indices(const char* op, Op check, const Expr& index, std::int64_t size);
+
+}  // namespace weft::frontend

@@ -1,0 +1,78 @@
+// Indexing from C++, and assignment to what it returns.
+#include <engine/check.h>
+
+#include <algorithm>
+
+#include "tensor/impl.h"
+#include "tensor/index_program.h"
+
+namespace weft {
+namespace {
+
+using frontend::Access;
+using frontend::Selection;
+
+Ref ref_to(Selection selection) {
+  if (selection.pickers.empty()) return Access::ref(std::move(selection.view));
+  const auto shared = std::make_shared<const Selection>(std::move(selection));
+  if (shared->pickers.size() > 1 || shared->pickers[0].index.dtype() != DType::Bool) {
+    return Access::selected(read_selection(*shared), shared);
+  }
+  const Selection snapshot{shared->view.clone(), shared->pickers};
+  return Access::selected(frontend::deferred_tensor([snapshot] { return read_selection(snapshot); }), shared);
+}
+
+void refuse_if(bool cut_off) {
+  if (!cut_off) return;
+  fail(
+      "this assignment would be lost, because its target is a temporary copy: indexing with lists, tensors or masks "
+      "copies, and so does a reshape that cannot be a view");
+}
+
+}  // namespace
+
+Ref Tensor::index(std::string_view text, std::initializer_list<Operand> arguments) const {
+  using Kind = detail::IndexStep::Kind;
+  const std::vector<detail::IndexStep> steps = frontend::parse_index(text);
+  if (std::ranges::count(steps, Kind::Placeholder, &detail::IndexStep::kind) != std::ssize(arguments)) {
+    detail::malformed_index(text, 0, "each {} needs exactly one argument");
+  }
+  const Operand* next = arguments.begin();
+  const auto resolve = [&](const detail::IndexStep& step) {
+    if (step.kind == Kind::Name) detail::malformed_index(text, step.position, "use {} in C++");
+    const Operand& argument = *next++;
+    return argument.is_tensor() ? argument.tensor() : frontend::value_of(argument.number());
+  };
+  return ref_to(select_items("index", *this, frontend::items_of({text, steps, std::ref(resolve)}, device())));
+}
+
+Ref Tensor::operator[](IndexText<0> index) const& { return this->index(index.text, {}); }
+
+Ref Tensor::operator[](const Operand& index) const& { return this->index("{}", {index}); }
+
+void Ref::assign(const Operand& value) const {
+  refuse_if(cut_off_);
+  write_selection(selection_ ? *selection_ : Selection{*this, {}}, value);
+}
+
+void Ref::write_back() const {
+  refuse_if(cut_off_);
+  if (selection_) write_selection(*selection_, *this);
+}
+
+Ref Ref::derive(Ref view) const {
+  view.cut_off_ |= cut_off_ || selection_ != nullptr;
+  return view;
+}
+
+Refs Ref::derive(Refs views) const {
+  views.cut_off_ = cut_off_ || selection_ != nullptr;
+  return views;
+}
+
+Ref Refs::operator[](std::size_t position) const {
+  if (position >= parts_.size()) fail("there is no part {} among {} parts", position, parts_.size());
+  return cut_off_ ? Access::cut_off(parts_[position]) : Access::ref(parts_[position]);
+}
+
+}  // namespace weft

@@ -1,0 +1,172 @@
+// A tensor's metadata, and its way to and from values.
+#include <engine/check.h>
+#include <runtime/evaluate.h>
+
+#include <complex>
+#include <cstring>
+
+#include "tensor/checks.h"
+#include "tensor/dtypes.h"
+#include "tensor/impl.h"
+#include "tensor/views.h"
+
+namespace weft {
+namespace frontend {
+namespace {
+
+using engine::NodePtr;
+
+/// The node to evaluate for this tensor. A small view of a large pending result is worth computing alone, once.
+NodePtr node_to_evaluate(const Tensor& tensor) {
+  const TensorImpl& impl = impl_of(tensor);
+  Cell& cell = *impl.cell;
+  const std::lock_guard lock(cell.mutex);
+  if (cell.evaluated_part && cell.evaluated_view.lock().get() == &impl) return cell.evaluated_part;
+  const bool is_part = !impl.steps.empty() && element_count(impl.steps.back().shape) < element_count(cell.node->shape);
+  if (!is_part || cell.evaluated_part || runtime::data_of(cell.node)) return cell.node;
+  cell.evaluated_part = read_through(cell.node, impl.steps, impl.device);
+  cell.evaluated_view = Access::handle(tensor);
+  return cell.evaluated_part;
+}
+
+}  // namespace
+
+DType storage_dtype(DType dtype) {
+  if (!is_complex(dtype)) return dtype;
+  return dtype == DType::Complex64 ? DType::Float32 : DType::Float64;
+}
+
+Shape storage_shape(Shape shape, DType dtype) {
+  if (is_complex(dtype)) shape.push_back(2);
+  return shape;
+}
+
+Tensor make_tensor(NodePtr node, DType dtype, Device device, Strides strides) {
+  ensure(node->dtype == storage_dtype(dtype), "a tensor's node has another dtype");
+  Shape shape = node->shape;
+  if (is_complex(dtype)) shape.pop_back();
+  if (strides.empty()) strides = row_major_strides(shape);
+  auto impl = std::make_shared<TensorImpl>();
+  impl->layout = {dtype, std::move(shape), std::move(strides)};
+  impl->device = device;
+  impl->cell = std::make_shared<Cell>();
+  impl->cell->node = std::move(node);
+  return Access::wrap(std::move(impl));
+}
+
+Tensor deferred_tensor(std::function<Tensor()> make) {
+  auto impl = std::make_shared<TensorImpl>();
+  impl->deferred = std::make_unique<TensorImpl::Deferred>();
+  impl->deferred->make = std::move(make);
+  return Access::wrap(std::move(impl));
+}
+
+void rebind(const Tensor& tensor, const Tensor& value) {
+  TensorImpl& impl = *Access::handle(tensor);
+  const TensorImpl& other = impl_of(value);
+  impl.layout = other.layout;
+  impl.device = other.device;
+  impl.cell = other.cell;
+  impl.steps = other.steps;
+}
+
+const TensorImpl& impl_of(const Tensor& tensor) {
+  if (!tensor.defined()) fail("the tensor is undefined: it was never assigned to, or was moved from");
+  const TensorImpl& impl = *Access::handle(tensor);
+  if (impl.deferred) {
+    const std::lock_guard lock(impl.deferred->mutex);
+    if (impl.deferred->make) rebind(tensor, impl.deferred->make());
+    impl.deferred->make = nullptr;
+  }
+  return impl;
+}
+
+NodePtr node_of(const Tensor& tensor) {
+  const TensorImpl& impl = impl_of(tensor);
+  Cell& cell = *impl.cell;
+  std::unique_lock lock(cell.mutex);
+  if (cell.evaluated_part && cell.evaluated_view.lock().get() == &impl) return cell.evaluated_part;
+  NodePtr base = cell.node;
+  lock.unlock();
+  return read_through(std::move(base), impl.steps, impl.device);
+}
+
+std::shared_ptr<void> host_elements(const Tensor& tensor) {
+  if (tensor.numel() == 0) return nullptr;
+  if (!tensor.device().is_cuda()) return runtime::row_major_memory(node_of(tensor.eval()), tensor.device());
+  const auto bytes = std::make_shared<std::vector<std::byte>>(checked_mul(tensor.numel(), size_of(tensor.dtype())));
+  tensor.copy_to_host(bytes->data());
+  return {bytes, bytes->data()};
+}
+
+NodePtr node_on(const Tensor& tensor, Device device) {
+  if (tensor.device() == device || tensor.numel() == 0) return node_of(tensor);
+  const DType dtype = tensor.dtype();
+  if (tensor.numel() == 1) return filled(tensor.item(), dtype, tensor.shape());
+  return runtime::upload(storage_dtype(dtype), storage_shape(tensor.shape(), dtype), host_elements(tensor).get(),
+                         device);
+}
+
+Number load(const void* element, DType dtype) {
+  if (is_complex(dtype)) {
+    const DType part = storage_dtype(dtype);
+    const void* second = static_cast<const std::byte*>(element) + size_of(part);
+    return std::complex<double>(load(element, part).real(), load(second, part).real());
+  }
+  engine::Bits bits = 0;
+  std::memcpy(&bits, element, static_cast<std::size_t>(size_of(dtype)));
+  if (dtype == DType::Bool) return bits != 0;
+  if (is_integer(dtype)) return engine::integer_from_bits(bits, dtype);
+  return engine::double_from_bits(bits, dtype);
+}
+
+}  // namespace frontend
+
+using frontend::impl_of;
+
+Operand::Operand(const Tensor& tensor) : tensor_(frontend::Access::handle(tensor)) { impl_of(tensor); }
+
+Tensor Operand::tensor() const { return frontend::Access::wrap(tensor_); }
+
+DType Tensor::dtype() const { return impl_of(*this).layout.dtype; }
+Device Tensor::device() const { return impl_of(*this).device; }
+const Shape& Tensor::shape() const& { return impl_of(*this).layout.shape; }
+std::int64_t Tensor::dim() const { return std::ssize(shape()); }
+std::int64_t Tensor::numel() const { return element_count(shape()); }
+Strides Tensor::strides() const { return impl_of(*this).layout.strides; }
+bool Tensor::is_contiguous() const { return is_row_major(shape(), impl_of(*this).layout.strides); }
+std::int64_t Tensor::size(std::int64_t dim) const { return shape()[frontend::existing_axis("size", dim, *this)]; }
+
+void eval(const std::vector<Tensor>& tensors) {
+  std::vector<bool> done(tensors.size());
+  for (std::size_t first = 0; first < tensors.size(); ++first) {
+    if (done[first]) continue;
+    const Device device = tensors[first].device();
+    std::vector<engine::NodePtr> roots;
+    for (std::size_t i = first; i < tensors.size(); ++i) {
+      if (tensors[i].device() != device) continue;
+      roots.push_back(frontend::node_to_evaluate(tensors[i]));
+      done[i] = true;
+    }
+    runtime::evaluate(roots, device);
+  }
+}
+
+Tensor Tensor::eval() const {
+  const engine::NodePtr root = frontend::node_to_evaluate(*this);
+  runtime::evaluate({&root, 1}, device());
+  return *this;
+}
+
+void Tensor::copy_to_host(void* elements) const {
+  if (numel() > 0) runtime::download(frontend::node_of(eval()), device(), elements);
+}
+
+Number Tensor::item() const {
+  if (numel() != 1) fail("item: the tensor must have one element, but has shape {}", to_string(shape()));
+  std::complex<double> element;
+  copy_to_host(&element);
+  return frontend::load(&element, dtype());
+}
+
+}  // namespace weft

@@ -1,0 +1,32 @@
+// Making views, reading through them and writing back through them.
+#pragma once
+
+#include "tensor/expr.h"
+#include "tensor/impl.h"
+
+namespace weft::frontend {
+
+/// `starts` has one position for each axis of x, or none for the origin.
+Tensor view_of(const Tensor& x, const ViewAxes& axes, std::vector<std::int64_t> starts = {});
+/// The same bytes in the same order, under another shape or dtype.
+Tensor alias_of(const Tensor& x, Layout layout);
+
+struct SliceRange {
+  std::int64_t start = 0;
+  std::int64_t count = 0;
+};
+
+/// Python's bounds, for a positive step.
+SliceRange slice_range(const char* op, std::int64_t size, std::optional<std::int64_t> start,
+                       std::optional<std::int64_t> end, std::int64_t step);
+/// Wraps a negative index.
+std::int64_t position_of(const char* op, std::int64_t index, std::size_t axis, std::int64_t size);
+
+NodePtr read_through(NodePtr node, std::span<const ViewStep> steps, Device device);
+
+/// Gives the target, and all its aliases, a new value. That is a node of the target's own dtype and shape.
+void write(const char* op, const Tensor& target, NodePtr value);
+/// Converts and broadcasts a tensor or a number, and writes it.
+void copy_into(const char* op, const Tensor& target, const Operand& source);
+
+}  // namespace weft::frontend
