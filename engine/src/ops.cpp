@@ -67,9 +67,9 @@ Bits identity_of(Combiner combiner, DType dtype, std::size_t operand) {
 }
 
 void throw_if_set(const Fault& fault) {
-  if (fault.kind == Fault::Kind::DivisionByZero) fail("integer division by zero");
+  if (fault.kind == Fault::Kind::DivisionByZero) throw FaultError("integer division by zero");
   if (fault.kind == Fault::Kind::IndexOutOfRange) {
-    fail("index {} is out of range for a dimension of size {}", fault.index, fault.size);
+    throw FaultError(fmt::format("index {} is out of range for a dimension of size {}", fault.index, fault.size));
   }
 }
 

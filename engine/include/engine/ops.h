@@ -2,6 +2,7 @@
 #pragma once
 
 #include <weft/dtype.h>
+#include <weft/error.h>
 
 #include <cstdint>
 #include <string>
@@ -107,7 +108,12 @@ struct Fault {
   std::int64_t size = 0;
 };
 
-/// Throws weft::Error unless the kind is None.
+class FaultError : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Throws FaultError unless the kind is None.
 void throw_if_set(const Fault& fault);
 
 }  // namespace weft::engine
