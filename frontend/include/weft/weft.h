@@ -1,6 +1,8 @@
 // All of Weft's C++ API.
 #pragma once
 
+#include <weft/files.h>
 #include <weft/functions.h>
+#include <weft/graph_file.h>
 #include <weft/stats.h>
 #include <weft/tensor.h>

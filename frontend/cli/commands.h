@@ -1,0 +1,35 @@
+// The program's subcommands. Each throws weft::Error for a bad graph, input or device.
+#pragma once
+
+#include <weft/device.h>
+
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <vector>
+
+namespace weft::cli {
+
+/// A bad command line, which has an exit status of its own.
+class UsageError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct Options {
+  std::string graph;
+  std::vector<std::string> inputs;
+  std::string device = "cpu";
+  std::string output;
+  std::string stats;
+  std::vector<std::string> expected;
+  std::optional<double> tolerance;
+  bool json = false;
+  std::string emit = "plan";
+};
+
+void run(const Options& options);
+void bench(const Options& options);
+void explain(const Options& options);
+
+}  // namespace weft::cli

@@ -1,0 +1,12 @@
+// The names of what `explain` can show.
+#pragma once
+
+#include <string>
+#include <vector>
+
+namespace weft::cli {
+
+/// In the order of runtime::Emit.
+inline std::vector<std::string> form_names() { return {"plan", "loops", "dot", "llvm", "asm", "cuda", "ptx"}; }
+
+}  // namespace weft::cli

@@ -1,0 +1,95 @@
+#include <CLI/App.hpp>
+#include <CLI/Config.hpp>
+#include <CLI/Formatter.hpp>
+#include <iostream>
+
+#include "commands.h"
+#include "forms.h"
+
+namespace weft::cli {
+namespace {
+
+constexpr int kBadInput = 1;
+constexpr int kBadCommandLine = 2;
+
+void add_device(CLI::App& command, Options& options) {
+  command.add_option("--device", options.device, "cpu (the default), cuda, cuda:N, or reference, which is unfused");
+}
+
+CLI::App& add_graph_command(CLI::App& app, const char* name, const char* summary, Options& options) {
+  CLI::App& command = *app.add_subcommand(name, summary);
+  command.add_option("graph", options.graph, "The graph file")->required()->type_name("FILE");
+  command.add_option("-i,--input", options.inputs, "NAME=FILE.npy or FILE.safetensors; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("INPUT");
+  add_device(command, options);
+  return command;
+}
+
+int parse_and_run(int argc, char** argv) {
+  Options options;
+  CLI::App app("Weft fuses tensor programs into a few kernels, and runs them.", "weft");
+  app.set_version_flag("--version", "weft " WEFT_VERSION);
+  app.require_subcommand(0, 1);
+
+  CLI::App& run_command = add_graph_command(app, "run", "Run a graph file, and print or save its outputs", options);
+  run_command.add_option("-o,--output", options.output, "FILE.safetensors, or a directory for one .npy file an output")
+      ->type_name("PATH");
+  run_command.add_option("--stats", options.stats, "Write the counts of kernels and bytes as JSON")->type_name("FILE");
+  CLI::Option* expect =
+      run_command
+          .add_option("--expect", options.expected, "Compare the outputs with NAME=FILE.npy or FILE.safetensors")
+          ->allow_extra_args(false)
+          ->type_name("FILE");
+  run_command
+      .add_option_function<double>(
+          "--tolerance", [&](double share) { options.tolerance = share; },
+          "The error that --expect allows, as a share of an output's largest magnitude")
+      ->check(CLI::Range(0.0, 1.0))
+      ->needs(expect);
+
+  CLI::App& bench_command = add_graph_command(app, "bench", "Time a graph file", options);
+  bench_command.add_flag("--json", options.json, "Print JSON");
+
+  CLI::App& explain_command = add_graph_command(app, "explain", "Show how a graph file is fused, or its code", options);
+  explain_command.add_option("--emit", options.emit, "What to show")->check(CLI::IsMember(form_names()));
+
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : kBadCommandLine;
+  }
+  if (run_command.parsed()) {
+    run(options);
+  } else if (bench_command.parsed()) {
+    bench(options);
+  } else if (explain_command.parsed()) {
+    explain(options);
+  } else {
+    std::cerr << app.help();
+    return kBadCommandLine;
+  }
+  if (!std::cout.flush()) throw std::runtime_error("cannot write to standard output");
+  return 0;
+}
+
+int report(const char* message, int status) {
+  std::cerr << "weft: " << message << '\n';
+  return status;
+}
+
+}  // namespace
+}  // namespace weft::cli
+
+int main(int argc, char** argv) {
+  using namespace weft::cli;
+  try {
+    return parse_and_run(argc, argv);
+  } catch (const UsageError& error) {
+    return report(error.what(), kBadCommandLine);
+  } catch (const std::bad_alloc&) {
+    return report("out of memory", kBadInput);
+  } catch (const std::exception& error) {
+    return report(error.what(), kBadInput);
+  }
+}

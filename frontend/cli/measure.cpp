@@ -1,0 +1,120 @@
+#include "measure.h"
+
+#include <engine/check.h>
+#include <frontend/tensor_access.h>
+#include <runtime/backend.h>
+#include <runtime/counters.h>
+#include <runtime/evaluate.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "forms.h"
+
+namespace weft::cli {
+namespace {
+
+/// Evaluation may leave a result as a strided view of an input, and a run is not over until that is copied.
+std::vector<Tensor> in_row_major_memory(std::vector<Tensor> tensors) {
+  for (Tensor& tensor : tensors) {
+    if (tensor.numel() == 0) continue;
+    const engine::NodePtr node = frontend::node_of(tensor);
+    engine::Data data{runtime::row_major_memory(node, tensor.device()), 0, row_major_strides(node->shape)};
+    tensor =
+        frontend::make_tensor(engine::data(node->dtype, node->shape, std::move(data)), tensor.dtype(), tensor.device());
+  }
+  return tensors;
+}
+
+runtime::Capture capture(const std::vector<Tensor>& tensors) {
+  std::vector<engine::NodePtr> roots;
+  for (const Tensor& tensor : tensors) {
+    engine::NodePtr root = frontend::node_of(tensor);
+    if (tensor.numel() > 0 && std::ranges::find(roots, root) == roots.end()) roots.push_back(std::move(root));
+  }
+  return runtime::capture(roots);
+}
+
+/// A run of a graph that is planned and compiled once.
+std::function<void()> compiled_run(runtime::Capture captured, runtime::Backend& backend) {
+  std::shared_ptr<const runtime::Executable> executable = backend.compile(captured.graph);
+  std::vector<const void*> inputs;
+  for (const std::shared_ptr<void>& memory : captured.inputs) inputs.push_back(memory.get());
+  return [&backend, captured = std::move(captured), executable = std::move(executable), inputs = std::move(inputs)] {
+    std::vector<std::shared_ptr<void>> buffers;
+    const auto allocate = [&](std::int64_t bytes) {
+      return bytes > 0 ? buffers.emplace_back(backend.allocate(bytes)).get() : nullptr;
+    };
+    std::vector<void*> outputs;
+    for (const engine::Output& output : captured.graph.outputs) {
+      outputs.push_back(allocate(element_count(output.node->shape) * size_of(output.node->dtype)));
+    }
+    executable->run({inputs, outputs, allocate(executable->workspace_bytes())});
+    backend.synchronize();
+  };
+}
+
+std::function<void()> whole_run(const Builder& build, Device device) {
+  const std::int64_t kernels_before = stats().kernels;
+  const std::vector<Tensor> outputs = build();
+  if (stats().kernels == kernels_before) return compiled_run(capture(outputs), runtime::backend_of(device));
+  // Some shape or number depends on data, so building the graph is part of every run.
+  return [&build, device] {
+    const std::vector<Tensor> results = build();
+    eval(results);
+    in_row_major_memory(results);
+    synchronize(device);
+  };
+}
+
+}  // namespace
+
+frontend::JsonObject Run::stats_json() const {
+  return {{"kernels", stats.kernels},
+          {"compiled", stats.compiled},
+          {"compile_ms", stats.compile_ms},
+          {"workspace_bytes", workspace_bytes}};
+}
+
+Run counted_run(const Builder& build, const std::function<void(const std::vector<Tensor>&)>& evaluate) {
+  const Stats before = stats();
+  runtime::take_memory_peak();
+  const std::int64_t with_inputs = runtime::memory_in_use();
+  std::vector<Tensor> outputs = build();
+  const std::int64_t peak_while_building = runtime::take_memory_peak();
+  evaluate(outputs);
+  outputs = in_row_major_memory(std::move(outputs));
+  const std::int64_t with_outputs = runtime::memory_in_use();
+  const std::int64_t workspace =
+      std::max(peak_while_building - with_inputs, runtime::take_memory_peak() - with_outputs);
+  const Stats after = stats();
+  return {std::move(outputs),
+          {after.kernels - before.kernels, after.compiled - before.compiled, after.compile_ms - before.compile_ms},
+          workspace};
+}
+
+double median_milliseconds(const Builder& build, Device device) {
+  using Clock = std::chrono::steady_clock;
+  using Milliseconds = std::chrono::duration<double, std::milli>;
+  const std::function<void()> run = whole_run(build, device);
+  run();
+  std::vector<double> times;
+  double total = 0;
+  // At least 9 runs and a quarter of a second, but only 3 runs of a slow graph.
+  while (times.size() < 3 || (times.size() < 9 && total < 2000) || (times.size() < 10'000 && total < 250)) {
+    const Clock::time_point start = Clock::now();
+    run();
+    total += times.emplace_back(Milliseconds(Clock::now() - start).count());
+  }
+  std::ranges::sort(times);
+  return times[times.size() / 2];
+}
+
+std::string explanation(const std::vector<Tensor>& tensors, Device device, std::string_view form) {
+  const std::vector<std::string> names = form_names();
+  const auto found = std::ranges::find(names, form);
+  ensure(found != names.end(), "an unknown form");
+  return runtime::backend_of(device).explain(capture(tensors).graph, static_cast<runtime::Emit>(found - names.begin()));
+}
+
+}  // namespace weft::cli

@@ -1,0 +1,51 @@
+// Reading files, and replacing them safely.
+#pragma once
+
+#include <engine/check.h>
+
+#include <cstdint>
+#include <iosfwd>
+#include <memory>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace weft::frontend {
+
+/// Runs `work`, and puts "`context`: " before the message of a weft::Error.
+template <class Work>
+auto in_context(std::string_view context, Work work) {
+  try {
+    return work();
+  } catch (const Error& error) {
+    fail("{}: {}", context, error.what());
+  }
+}
+
+/// These two leave it to the caller to name the file in a message.
+std::unique_ptr<std::istream> open_for_reading(const std::string& path);
+std::string read_text(const std::string& path, std::int64_t max_bytes);
+
+/// New contents for some files. Each is written beside its target, and no target changes before commit().
+class StagedFiles {
+ public:
+  StagedFiles() = default;
+  StagedFiles(const StagedFiles&) = delete;
+  StagedFiles& operator=(const StagedFiles&) = delete;
+  ~StagedFiles();
+
+  /// The file's content is the parts, one after the other. A device or a pipe cannot be staged and is written at once.
+  void add(const std::string& path, const std::vector<std::string_view>& parts);
+  void commit();
+
+ private:
+  struct File {
+    std::string temporary;
+    std::string target;
+  };
+  std::vector<File> files_;
+};
+
+void write_file(const std::string& path, const std::vector<std::string_view>& parts);
+
+}  // namespace weft::frontend

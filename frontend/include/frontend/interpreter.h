@@ -1,0 +1,72 @@
+// Runs programs: each statement calls an op, so the result is a lazy graph.
+#pragma once
+
+#include <frontend/program.h>
+#include <weft/files.h>
+
+#include <unordered_map>
+
+namespace weft::frontend {
+
+/// Its message names the node, with the round of each loop around it, and then the cause.
+class StatementError : public Error {
+ public:
+  StatementError(const std::string& place, std::string cause, std::string rounds, std::size_t origin);
+
+  std::string cause;
+  /// Such as "t = 2". Empty outside loops.
+  std::string rounds;
+  std::size_t origin;
+};
+
+class Interpreter {
+ public:
+  using Variables = std::unordered_map<std::string, Value>;
+  /// Sees each call's result before its ids do, and may replace it. For setitem that is the tensor written to,
+  /// and for each round of a loop, the counter.
+  using Observer = std::function<void(const Statement& statement, Value& result)>;
+
+  explicit Interpreter(Device device, Observer observer = {}) : device_(device), observer_(std::move(observer)) {}
+
+  /// Throws StatementError. What ran before the error stays done.
+  void run(std::span<const Statement> statements);
+  [[nodiscard]] Value value_of(const Argument& argument) const;
+
+  Variables variables;
+
+ private:
+  /// One for each list of statements that is running, outermost first.
+  struct Frame {
+    const Statement* statement = nullptr;
+    std::size_t position = 0;
+    std::int64_t round = 0;
+  };
+
+  void run_block(std::span<const Statement> statements);
+  void run_loop(const Statement& loop);
+  void count_node();
+  [[nodiscard]] Value call(const Statement& statement) const;
+  [[nodiscard]] Value index(const Statement& statement) const;
+  void bind(const Statement& statement, Value result);
+  [[nodiscard]] const Value& lookup(std::string_view name) const;
+  [[nodiscard]] Expression::Resolver resolver() const;
+  [[nodiscard]] StatementError located(const Error& error) const;
+
+  Device device_;
+  Observer observer_;
+  std::vector<Frame> frames_;
+  std::int64_t nodes_run_ = 0;
+};
+
+/// The lazy outputs, in the program's order. Checks the inputs against their declarations, and never changes them.
+std::vector<Tensor> build_outputs(const Program& program, const NamedTensors& inputs, Device device,
+                                  Interpreter::Observer observer = {});
+NamedTensors name_outputs(const Program& program, const std::vector<Tensor>& outputs);
+
+/// Evaluates the outputs together. If a kernel faults, finds the node that is to blame and throws its StatementError.
+void evaluate_outputs(const std::vector<Tensor>& outputs, const Program& program, const NamedTensors& inputs);
+
+/// Evaluates the tensors in a value.
+void evaluate(const Value& value);
+
+}  // namespace weft::frontend

@@ -1,0 +1,157 @@
+#include <engine/check.h>
+#include <fmt/format.h>
+#include <frontend/interpreter.h>
+#include <frontend/python_ops.h>
+#include <frontend/suggest.h>
+#include <weft/functions.h>
+
+#include "program/loops.h"
+
+namespace weft::frontend {
+namespace {
+
+/// Indexes the positions as a tensor, so that lists follow the one implementation of slices.
+Value list_item(const List& list, const Expression& index, const Expression::Resolver& resolve) {
+  const Tensor picked = index.getitem(arange(std::ssize(list), {.device = Device::reference()}), resolve);
+  if (picked.dim() > 1) fail("a list takes one integer or one slice as its index");
+  List items;
+  for (const std::int64_t position : picked.to_vector<std::int64_t>()) {
+    items.push_back(list[static_cast<std::size_t>(position)]);
+  }
+  return picked.dim() == 0 ? std::move(items[0]) : Value(std::move(items));
+}
+
+List parts_of(Value value) {
+  if (auto* list = std::get_if<List>(&value)) return std::move(*list);
+  fail("cannot unpack {} into several names", kind_of(value));
+}
+
+}  // namespace
+
+StatementError::StatementError(const std::string& place, std::string cause, std::string rounds, std::size_t origin)
+    : Error(place + ": " + cause), cause(std::move(cause)), rounds(std::move(rounds)), origin(origin) {}
+
+void Interpreter::run(std::span<const Statement> statements) {
+  frames_.clear();
+  nodes_run_ = 0;
+  try {
+    run_block(statements);
+  } catch (const Error& error) {
+    throw located(error);
+  }
+}
+
+void Interpreter::run_block(std::span<const Statement> statements) {
+  frames_.emplace_back();
+  for (std::size_t position = 0; position < statements.size(); ++position) {
+    const Statement& statement = statements[position];
+    frames_.back() = {&statement, position};
+    count_node();
+    if (statement.is_loop()) {
+      run_loop(statement);
+      continue;
+    }
+    Value result = statement.takes_index() ? index(statement) : call(statement);
+    if (observer_) observer_(statement, result);
+    bind(statement, std::move(result));
+  }
+  frames_.pop_back();
+}
+
+void Interpreter::run_loop(const Statement& loop) {
+  List bounds;
+  for (const Argument& argument : loop.arguments) bounds.push_back(value_of(argument));
+  const Range range(bounds);
+  if (frames_.size() == 1) check_expansion(loop, range, resolver(), kMaxNodes - nodes_run_);
+  for (std::int64_t round = 0; round < range.count; ++round) {
+    count_node();
+    Value counter = frames_.back().round = range[round];
+    if (observer_) observer_(loop, counter);
+    variables[loop.ids[0]] = std::move(counter);
+    run_block(loop.body);
+  }
+}
+
+void Interpreter::count_node() {
+  if (++nodes_run_ > kMaxNodes) refuse_expansion();
+}
+
+Value Interpreter::call(const Statement& statement) const {
+  List arguments;
+  arguments.reserve(statement.arguments.size());
+  for (const Argument& argument : statement.arguments) arguments.push_back(value_of(argument));
+  Keywords keywords;
+  for (const auto& [key, argument] : statement.keywords) keywords.emplace_back(key, value_of(argument));
+  return call_program_op(statement.op, arguments, keywords, device_);
+}
+
+Value Interpreter::index(const Statement& statement) const {
+  const Value subject = value_of(statement.arguments[0]);
+  const auto& index = std::get<Expression>(statement.arguments[1]);
+  const bool reads = statement.op == "getitem";
+  if (const auto* list = std::get_if<List>(&subject); list != nullptr && reads) {
+    return list_item(*list, index, resolver());
+  }
+  const auto* tensor = std::get_if<Tensor>(&subject);
+  if (tensor == nullptr) fail("{}: the subject must be a tensor, but is {}", statement.op, kind_of(subject));
+  if (reads) return index.getitem(*tensor, resolver());
+  index.setitem(*tensor, value_of(statement.arguments[2]), resolver());
+  return subject;
+}
+
+void Interpreter::bind(const Statement& statement, Value result) {
+  if (!statement.unpacks) {
+    if (!statement.ids.empty()) variables[statement.ids[0]] = std::move(result);
+    return;
+  }
+  if (const auto* tensor = std::get_if<Tensor>(&result)) {
+    if (tensor->dim() == 0 || std::cmp_not_equal(tensor->size(0), statement.ids.size())) {
+      fail("there are {} names, but the result is {}", statement.ids.size(), kind_of(result));
+    }
+    const Refs rows = tensor->unbind();
+    result = List(rows.begin(), rows.end());
+  }
+  List parts = parts_of(std::move(result));
+  if (parts.size() != statement.ids.size()) {
+    fail("there are {} names, but {} results", statement.ids.size(), parts.size());
+  }
+  for (std::size_t i = 0; i < parts.size(); ++i) variables[statement.ids[i]] = std::move(parts[i]);
+}
+
+Value Interpreter::value_of(const Argument& argument) const {
+  if (const auto* literal = std::get_if<Value>(&argument)) return *literal;
+  if (const auto* expression = std::get_if<Expression>(&argument)) return expression->evaluate(resolver());
+  List items;
+  for (const Argument& item : std::get<Arguments>(argument)) items.push_back(value_of(item));
+  return items;
+}
+
+const Value& Interpreter::lookup(std::string_view name) const {
+  if (const auto found = variables.find(std::string(name)); found != variables.end()) return found->second;
+  std::vector<std::string_view> names;
+  for (const auto& [known, value] : variables) names.emplace_back(known);
+  fail("'{}' is not defined{}", name, suggestion(name, names));
+}
+
+Expression::Resolver Interpreter::resolver() const {
+  return [this](std::string_view name) { return lookup(name); };
+}
+
+StatementError Interpreter::located(const Error& error) const {
+  std::string path;
+  std::vector<std::string> rounds;
+  for (const Frame& frame : frames_) {
+    path += fmt::format("{}[{}]", path.empty() ? "nodes" : ".body", frame.position);
+    if (&frame != &frames_.back()) rounds.push_back(fmt::format("{} = {}", frame.statement->ids[0], frame.round));
+  }
+  const Statement& statement = *frames_.back().statement;
+  std::vector<std::string> facts{"op " + statement.op};
+  if (!statement.is_loop() && !statement.ids.empty()) {
+    facts.insert(facts.begin(), fmt::format("id '{:.80}'", fmt::to_string(fmt::join(statement.ids, "', '"))));
+  }
+  facts.insert(facts.end(), rounds.begin(), rounds.end());
+  return {fmt::format("{} ({})", path, fmt::join(facts, ", ")), error.what(), fmt::to_string(fmt::join(rounds, ", ")),
+          statement.origin};
+}
+
+}  // namespace weft::frontend
