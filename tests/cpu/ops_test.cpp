@@ -23,6 +23,8 @@ std::vector<NodePtr> operands_for(Inputs& inputs, Op op, DType dtype) {
   const Elements first = special_values(dtype);
   Elements second = arity(op) == 1 ? Elements{0} : first;
   if (can_fault(op, dtype)) std::erase(second, 0);
+  // The reference's powl(-inf, -2^63) is wrong in glibc.
+  if (op == Op::Pow && dtype == DType::Float64) std::erase(second, bits_from_double(-0x1p63, dtype));
   std::vector<Elements> columns(2);
   for (const Bits x : first) {
     for (const Bits y : second) {
