@@ -12,7 +12,7 @@ using namespace weft::engine;
 
 namespace {
 
-/// The reference rounds correctly, so a bound of 1 ULP means neighbours at most, and one of 3.5 at most 4 apart.
+/// How far from the reference, whose results are correctly rounded.
 std::uint64_t allowed_ulps(Op op) {
   if (op == Op::Sin || op == Op::Cos) return 3;
   return (op >= Op::Exp && op <= Op::Erf) || (op >= Op::Pow && op <= Op::Hypot) ? 1 : 0;
@@ -41,7 +41,7 @@ std::vector<NodePtr> operands_for(Inputs& inputs, Op op, DType dtype) {
 }
 
 /// Half from all bit patterns, and half from the range where the function is mostly used.
-NodePtr samples(Inputs& inputs, DType dtype, std::uint64_t seed) {
+Elements samples(DType dtype, std::uint64_t seed) {
   constexpr std::int64_t kCount = 20'000;
   std::mt19937_64 random(seed);
   Elements elements;
@@ -50,7 +50,40 @@ NodePtr samples(Inputs& inputs, DType dtype, std::uint64_t seed) {
     elements.push_back(
         bits_from_double(std::ldexp(std::normal_distribution()(random), static_cast<int>(i % 23) - 4), dtype));
   }
-  return inputs.of_bits(dtype, {kCount}, elements);
+  return elements;
+}
+
+NodePtr vector_of(Inputs& inputs, DType dtype, const Elements& elements) {
+  return inputs.of_bits(dtype, {std::ssize(elements)}, elements);
+}
+
+/// In units of the last place of a Real near `exact`.
+template <class Real>
+long double error_of(Real result, long double exact) {
+  using Limits = std::numeric_limits<Real>;
+  if (result == static_cast<Real>(exact) || (std::isnan(result) && std::isnan(exact))) return 0;
+  if (!std::isfinite(result) || !std::isfinite(exact)) return INFINITY;
+  return std::ldexp(std::abs(result - exact), Limits::digits - std::max(std::ilogb(exact), Limits::min_exponent - 1) - 1);
+}
+
+template <class Real>
+void check_error(Op op, double bound, const std::function<long double(long double, long double)>& exact) {
+  const DType dtype = sizeof(Real) == 4 ? DType::Float32 : DType::Float64;
+  const std::array columns = {samples(dtype, 0), samples(dtype, 1)};
+  Inputs inputs;
+  std::vector<NodePtr> operands;
+  while (operands.size() < arity(op)) operands.push_back(vector_of(inputs, dtype, columns.at(operands.size())));
+  for_each_target([&] {
+    const std::string bytes = inputs.run(elementwise(op, operands));
+    std::tuple<long double, double, double> worst;
+    for (std::size_t i = 0; i < columns[0].size(); ++i) {
+      const double x = double_from_bits(columns[0][i], dtype);
+      const double y = double_from_bits(columns[1][i], dtype);
+      worst = std::max(worst, {error_of(reinterpret_cast<const Real*>(bytes.data())[i], exact(x, y)), x, y});
+    }
+    INFO(name_of(op) << " on " << dtype << " at " << std::get<1>(worst) << ", " << std::get<2>(worst));
+    CHECK(std::get<0>(worst) <= bound);
+  });
 }
 
 }  // namespace
@@ -77,26 +110,36 @@ TEST_CASE("casts round, wrap and saturate as the reference does") {
     for (const DType to : kRealDTypes) {
       INFO(from << " to " << to);
       Inputs inputs;
-      inputs.check(cast(inputs.of_bits(from, {std::ssize(elements)}, elements), to));
+      inputs.check(cast(vector_of(inputs, from, elements), to));
     }
   }
   for (const DType half : {DType::Float16, DType::BFloat16}) {
     Inputs inputs;
-    inputs.check(cast(samples(inputs, DType::Float32, 1), half));
+    inputs.check(cast(vector_of(inputs, DType::Float32, samples(DType::Float32, 1)), half));
   }
 }
 
 TEST_CASE("math functions keep to their bounds") {
-  for (const Op op : {Op::Floor, Op::Ceil, Op::Trunc, Op::Round, Op::Exp, Op::Expm1, Op::Log, Op::Log1p, Op::Sin,
-                      Op::Cos, Op::Tanh, Op::Erf, Op::Rem, Op::Pow, Op::Atan2, Op::Hypot}) {
-    for (const DType dtype : {DType::Float32, DType::Float64}) {
-      INFO(name_of(op) << " on " << dtype);
-      Inputs inputs;
-      std::vector<NodePtr> operands;
-      while (operands.size() < arity(op)) operands.push_back(samples(inputs, dtype, operands.size()));
-      inputs.check(elementwise(op, operands), allowed_ulps(op));
-    }
-  }
+  const auto check = [](Op op, double bound, auto exact) {
+    check_error<float>(op, bound, exact);
+    check_error<double>(op, bound, exact);
+  };
+  check(Op::Floor, 0, [](auto x, auto) { return std::floor(x); });
+  check(Op::Ceil, 0, [](auto x, auto) { return std::ceil(x); });
+  check(Op::Trunc, 0, [](auto x, auto) { return std::trunc(x); });
+  check(Op::Round, 0, [](auto x, auto) { return std::nearbyint(x); });
+  check(Op::Rem, 0, [](auto x, auto y) { return std::fmod(x, y); });
+  check(Op::Exp, 1, [](auto x, auto) { return std::exp(x); });
+  check(Op::Expm1, 1, [](auto x, auto) { return std::expm1(x); });
+  check(Op::Log, 1, [](auto x, auto) { return std::log(x); });
+  check(Op::Log1p, 1, [](auto x, auto) { return std::log1p(x); });
+  check(Op::Sin, 3.5, [](auto x, auto) { return std::sin(x); });
+  check(Op::Cos, 3.5, [](auto x, auto) { return std::cos(x); });
+  check(Op::Tanh, 1, [](auto x, auto) { return std::tanh(x); });
+  check(Op::Erf, 1, [](auto x, auto) { return std::erf(x); });
+  check(Op::Pow, 1, [](auto x, auto y) { return std::pow(x, y); });
+  check(Op::Atan2, 1, [](auto x, auto y) { return std::atan2(x, y); });
+  check(Op::Hypot, 1, [](auto x, auto y) { return std::hypot(x, y); });
 }
 
 TEST_CASE("a value that is the same along a row has the bits that it has in a vector") {

@@ -73,6 +73,12 @@ Value* log1p_by_sleef(Builder& b, Value* x) {
                [&] { return call_sleef(b, Op::Log, x); });
 }
 
+/// SLEEF's loses accuracy near the subnormal range, where erf is a straight line.
+Value* erf_by_sleef(Builder& b, Value* x) {
+  Value* line = b.CreateFAdd(x, b.CreateFMul(x, b.like(x, 2 * std::numbers::inv_sqrtpi - 1)));
+  return b.CreateSelect(b.CreateFCmpOLT(b.abs(x), b.like(x, 0x1p-60)), line, call_sleef(b, Op::Erf, x));
+}
+
 /// SLEEF's is wrong where the quotient, or the divisor's reciprocal, comes near to overflowing.
 Value* remainder(Builder& b, Value* x, Value* y) {
   const auto exceeds = [&](Value* value) { return b.CreateFCmpOGT(b.abs(value), b.like(x, 0x1p60)); };
@@ -139,15 +145,24 @@ Value* times_power_of_two(Builder& b, Value* x, Value* exponent) {
   return x;
 }
 
+/// NaN stays.
+Value* at_most(Builder& b, Value* x, double limit) {
+  return b.CreateSelect(b.CreateFCmpOLT(b.like(x, limit), x), b.like(x, limit), x);
+}
+
+/// For x from -104 to 89.
+Value* exp_in_range(Builder& b, Value* x) {
+  Value* n = b.CreateFSub(fma(b, x, std::numbers::log2e, b.like(x, kRounder)), b.like(x, kRounder));
+  Value* r = fma(b, n, -kLn2Low, fma(b, n, -kLn2High, x));
+  Value* near_one = polynomial(b, r, {0x1.6a452cp-10, 0x1.1239aap-7, 0x1.5558b8p-5, 0x1.555492p-3, 0x1.fffffcp-2, 1, 1});
+  return times_power_of_two(b, near_one, n);
+}
+
 Value* exp(Builder& b, Value* x) {
   // Masked scores are often -inf, and a real underflow is slow on some processors.
   Value* vanishes = b.CreateFCmpOLT(x, b.like(x, -104));
-  x = b.CreateSelect(vanishes, b.like(x, 0), b.CreateSelect(b.CreateFCmpOLT(b.like(x, 89), x), b.like(x, 89), x));
-  Value* n = b.CreateFSub(fma(b, x, std::numbers::log2e, b.like(x, kRounder)), b.like(x, kRounder));
-  Value* r = fma(b, n, -kLn2Low, fma(b, n, -kLn2High, x));
-  Value* near_one =
-      polynomial(b, r, {0x1.6a452cp-10, 0x1.1239aap-7, 0x1.5558b8p-5, 0x1.555492p-3, 0x1.fffffcp-2, 1, 1});
-  return b.CreateSelect(vanishes, b.like(x, 0), times_power_of_two(b, near_one, n));
+  Value* zero = b.like(x, 0);
+  return b.CreateSelect(vanishes, zero, exp_in_range(b, b.CreateSelect(vanishes, zero, at_most(b, x, 89))));
 }
 
 /// log(x) + small, for a positive normal x.
@@ -161,7 +176,7 @@ Value* log_plus(Builder& b, Value* x, Value* small) {
                             {-0x1.38c9dep-4, 0x1.055ec6p-3, -0x1.0d8242p-3, 0x1.22d92ep-3, -0x1.54728ap-3,
                              0x1.99a01cp-3, -0x1.000226p-2, 0x1.555554p-2, -0.5});
   Value* rest = fma(b, b.CreateFMul(curve, f), f, fma(b, n, kLn2Low, small));
-  return b.CreateFAdd(fma(b, n, kLn2High, f), rest);
+  return fma(b, n, kLn2High, b.CreateFAdd(f, rest));
 }
 
 Value* is_not_positive_normal(Builder& b, Value* x) {
@@ -210,8 +225,18 @@ Value* tanh(Builder& b, Value* x) {
                             {0x1.e23cf6p-14, -0x1.ac44dap-11, 0x1.8ebbccp-9, -0x1.18b87cp-7, 0x1.64ba1p-6,
                              -0x1.b9f654p-5, 0x1.11103ap-3, -0x1.555552p-2});
   Value* near = fma(b, b.CreateFMul(square, curve), magnitude, magnitude);
-  Value* growth = b.CreateFAdd(exp(b, b.CreateFAdd(magnitude, magnitude)), b.like(x, 1));
+  Value* growth = b.CreateFAdd(exp_in_range(b, at_most(b, b.CreateFAdd(magnitude, magnitude), 20)), b.like(x, 1));
   Value* far = b.CreateFSub(b.like(x, 1), b.CreateFDiv(b.like(x, 2), growth));
+  return b.CreateCopySign(b.CreateSelect(b.CreateFCmpOLT(magnitude, b.like(x, 1)), near, far), x);
+}
+
+Value* erf(Builder& b, Value* x) {
+  Value* magnitude = b.abs(x);
+  Value* near = fma(b, polynomial(b, b.CreateFMul(x, x), {0x1.4c344ep-14, -0x1.a50b0ep-11, 0x1.542e10p-8, -0x1.b7fe90p-6, 0x1.ce2d50p-4, -0x1.812740p-2, 0x1.06eba8p-3}), magnitude, magnitude);
+  // From 4 on, the result rounds to 1.
+  Value* beyond_one = b.CreateFSub(at_most(b, magnitude, 4), b.like(x, 1));
+  Value* log_of_rest = polynomial(b, beyond_one, {0x1.37e6d0p-13, -0x1.14d7f8p-11, -0x1.204c2ep-11, 0x1.211594p-7, -0x1.5070dap-5, -0x1.afb754p-1, -0x1.51c982p+1, -0x1.d97fc0p+0});
+  Value* far = b.CreateFSub(b.like(x, 1), exp_in_range(b, log_of_rest));
   return b.CreateCopySign(b.CreateSelect(b.CreateFCmpOLT(magnitude, b.like(x, 1)), near, far), x);
 }
 
@@ -223,7 +248,9 @@ Value* on_vectors(Builder& b, Op op, ArrayRef<Value*> operands) {
     if (op == Op::Log1p) return log1p(b, x);
     if (op == Op::Sin || op == Op::Cos) return sin_or_cos(b, op, x);
     if (op == Op::Tanh) return tanh(b, x);
+    if (op == Op::Erf) return erf(b, x);
   }
+  if (op == Op::Erf) return erf_by_sleef(b, x);
   if (op == Op::Log1p) return log1p_by_sleef(b, x);
   if (op == Op::Rem) return remainder(b, x, operands[1]);
   return call_sleef(b, op, operands);
