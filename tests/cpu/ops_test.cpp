@@ -63,7 +63,8 @@ long double error_of(Real result, long double exact) {
   using Limits = std::numeric_limits<Real>;
   if (result == static_cast<Real>(exact) || (std::isnan(result) && std::isnan(exact))) return 0;
   if (!std::isfinite(result) || !std::isfinite(exact)) return INFINITY;
-  return std::ldexp(std::abs(result - exact), Limits::digits - std::max(std::ilogb(exact), Limits::min_exponent - 1) - 1);
+  return std::ldexp(std::abs(result - exact),
+                    Limits::digits - std::max(std::ilogb(exact), Limits::min_exponent - 1) - 1);
 }
 
 template <class Real>

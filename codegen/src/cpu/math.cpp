@@ -73,10 +73,18 @@ Value* log1p_by_sleef(Builder& b, Value* x) {
                [&] { return call_sleef(b, Op::Log, x); });
 }
 
-/// SLEEF's loses accuracy near the subnormal range, where erf is a straight line.
-Value* erf_by_sleef(Builder& b, Value* x) {
-  Value* line = b.CreateFAdd(x, b.CreateFMul(x, b.like(x, 2 * std::numbers::inv_sqrtpi - 1)));
-  return b.CreateSelect(b.CreateFCmpOLT(b.abs(x), b.like(x, 0x1p-60)), line, call_sleef(b, Op::Erf, x));
+/// SLEEF's erf and tanh miss their bound near 0, where they are straight lines.
+Value* straight_near_zero(Builder& b, Op op, Value* x, double slope) {
+  Value* line = b.CreateFAdd(x, b.CreateFMul(x, b.like(x, slope - 1)));
+  Value* is_near = b.CreateFCmpOLT(b.abs(x), b.like(x, width_of(x) == 32 ? 0x1p-14 : 0x1p-29));
+  return b.CreateSelect(is_near, line, call_sleef(b, op, x));
+}
+
+/// SLEEF's misses its bound on subnormal angles.
+Value* atan2(Builder& b, Value* y, Value* x) {
+  Value* angle = call_sleef(b, Op::Atan2, {y, x});
+  Value* is_tiny = b.CreateAnd(b.CreateFCmpOLT(b.abs(angle), b.like(x, 0x1p-60)), b.CreateFCmpOGT(x, b.like(x, 0)));
+  return patch(b, angle, is_tiny, [&] { return b.CreateFDiv(y, x); });
 }
 
 /// SLEEF's is wrong where the quotient, or the divisor's reciprocal, comes near to overflowing.
@@ -154,7 +162,8 @@ Value* at_most(Builder& b, Value* x, double limit) {
 Value* exp_in_range(Builder& b, Value* x) {
   Value* n = b.CreateFSub(fma(b, x, std::numbers::log2e, b.like(x, kRounder)), b.like(x, kRounder));
   Value* r = fma(b, n, -kLn2Low, fma(b, n, -kLn2High, x));
-  Value* near_one = polynomial(b, r, {0x1.6a452cp-10, 0x1.1239aap-7, 0x1.5558b8p-5, 0x1.555492p-3, 0x1.fffffcp-2, 1, 1});
+  Value* near_one =
+      polynomial(b, r, {0x1.6a452cp-10, 0x1.1239aap-7, 0x1.5558b8p-5, 0x1.555492p-3, 0x1.fffffcp-2, 1, 1});
   return times_power_of_two(b, near_one, n);
 }
 
@@ -232,10 +241,16 @@ Value* tanh(Builder& b, Value* x) {
 
 Value* erf(Builder& b, Value* x) {
   Value* magnitude = b.abs(x);
-  Value* near = fma(b, polynomial(b, b.CreateFMul(x, x), {0x1.4c344ep-14, -0x1.a50b0ep-11, 0x1.542e10p-8, -0x1.b7fe90p-6, 0x1.ce2d50p-4, -0x1.812740p-2, 0x1.06eba8p-3}), magnitude, magnitude);
+  Value* near = fma(b,
+                    polynomial(b, b.CreateFMul(x, x),
+                               {0x1.4c344ep-14, -0x1.a50b0ep-11, 0x1.542e10p-8, -0x1.b7fe90p-6, 0x1.ce2d50p-4,
+                                -0x1.812740p-2, 0x1.06eba8p-3}),
+                    magnitude, magnitude);
   // From 4 on, the result rounds to 1.
   Value* beyond_one = b.CreateFSub(at_most(b, magnitude, 4), b.like(x, 1));
-  Value* log_of_rest = polynomial(b, beyond_one, {0x1.37e6d0p-13, -0x1.14d7f8p-11, -0x1.204c2ep-11, 0x1.211594p-7, -0x1.5070dap-5, -0x1.afb754p-1, -0x1.51c982p+1, -0x1.d97fc0p+0});
+  Value* log_of_rest = polynomial(b, beyond_one,
+                                  {0x1.37e6d0p-13, -0x1.14d7f8p-11, -0x1.204c2ep-11, 0x1.211594p-7, -0x1.5070dap-5,
+                                   -0x1.afb754p-1, -0x1.51c982p+1, -0x1.d97fc0p+0});
   Value* far = b.CreateFSub(b.like(x, 1), exp_in_range(b, log_of_rest));
   return b.CreateCopySign(b.CreateSelect(b.CreateFCmpOLT(magnitude, b.like(x, 1)), near, far), x);
 }
@@ -250,7 +265,9 @@ Value* on_vectors(Builder& b, Op op, ArrayRef<Value*> operands) {
     if (op == Op::Tanh) return tanh(b, x);
     if (op == Op::Erf) return erf(b, x);
   }
-  if (op == Op::Erf) return erf_by_sleef(b, x);
+  if (op == Op::Erf) return straight_near_zero(b, op, x, 2 * std::numbers::inv_sqrtpi);
+  if (op == Op::Tanh) return straight_near_zero(b, op, x, 1);
+  if (op == Op::Atan2) return atan2(b, x, operands[1]);
   if (op == Op::Log1p) return log1p_by_sleef(b, x);
   if (op == Op::Rem) return remainder(b, x, operands[1]);
   return call_sleef(b, op, operands);
