@@ -248,10 +248,11 @@ Value* erf(Builder& b, Value* x) {
                     magnitude, magnitude);
   // From 4 on, the result rounds to 1.
   Value* beyond_one = b.CreateFSub(at_most(b, magnitude, 4), b.like(x, 1));
-  Value* log_of_rest = polynomial(b, beyond_one,
-                                  {0x1.37e6d0p-13, -0x1.14d7f8p-11, -0x1.204c2ep-11, 0x1.211594p-7, -0x1.5070dap-5,
-                                   -0x1.afb754p-1, -0x1.51c982p+1, -0x1.d97fc0p+0});
-  Value* far = b.CreateFSub(b.like(x, 1), exp_in_range(b, log_of_rest));
+  Value* decay = polynomial(b, beyond_one,
+                            {-0x1.b593e6p-23, -0x1.56a52ep-16, 0x1.2c66aap-12, -0x1.073cd0p-9, 0x1.4920f8p-7,
+                             -0x1.547b82p-5, -0x1.afabbep-1, -0x1.51c9b0p+1, 0x1.330420p-27});
+  constexpr double kErfcOfOne = 0x1.422616p-3;
+  Value* far = fma(b, exp_in_range(b, decay), -kErfcOfOne, b.like(x, 1));
   return b.CreateCopySign(b.CreateSelect(b.CreateFCmpOLT(magnitude, b.like(x, 1)), near, far), x);
 }
 
