@@ -209,6 +209,7 @@ TEST_CASE("the code uses the target's widest vectors, and never contracts") {
       CHECK_THAT(assembly.substr(start, assembly.find('\n', start) - start), ContainsSubstring(registers));
     }
     CHECK_THAT(assembly, !ContainsSubstring("fmadd"));
+    if (target != "sse2") CHECK_THAT(assembly, ContainsSubstring(target == "avx2" ? "vmaskmovps" : "{z}"));
   });
 }
 
