@@ -35,6 +35,14 @@ struct Target {
   std::int64_t min_rows_for_delay = 1;
   /// Whether nests that carry a state or reduce are cut into cells too.
   bool cells_carry_state = true;
+  /// Whether a nest that reduces may sweep an axis that it keeps. That takes a state for each point of the reduced
+  /// axes.
+  bool sweeps_across_reductions = true;
+  /// If a nest's last axis is parallel, a tile should hold this many points of its parallel axes, however deep it is.
+  std::int64_t good_columns = 1;
+  /// Whether a block of threads shares a tile. Then a tile's rows are a power of two where they can be, and it may cut
+  /// the last axis of a comparatively small nest anywhere, whatever `lanes` and `min_row` say.
+  bool has_thread_blocks = false;
 };
 
 /// Workspace and scratch buffers start at multiples of this, given bases that do.

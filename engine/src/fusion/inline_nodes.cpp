@@ -320,7 +320,9 @@ class Inliner {
     nest.loops = loops.loops;
     const std::size_t body = open_body(nest, loops.box(), true);
     for (std::size_t v = 0; v < loops.loops.size(); ++v) {
-      result_.bodies[body].may_sweep[v] = loops.loops[v].axis != kNoAxis && !is_blocked[loops.loops[v].axis];
+      const std::size_t axis = loops.loops[v].axis;
+      result_.bodies[body].may_sweep[v] =
+          axis != kNoAxis && !is_blocked[axis] && (reduce.blocks[axis] > 1 || target_.sweeps_across_reductions);
     }
     for (IndexMap map : loops.copies) {
       const Box box = clip(loops.box(), map, shape);

@@ -16,6 +16,8 @@ namespace {
 // Past these, groups stay apart rather than let planning take quadratic time.
 constexpr std::size_t kMaxSearchSteps = 512;
 constexpr std::size_t kMaxSiblings = 32;
+// A nest this many times smaller than its neighbour may waste lanes.
+constexpr std::int64_t kMinorShare = 8;
 
 class DisjointSets {
  public:
@@ -218,6 +220,13 @@ class Grouping {
     return axis;
   }
 
+  /// An axis of a cluster, as it counts in a kernel that also holds the other one.
+  [[nodiscard]] SharedAxis beside(const Cluster& cluster, Label name, const Cluster& other) const {
+    SharedAxis axis = cluster.axes.at(name);
+    if (target_.has_thread_blocks && cluster.most_points <= other.most_points / kMinorShare) axis.is_last = false;
+    return axis;
+  }
+
   /// Moves `other` into `survivor`, or returns why not.
   std::string_view merge(std::size_t survivor, std::size_t other, const Matches& matches, std::int64_t passed_bytes) {
     Cluster& ours = clusters_[survivor];
@@ -226,7 +235,7 @@ class Grouping {
     Matches kept;
     for (const auto& [their_label, our_label] : matches) {
       if (!theirs.axes.contains(their_label) || !ours.axes.contains(our_label)) continue;
-      const std::optional<SharedAxis> axis = joined(ours.axes[our_label], theirs.axes[their_label]);
+      const std::optional<SharedAxis> axis = joined(beside(ours, our_label, theirs), beside(theirs, their_label, ours));
       if (axis && axes.emplace(our_label, *axis).second) kept[their_label] = our_label;
     }
     const auto is_lost_block = [](const auto& survivors) {

@@ -1,6 +1,7 @@
 #include "schedule/tile_sizes.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "body_builder.h"
@@ -19,6 +20,9 @@ bool reads_across_rows(const Stage& stage) {
 
 /// The size near `wanted` that cuts the extent into even tiles, a multiple of the lanes if it has to be or can be.
 std::int64_t evened(std::int64_t wanted, const SharedAxis& axis, const Target& target) {
+  if (target.has_thread_blocks && !axis.is_last && wanted > 0 && wanted < axis.extent) {
+    return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(wanted)));
+  }
   const std::int64_t size = ceil_div(axis.extent, ceil_div(axis.extent, std::max<std::int64_t>(wanted, 1)));
   if (!axis.is_last && size < 2 * target.lanes) return size;
   const std::int64_t rounded = round_up(size, target.lanes);
@@ -46,6 +50,10 @@ std::vector<std::int64_t> choose_tile_sizes(const Group& group, const std::vecto
     most = std::min(most, target.scratch_bytes * 7 / 8 / ceil_div(passed_bytes, positions));
   }
   std::int64_t good = std::min(most, target.tile_points / (points / positions));
+  if (const StageAxis& last = stages[largest.stage].axes.back(); last.can_be_cut && last.block == 0) {
+    const bool is_shared = std::ranges::count(largest.axes, stages[largest.stage].axes.size() - 1) > 0;
+    good = std::max(good, std::min(most, target.good_columns / (is_shared ? 1 : last.extent)));
+  }
 
   std::vector<std::int64_t> sizes(group.axes.size());
   const bool is_transposed = reads_across_rows(stages[largest.stage]) && group.axes.size() > 1;
