@@ -1,0 +1,165 @@
+// The dtypes and the ops of engine/ops.h. Every generated source begins with this, and includes no header.
+#define DEVICE __device__ __forceinline__
+#define FOR(i, n) _Pragma("unroll") for (int i = 0; i < (n); ++i)
+
+using uint8 = unsigned char;
+using int8 = signed char;
+using int16 = short;
+using int32 = int;
+using int64 = long long;
+using uint64 = unsigned long long;
+using float32 = float;
+using float64 = double;
+struct float16 {
+  unsigned short bits;
+};
+struct bfloat16 {
+  unsigned short bits;
+};
+
+extern "C" __device__ float __nv_half2float(unsigned short);
+extern "C" __device__ unsigned short __nv_float2half_rn(float);
+extern __shared__ __align__(16) char shared_memory[];
+
+template <class A, class B>
+constexpr bool is_same = false;
+template <class A>
+constexpr bool is_same<A, A> = true;
+template <class T>
+constexpr bool is_float = is_same<T, float32> || is_same<T, float64>;
+template <class T>
+constexpr bool is_half = is_same<T, float16> || is_same<T, bfloat16>;
+
+/// The value in the low bytes.
+template <class T, class Bits>
+DEVICE T from_bits(Bits bits) {
+  T value;
+  memcpy(&value, &bits, sizeof(T));
+  return value;
+}
+
+/// Integers are added and multiplied without a sign, where they wrap.
+template <class T>
+DEVICE auto wrapping(T x) {
+  if constexpr (is_float<T>) {
+    return x;
+  } else if constexpr (sizeof(T) == 8) {
+    return uint64(x);
+  } else {
+    return unsigned(x);
+  }
+}
+
+template <class To, class From>
+DEVICE To saturate(From x) {
+  constexpr bool kSigned = !is_same<To, uint8>;
+  constexpr uint64 kLimit = 1ULL << (8 * sizeof(To) - kSigned);
+  constexpr To kLowest = kSigned ? To(kLimit) : To(0);
+  if (x != x) return 0;
+  if (x >= From(kLimit)) return To(kLimit - 1);
+  return x <= From(kLowest) ? kLowest : To(x);
+}
+
+template <class To, class From>
+DEVICE To cast(From x) {
+  if constexpr (is_same<To, From>) {
+    return x;
+  } else if constexpr (is_same<From, float16>) {
+    return cast<To>(__nv_half2float(x.bits));
+  } else if constexpr (is_same<From, bfloat16>) {
+    return cast<To>(from_bits<float>(unsigned(x.bits) << 16));
+  } else if constexpr (is_same<To, float16>) {
+    return {__nv_float2half_rn(float(x))};
+  } else if constexpr (is_same<To, bfloat16>) {
+    const unsigned bits = from_bits<unsigned>(float(x));
+    return {static_cast<unsigned short>(x != x ? 0x7fc0 : (bits + 0x7fff + (bits >> 16 & 1)) >> 16)};
+  } else if constexpr (is_same<To, bool>) {
+    return x != 0;
+  } else if constexpr (is_float<From> && !is_float<To>) {
+    return saturate<To>(x);
+  } else {
+    return To(x);
+  }
+}
+
+// clang-format off
+#define MATH_1(name, function) \
+  DEVICE float op_##name(float x) { return function##f(x); } \
+  DEVICE double op_##name(double x) { return function(x); }
+#define MATH_2(name, function) \
+  DEVICE float op_##name(float x, float y) { return function##f(x, y); } \
+  DEVICE double op_##name(double x, double y) { return function(x, y); }
+MATH_1(abs, fabs) MATH_1(sqrt, sqrt) MATH_1(floor, floor) MATH_1(ceil, ceil) MATH_1(trunc, trunc) MATH_1(round, rint)
+MATH_1(exp, exp) MATH_1(expm1, expm1) MATH_1(log, log) MATH_1(log1p, log1p) MATH_1(sin, sin) MATH_1(cos, cos)
+MATH_1(tanh, tanh) MATH_1(erf, erf) MATH_2(rem, fmod) MATH_2(pow, pow) MATH_2(atan2, atan2) MATH_2(hypot, hypot)
+DEVICE void op_sincos(float x, float& sine, float& cosine) { sincosf(x, &sine, &cosine); }
+DEVICE void op_sincos(double x, double& sine, double& cosine) { sincos(x, &sine, &cosine); }
+
+template <class T> DEVICE T op_neg(T x) { return T(-wrapping(x)); }
+template <class T> DEVICE T op_abs(T x) { return x > 0 ? x : op_neg(x); }
+template <class T> DEVICE T op_not(T x) { return T(~x); }
+DEVICE bool op_not(bool x) { return !x; }
+template <class T> DEVICE T op_add(T x, T y) { return T(wrapping(x) + wrapping(y)); }
+template <class T> DEVICE T op_sub(T x, T y) { return T(wrapping(x) - wrapping(y)); }
+template <class T> DEVICE T op_mul(T x, T y) { return T(wrapping(x) * wrapping(y)); }
+template <class T> DEVICE T op_div(T x, T y) { return x / y; }
+template <class T> DEVICE T op_min(T x, T y) { return x < y || x != x ? x : y; }
+template <class T> DEVICE T op_max(T x, T y) { return x > y || x != x ? x : y; }
+template <class T> DEVICE T op_and(T x, T y) { return T(x & y); }
+template <class T> DEVICE T op_or(T x, T y) { return T(x | y); }
+template <class T> DEVICE T op_xor(T x, T y) { return T(x ^ y); }
+template <class T> DEVICE T op_shl(T x, T by) { return uint64(by) < 8 * sizeof(T) ? T(wrapping(x) << by) : T(0); }
+template <class T> DEVICE T op_shr(T x, T by) { return T(uint64(by) < 8 * sizeof(T) ? x >> by : -(int64(x) < 0)); }
+template <class T> DEVICE bool op_eq(T x, T y) { return x == y; }
+template <class T> DEVICE bool op_ne(T x, T y) { return x != y; }
+template <class T> DEVICE bool op_lt(T x, T y) { return x < y; }
+template <class T> DEVICE bool op_le(T x, T y) { return x <= y; }
+template <class T> DEVICE T op_where(bool condition, T x, T y) { return condition ? x : y; }
+// clang-format on
+
+template <class T>
+DEVICE T op_pow(T base, T exponent) {
+  if (int64(exponent) < 0) return base == 1 || base == T(-1) ? (exponent & 1 ? base : T(1)) : T(0);
+  T result = 1;
+  for (; exponent != 0; exponent >>= 1, base = op_mul(base, base)) {
+    if (exponent & 1) result = op_mul(result, base);
+  }
+  return result;
+}
+
+/// As engine::Fault. The first thread to fault fills it in.
+struct Fault {
+  enum Kind : uint64 { kIndexOutOfRange = 1, kDivisionByZero = 2 };
+  uint64 kind;
+  int64 index;
+  int64 size;
+};
+
+DEVICE int raise(Fault* fault, Fault::Kind kind, int64 index = 0, int64 size = 0) {
+  if (atomicCAS(&fault->kind, 0ULL, uint64(kind)) == 0) {
+    fault->index = index;
+    fault->size = size;
+  }
+  return 0;
+}
+
+template <class T>
+DEVICE T op_div(T x, T y, Fault* fault) {
+  if (y == 0) return T(raise(fault, Fault::kDivisionByZero));
+  return int64(y) == -1 ? op_neg(x) : T(x / y);
+}
+
+template <class T>
+DEVICE T op_rem(T x, T y, Fault* fault) {
+  if (y == 0) return T(raise(fault, Fault::kDivisionByZero));
+  return int64(y) == -1 ? T(0) : T(x % y);
+}
+
+DEVICE int64 op_check_index(int64 index, int64 size, Fault* fault) {
+  return index >= 0 && index < size ? index : raise(fault, Fault::kIndexOutOfRange, index, size);
+}
+
+DEVICE int64 op_wrap_index(int64 index, int64 size, Fault* fault) {
+  if (index < -size || index >= size) return raise(fault, Fault::kIndexOutOfRange, index, size);
+  return index < 0 ? index + size : index;
+}

@@ -1,0 +1,226 @@
+// Scans, delays and reductions. A thread holds E consecutive points of the axis at a time, of which the first `count`
+// exist. The fold of a stretch of points is a state, and `then` joins it with the state of the stretch that follows.
+
+/// Whether products of any stretch between two results of this size neither overflow nor underflow.
+template <class T>
+DEVICE bool is_moderate(T x) {
+  constexpr T kBound = sizeof(T) == 8 ? T(0x1p500) : T(0x1p60);
+  return op_abs(x) < kBound && op_abs(x) > 1 / kBound;
+}
+
+// clang-format off
+template <class T> struct Sum {
+  T value;
+  DEVICE Sum then(Sum next) const { return {op_add(value, next.value)}; }
+};
+template <class T> struct Product {
+  T value;
+  DEVICE Product then(Product next) const { return {op_mul(value, next.value)}; }
+};
+template <class T> struct Max {
+  T value;
+  DEVICE Max then(Max next) const { return {op_max(value, next.value)}; }
+};
+template <class T> struct Min {
+  T value;
+  DEVICE Min then(Min next) const { return {op_min(value, next.value)}; }
+};
+// clang-format on
+
+template <class T>
+struct LogSumExp {
+  T value;
+  DEVICE LogSumExp then(LogSumExp next) const {
+    const T low = op_min(value, next.value);
+    const T high = op_max(value, next.value);
+    return {low == high && low - high != 0 ? high : op_log1p(op_exp(low - high)) + high};
+  }
+};
+
+template <class T>
+struct Linear {
+  T factor, value;
+  DEVICE Linear then(Linear next) const {
+    return {op_mul(factor, next.factor), op_add(op_mul(next.factor, value), next.value)};
+  }
+};
+
+template <class T>
+struct ComplexProduct {
+  T value, imaginary;
+  DEVICE ComplexProduct then(ComplexProduct next) const {
+    return {value * next.value - imaginary * next.imaginary, value * next.imaginary + imaginary * next.value};
+  }
+};
+
+/// States whose terms may be regrouped only while the results stay moderate.
+// clang-format off
+template <class State> constexpr bool is_fragile = false;
+template <class T> constexpr bool is_fragile<Product<T>> = is_float<T>;
+template <class T> constexpr bool is_fragile<Linear<T>> = is_float<T>;
+template <class T> constexpr bool is_fragile<ComplexProduct<T>> = true;
+template <class State> DEVICE auto magnitude(State state) { return state.value; }
+template <class T> DEVICE T magnitude(ComplexProduct<T> state) { return op_abs(state.value) + op_abs(state.imaginary); }
+// clang-format on
+
+/// One thread walks the axis.
+struct Alone {
+  DEVICE Index row() const { return threadIdx.x; }
+  DEVICE Index rows_at_once() const { return blockDim.x; }
+  static constexpr int size = 1;
+  static constexpr int place = 0;
+
+  template <class State, int E>
+  DEVICE void scan(State& carry, State (&x)[E], Index /*count*/) const {
+    FOR(e, E) x[e] = carry = carry.then(x[e]);
+  }
+  template <int kLag, class T, int E>
+  DEVICE void delay(T (&past)[kMaxLag], T (&x)[E]) const {
+    T line[kLag + E];
+    FOR(k, kLag) line[k] = past[k];
+    FOR(e, E) line[kLag + e] = x[e];
+    FOR(e, E) x[e] = line[e];
+    FOR(k, kLag) past[k] = line[E + k];
+  }
+  template <class State, int E>
+  DEVICE void fold(State& state, State (&x)[E], Index count) const {
+    FOR(e, E) state = e < count ? state.then(x[e]) : state;
+  }
+  template <class State>
+  DEVICE State total(State state) const {
+    return state;
+  }
+};
+
+struct TeamShape {
+  Index spacing_bits, size_bits, exchange_at, unused;
+};
+
+/// `size` threads walk the axis together. They lie `spacing` apart in the block, with the teams of neighbouring rows
+/// between them. All threads of the block make every call.
+struct Team {
+  int spacing_bits, size_bits, spacing, size, place;
+  char* exchange;
+
+  DEVICE explicit Team(const TeamShape& shape)
+      : spacing_bits(int(shape.spacing_bits)),
+        size_bits(int(shape.size_bits)),
+        spacing(1 << spacing_bits),
+        size(1 << size_bits),
+        place((threadIdx.x >> spacing_bits) & (size - 1)),
+        exchange(shared_memory + shape.exchange_at) {}
+
+  DEVICE Index row() const {
+    return (threadIdx.x >> (spacing_bits + size_bits) << spacing_bits) + (threadIdx.x & (spacing - 1));
+  }
+  DEVICE Index rows_at_once() const { return blockDim.x >> size_bits; }
+
+  template <class State, int E>
+  DEVICE void scan(State& carry, State (&x)[E], Index count) const {
+    State own = x[0];
+    FOR(e, E - 1) own = own.then(x[e + 1]);
+    State running = before(own, carry);
+    State results[E];
+    FOR(e, E) results[e] = running = running.then(x[e]);
+    if constexpr (is_fragile<State>) {
+      bool doubtful = false;
+      FOR(e, E) doubtful |= e < count && !is_moderate(magnitude(results[e]));
+      if (spans_warps() ? __syncthreads_or(doubtful) : __any_sync(~0U, doubtful)) {
+        running = in_order(x, carry);
+        FOR(e, E) results[e] = running = running.then(x[e]);
+      }
+    }
+    FOR(e, E) x[e] = results[e];
+    carry = fetch(running, size - 1);
+  }
+
+  /// The team's points together are at least kLag.
+  template <int kLag, class T, int E>
+  DEVICE void delay(T (&past)[kMaxLag], T (&x)[E]) const {
+    T now[E];
+    FOR(e, E) now[e] = x[e];
+    FOR(e, E) {
+      const int back = (kLag - e + E - 1) / E;
+      const int k = e - kLag + back * E;
+      x[e] = back == 0 ? now[k] : fetch(place + back >= size ? past[k] : now[k], (place - back) & (size - 1));
+    }
+    FOR(e, E) past[e] = now[e];
+  }
+
+  /// Each thread keeps a state of its own until total(), unless the order matters.
+  template <class State, int E>
+  DEVICE void fold(State& state, State (&x)[E], Index count) const {
+    if constexpr (is_fragile<State>) {
+      FOR(e, E) x[e] = e < count ? x[e] : State{1};
+      scan(state, x, count);
+    } else {
+      Alone().fold(state, x, count);
+    }
+  }
+  template <class State>
+  DEVICE State total(State state) const {
+    if constexpr (!is_fragile<State>) {
+      for (int distance = 1; distance < size; distance *= 2) state = state.then(fetch(state, place ^ distance));
+    }
+    return state;
+  }
+
+ private:
+  DEVICE bool spans_warps() const { return spacing_bits + size_bits > 5; }
+  DEVICE int thread_at(int other) const { return threadIdx.x + (other - place) * spacing; }
+
+  template <class T>
+  static DEVICE T shuffle(T value, int thread) {
+    int words[(sizeof(T) + 3) / 4] = {};
+    memcpy(words, &value, sizeof(T));
+    FOR(k, int(sizeof(words) / 4)) words[k] = __shfl_sync(~0U, words[k], thread);
+    memcpy(&value, words, sizeof(T));
+    return value;
+  }
+
+  /// The value of the member at another place.
+  template <class T>
+  DEVICE T fetch(T value, int other) const {
+    if (!spans_warps()) return shuffle(value, thread_at(other));
+    T* const slots = reinterpret_cast<T*>(exchange);
+    slots[threadIdx.x] = value;
+    __syncthreads();
+    value = slots[thread_at(other)];
+    __syncthreads();
+    return value;
+  }
+
+  /// The carry, joined with the states of the members before this one.
+  template <class State>
+  DEVICE State before(State own, State carry) const {
+    const int in_warp = op_min(size, 32 >> spacing_bits);
+    const int rank = place & (in_warp - 1);
+    FOR(step, 5) {
+      if (1 << step < in_warp) {
+        const State earlier = shuffle(own, thread_at(place - (1 << step)));
+        own = rank >= 1 << step ? earlier.then(own) : own;
+      }
+    }
+    if (spans_warps()) {
+      State* const slots = reinterpret_cast<State*>(exchange);
+      slots[threadIdx.x] = own;
+      __syncthreads();
+      for (int last = in_warp - 1; last < place; last += in_warp) carry = carry.then(slots[thread_at(last)]);
+      __syncthreads();
+    }
+    const State earlier = shuffle(own, thread_at(place - 1));
+    return rank > 0 ? carry.then(earlier) : carry;
+  }
+
+  /// The same as before(), with no term regrouped.
+  template <class State, int E>
+  DEVICE State in_order(const State (&x)[E], State carry) const {
+    for (int turn = 0; turn + 1 < size; ++turn) {
+      State running = carry;
+      FOR(e, E) running = running.then(x[e]);
+      running = fetch(running, turn);
+      carry = place > turn ? running : carry;
+    }
+    return carry;
+  }
+};

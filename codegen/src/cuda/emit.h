@@ -1,0 +1,27 @@
+// Puts whole sources together: the device library, a function for each mapped code, and the entry point.
+#pragma once
+
+#include <codegen/cuda.h>
+
+namespace weft::codegen::cuda {
+
+/// With the two other parameters, this is within the 4 KB that every driver takes.
+constexpr std::size_t kParameterWords = 508;
+
+/// The launch lacks its source's position and, if the table has more than kParameterWords, a place for that.
+struct Emitted {
+  std::string source;
+  Launch launch;
+};
+
+Emitted emit(const engine::Plan& plan, const engine::Kernel& kernel, Alignment alignment);
+
+/// Library kernels. device/routines.cuh and device/sort.cuh give their tables.
+enum class Routine : std::uint8_t { SortRuns, MergeRuns, TruePositions, Scatter, ScatterAdd };
+/// How many entries a block of SortRuns holds in shared memory, and the size of one.
+constexpr std::int64_t kSortEntries = 1024;
+constexpr std::int64_t kSortEntryBytes = 16;
+
+std::string routine_source(Routine routine, DType element);
+
+}  // namespace weft::codegen::cuda

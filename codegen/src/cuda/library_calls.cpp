@@ -1,0 +1,161 @@
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <numeric>
+
+#include "cuda/program_builder.h"
+
+namespace weft::codegen::cuda {
+namespace {
+
+using engine::LibraryCall;
+using engine::Location;
+using engine::NodePtr;
+using engine::Op;
+using engine::Operand;
+
+NodePtr node_for(const Operand& operand, std::size_t slot = 0) {
+  return engine::input(operand.dtype, operand.shape, {slot, 0, operand.strides});
+}
+
+Location room_for(const engine::Node& node, ProgramBuilder& builder) {
+  return builder.take_workspace(checked_mul(element_count(node.shape), size_of(node.dtype)));
+}
+
+/// Computes a node of one operand into the workspace.
+Operand computed(const NodePtr& node, const Operand& operand, ProgramBuilder& builder) {
+  Operand result{room_for(*node, builder), node->dtype, node->shape, row_major_strides(node->shape)};
+  builder.add_graph({node}, {&operand, 1}, {&result.location, 1});
+  return result;
+}
+
+/// The operand as cuBLAS can read it in place, if it can.
+std::optional<MatrixProduct::Factor> as_factor(const Operand& operand) {
+  const std::size_t rank = operand.shape.size();
+  const Shape batch(operand.shape.begin(), operand.shape.end() - 2);
+  const auto batch_stride =
+      reshaped_strides(batch, {operand.strides.begin(), operand.strides.end() - 2}, {element_count(batch)});
+  if (!batch_stride || batch_stride->front() < 0) return std::nullopt;
+  for (const bool is_transposed : {false, true}) {
+    const std::size_t inner = rank - (is_transposed ? 2 : 1);
+    const std::size_t outer = rank - (is_transposed ? 1 : 2);
+    const std::int64_t leading = operand.shape[outer] == 1 ? operand.shape[inner] : operand.strides[outer];
+    if ((operand.shape[inner] == 1 || operand.strides[inner] == 1) && leading >= operand.shape[inner]) {
+      return MatrixProduct::Factor{operand.location, is_transposed, leading, batch_stride->front()};
+    }
+  }
+  return std::nullopt;
+}
+
+void add_matmul(const LibraryCall& call, ProgramBuilder& builder) {
+  const auto factor = [&](const Operand& operand) {
+    const auto in_place = as_factor(operand);
+    return in_place ? *in_place : *as_factor(computed(node_for(operand), operand, builder));
+  };
+  const Shape& shape = call.output.shape;
+  builder.add_product({.dtype = call.output.dtype,
+                       .batch = element_count(std::span(shape).first(shape.size() - 2)),
+                       .rows = shape[shape.size() - 2],
+                       .depth = call.inputs[0].shape.back(),
+                       .columns = shape.back(),
+                       .left = factor(call.inputs[0]),
+                       .right = factor(call.inputs[1]),
+                       .result = call.output.location,
+                       .workspace = builder.take_workspace(MatrixProduct::kWorkspaceBytes)});
+}
+
+void add_argsort(const LibraryCall& call, ProgramBuilder& builder) {
+  const Operand& given = call.inputs[0];
+  const Operand values = is_row_major(given.shape, given.strides) ? given : computed(node_for(given), given, builder);
+  const std::int64_t total = element_count(values.shape);
+  const std::int64_t length = values.shape.back();
+  const std::int64_t rows = total / length;
+  std::int64_t run = std::min(kSortEntries, static_cast<std::int64_t>(std::bit_ceil(std::uint64_t(length))));
+
+  const auto entries = [&](bool needed) {
+    return builder.take_workspace(needed ? checked_mul(total, kSortEntryBytes) : 0);
+  };
+  std::array buffers{entries(length > run), entries(length > 2 * run)};
+  const auto result = [&](std::int64_t sorted) { return sorted >= length ? call.output.location : buffers[0]; };
+  const auto count = [&](std::int64_t sorted) { return sorted >= length ? call.output.shape.back() : 0; };
+  builder.add_routine(Routine::SortRuns, values.dtype, rows * round_up(length, run), {values.location, result(run)},
+                      {rows, length, run, count(run), call.call.descending ? 1 : 0});
+  for (; run < length; run *= 2) {
+    std::swap(buffers[0], buffers[1]);
+    builder.add_routine(Routine::MergeRuns, DType::Int64, total, {buffers[1], result(2 * run)},
+                        {rows, length, run, count(2 * run)});
+  }
+}
+
+void add_true_positions(const LibraryCall& call, ProgramBuilder& builder) {
+  const Operand& mask = call.inputs[0];
+  const NodePtr seen = engine::scan(engine::Combiner::Sum, {engine::cast(node_for(mask), DType::Int64)}, 0);
+  builder.add_routine(Routine::TruePositions, DType::Int64, mask.shape[0],
+                      {computed(seen, mask, builder).location, call.output.location},
+                      {mask.shape[0], call.output.shape[0]});
+}
+
+/// Swaps an axis with the last.
+NodePtr swapped(const NodePtr& x, std::size_t axis) {
+  std::vector<std::size_t> order(x->rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[axis], order.back());
+  return engine::permute(x, order);
+}
+
+NodePtr take_along(const NodePtr& x, std::size_t axis, const NodePtr& positions) {
+  std::vector<int> axes(x->rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  axes[axis] = engine::Gather::kIndexed;
+  return engine::gather(x, std::move(axes), {positions});
+}
+
+/// Where the elements go in a row-major result: to `index` along the axis, and to their own position along the others.
+NodePtr flat_targets(const NodePtr& index, std::size_t axis, const Shape& result) {
+  const Shape& shape = index->shape;
+  Strides strides = row_major_strides(result);
+  const NodePtr stride = engine::constant(DType::Int64, shape, engine::bits_from_integer(strides[axis], DType::Int64));
+  strides[axis] = 0;
+  const NodePtr lines = engine::view(engine::iota(element_count(result)), shape, {engine::Affine{0, strides}});
+  return engine::elementwise(Op::Add, {lines, engine::elementwise(Op::Mul, {index, stride})});
+}
+
+void add_scatter(const LibraryCall& call, ProgramBuilder& builder) {
+  const std::size_t axis = call.call.axis;
+  const Shape& shape = call.inputs[1].shape;
+  const NodePtr index = node_for(call.inputs[1], 1);
+  // Lines that share their index, as those of `table[rows] += x` do, share their sort.
+  NodePtr distinct = index;
+  for (std::size_t other = 0; other < shape.size(); ++other) {
+    if (other != axis && call.inputs[1].strides[other] == 0) distinct = engine::slice(distinct, other, 0, 1);
+  }
+  const NodePtr order =
+      engine::broadcast(swapped(engine::argsort(swapped(distinct, axis), shape[axis], false), axis), shape);
+  const NodePtr targets = flat_targets(take_along(index, axis, order), axis, call.output.shape);
+  const NodePtr values = take_along(node_for(call.inputs[2], 2), axis, order);
+
+  const std::array results{room_for(*targets, builder), room_for(*values, builder), call.output.location};
+  builder.add_graph({targets, values, node_for(call.inputs[0])}, call.inputs, results);
+  const std::int64_t total = element_count(shape);
+  builder.add_routine(call.call.kind == engine::Call::Kind::Scatter ? Routine::Scatter : Routine::ScatterAdd,
+                      call.output.dtype, total, {results[0], results[1], results[2]},
+                      {total, shape[axis], element_count(std::span(shape).subspan(axis + 1))});
+}
+
+}  // namespace
+
+void add_library_call(const LibraryCall& call, ProgramBuilder& builder) {
+  switch (call.call.kind) {
+    case engine::Call::Kind::Matmul:
+      return add_matmul(call, builder);
+    case engine::Call::Kind::Argsort:
+      return add_argsort(call, builder);
+    case engine::Call::Kind::TruePositions:
+      return add_true_positions(call, builder);
+    case engine::Call::Kind::Scatter:
+    case engine::Call::Kind::ScatterAdd:
+      return add_scatter(call, builder);
+  }
+}
+
+}  // namespace weft::codegen::cuda

@@ -1,0 +1,115 @@
+#include "cuda/program_builder.h"
+
+#include <algorithm>
+
+#include "cuda/long_scans.h"
+#include "cuda/tuning.h"
+
+namespace weft::codegen::cuda {
+namespace {
+
+using engine::Location;
+
+template <class Visit>
+void for_each_location(engine::Plan& plan, Visit visit) {
+  for (engine::Step& step : plan.steps) {
+    if (auto* call = std::get_if<engine::LibraryCall>(&step)) {
+      for (engine::Operand& operand : call->inputs) visit(operand.location);
+      visit(call->output.location);
+      continue;
+    }
+    for (engine::Nest& nest : std::get<engine::Kernel>(step).nests) {
+      for (engine::Cell& cell : nest.cells) {
+        for (engine::Pointer& pointer : cell.pointers) visit(pointer.location);
+      }
+    }
+  }
+}
+
+}  // namespace
+
+engine::Plan make_plan(const engine::Graph& graph) {
+  engine::Target target;
+  target.lanes = kWarp;
+  target.tile_points = kTilePoints;
+  target.min_tiles = kMinTiles;
+  target.min_row = kWarp;
+  target.good_row = kGoodRow;
+  target.scratch_bytes = kScratchBytes;
+  target.small_points = kTilePoints;
+  target.min_rows_for_delay = 1 << 15;
+  target.cells_carry_state = false;
+  target.sweeps_across_reductions = false;
+  target.has_thread_blocks = true;
+  target.good_columns = kGoodColumns;
+  return engine::make_plan(split_long_scans(graph), target);
+}
+
+Program make_program(const engine::Graph& graph, Alignment alignment) {
+  const engine::Plan plan = make_plan(graph);
+  ProgramBuilder builder(alignment);
+  builder.take_workspace(plan.workspace_bytes);
+  builder.add_plan(plan);
+  return std::move(builder).finish();
+}
+
+void ProgramBuilder::add_plan(const engine::Plan& plan) {
+  const std::int64_t top = workspace_top_;
+  for (const engine::Step& step : plan.steps) {
+    if (const auto* kernel = std::get_if<engine::Kernel>(&step)) {
+      add_launch(emit(plan, *kernel, alignment_));
+    } else {
+      add_library_call(std::get<engine::LibraryCall>(step), *this);
+    }
+    workspace_top_ = top;
+  }
+}
+
+void ProgramBuilder::add_graph(const std::vector<engine::NodePtr>& nodes, std::span<const engine::Operand> operands,
+                               std::span<const Location> results) {
+  engine::Graph graph;
+  for (const engine::NodePtr& node : nodes) graph.outputs.push_back({node});
+  engine::Plan plan = make_plan(graph);
+  const std::int64_t top = workspace_top_;
+  const Location workspace = take_workspace(plan.workspace_bytes);
+  for_each_location(plan, [&](Location& location) {
+    if (location.space == Location::Space::Scratch) return;
+    const Location& base = location.space == Location::Space::Input    ? operands[location.slot].location
+                           : location.space == Location::Space::Output ? results[location.slot]
+                                                                       : workspace;
+    location = {base.space, base.slot, base.byte_offset + location.byte_offset};
+  });
+  add_plan(plan);
+  workspace_top_ = top;
+}
+
+void ProgramBuilder::add_routine(Routine routine, DType element, std::int64_t items,
+                                 std::initializer_list<Location> pointers,
+                                 std::initializer_list<std::int64_t> numbers) {
+  const bool sorts = routine == Routine::SortRuns;
+  Launch launch{.blocks = ceil_div(items, sorts ? kSortEntries : kMaxThreads),
+                .threads = kMaxThreads,
+                .shared_bytes = sorts ? kSortEntries * kSortEntryBytes : 0};
+  for (const Location& pointer : pointers) launch.table.append(pointer);
+  launch.table.words.insert(launch.table.words.end(), numbers);
+  add_launch({routine_source(routine, element), std::move(launch)});
+}
+
+Location ProgramBuilder::take_workspace(std::int64_t bytes) {
+  const std::int64_t start = round_up(workspace_top_, engine::kBufferAlignment);
+  workspace_top_ = checked_add(start, bytes);
+  program_.workspace_bytes = std::max(program_.workspace_bytes, workspace_top_);
+  return {Location::Space::Workspace, 0, start};
+}
+
+void ProgramBuilder::add_launch(Emitted emitted) {
+  Launch& launch = emitted.launch;
+  const auto [known, is_new] = known_sources_.try_emplace(emitted.source, program_.sources.size());
+  if (is_new) program_.sources.push_back(std::move(emitted.source));
+  launch.source = known->second;
+  if (launch.table.words.size() > kParameterWords)
+    launch.table_in_memory = take_workspace(std::ssize(launch.table.words) * 8);
+  program_.commands.emplace_back(std::move(launch));
+}
+
+}  // namespace weft::codegen::cuda

@@ -1,0 +1,38 @@
+#pragma once
+
+#include <unordered_map>
+
+#include "cuda/emit.h"
+
+namespace weft::codegen::cuda {
+
+/// Collects commands. The workspace is a stack: what a step takes from it is free again after that step.
+class ProgramBuilder {
+ public:
+  explicit ProgramBuilder(Alignment alignment) : alignment_(alignment) {}
+
+  void add_plan(const engine::Plan& plan);
+  /// Computes nodes into row-major memory. Their input slots stand for the operands.
+  void add_graph(const std::vector<engine::NodePtr>& nodes, std::span<const engine::Operand> operands,
+                 std::span<const engine::Location> results);
+  /// A thread for each item, unless the routine is SortRuns.
+  void add_routine(Routine routine, DType element, std::int64_t items, std::initializer_list<engine::Location> pointers,
+                   std::initializer_list<std::int64_t> numbers);
+  void add_product(const MatrixProduct& product) { program_.commands.emplace_back(product); }
+
+  engine::Location take_workspace(std::int64_t bytes);
+  Program finish() && { return std::move(program_); }
+
+ private:
+  void add_launch(Emitted emitted);
+
+  Alignment alignment_;
+  Program program_;
+  std::unordered_map<std::string, std::size_t> known_sources_;
+  std::int64_t workspace_top_ = 0;
+};
+
+/// Turns a library call into kernels of its own, around which fused kernels do the plain work.
+void add_library_call(const engine::LibraryCall& call, ProgramBuilder& builder);
+
+}  // namespace weft::codegen::cuda

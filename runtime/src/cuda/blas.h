@@ -1,0 +1,30 @@
+#pragma once
+
+#include <codegen/cuda.h>
+
+#include <mutex>
+
+#include "cuda/driver.h"
+
+namespace weft::runtime::cuda {
+
+/// cuBLAS for one card, whose context must be current in every call. Any thread may call it.
+class Blas {
+ public:
+  struct Addresses {
+    const void* left;
+    const void* right;
+    void* result;
+    void* workspace;
+  };
+
+  /// Loads the library, the first time.
+  void prepare();
+  void multiply(const codegen::cuda::MatrixProduct& product, const Addresses& addresses, Handle stream);
+
+ private:
+  std::mutex mutex_;
+  Handle handle_ = nullptr;
+};
+
+}  // namespace weft::runtime::cuda

@@ -1,0 +1,133 @@
+#include "cuda/executable.h"
+
+#include <runtime/counters.h>
+
+#include <algorithm>
+#include <array>
+
+namespace weft::runtime::cuda {
+namespace {
+
+using codegen::cuda::Alignment;
+using codegen::cuda::Launch;
+using codegen::cuda::MatrixProduct;
+using engine::Location;
+
+struct LoadedProgram {
+  LoadedProgram(const engine::Graph& graph, Alignment alignment, Card& card) {
+    codegen::cuda::Program program = codegen::cuda::make_program(graph, alignment);
+    for (const std::string& source : program.sources) kernels.push_back(card.kernels.get(card.context, source));
+    commands = std::move(program.commands);
+    workspace_bytes = program.workspace_bytes;
+    if (std::ranges::any_of(commands,
+                            [](const auto& command) { return std::holds_alternative<MatrixProduct>(command); })) {
+      const Context::Current current(card.context);
+      card.blas.prepare();
+    }
+  }
+
+  std::vector<LoadedKernel> kernels;
+  std::vector<std::variant<Launch, MatrixProduct>> commands;
+  std::int64_t workspace_bytes = 0;
+};
+
+/// Puts the commands of one run on its stream.
+class Enqueuer {
+ public:
+  Enqueuer(const LoadedProgram& program, const RunBuffers& buffers, Card& card)
+      : program_(program),
+        buffers_(buffers),
+        card_(card),
+        stream_(buffers.stream != nullptr ? buffers.stream : card.context.stream()) {}
+
+  void operator()(const Launch& launch) {
+    words_ = launch.table.words;
+    for (const auto& [word, space, slot] : launch.table.relocations) {
+      words_[word] += reinterpret_cast<std::intptr_t>(address({space, slot, 0}));
+    }
+    void* table = nullptr;
+    if (launch.table_in_memory) {
+      table = address(*launch.table_in_memory);
+      // The driver has taken its own copy of unpinned memory by the time that this returns.
+      driver().copy_to_device(table, words_.data(), words_.size() * sizeof(std::int64_t), stream_);
+    }
+    void* const parameter = launch.table_in_memory ? static_cast<void*>(&table) : words_.data();
+    if (!launch.can_fault) return launch_blocks(launch, parameter, nullptr);
+    card_.context.with_fault_record(stream_, [&](void* fault) { launch_blocks(launch, parameter, fault); });
+  }
+
+  void operator()(const MatrixProduct& product) const {
+    card_.blas.multiply(product,
+                        {address(product.left.location), address(product.right.location), address(product.result),
+                         address(product.workspace)},
+                        stream_);
+  }
+
+ private:
+  [[nodiscard]] void* address(const Location& location) const {
+    const void* const base = location.space == Location::Space::Input    ? buffers_.inputs[location.slot]
+                             : location.space == Location::Space::Output ? buffers_.outputs[location.slot]
+                                                                         : buffers_.workspace;
+    return reinterpret_cast<void*>(reinterpret_cast<std::intptr_t>(base) + location.byte_offset);
+  }
+
+  void launch_blocks(const Launch& launch, void* table, void* fault) const {
+    const std::int64_t limit = card_.context.max_blocks();
+    for (std::int64_t first = 0; first < launch.blocks; first += limit) {
+      std::array<void*, 3> parameters{table, static_cast<void*>(&fault), &first};
+      driver().launch(program_.kernels[launch.source].function(),
+                      static_cast<unsigned>(std::min(limit, launch.blocks - first)), 1, 1,
+                      static_cast<unsigned>(launch.threads), 1, 1, static_cast<unsigned>(launch.shared_bytes), stream_,
+                      parameters.data(), nullptr);
+    }
+  }
+
+  const LoadedProgram& program_;
+  const RunBuffers& buffers_;
+  Card& card_;
+  Handle stream_;
+  std::vector<std::int64_t> words_;
+};
+
+class CudaExecutable final : public Executable {
+ public:
+  CudaExecutable(const engine::Graph& graph, Card& card)
+      : graph_(graph), card_(card), usual_(graph, Alignment::Packs, card) {}
+
+  [[nodiscard]] std::int64_t workspace_bytes() const override { return usual_.workspace_bytes; }
+
+  void run(const RunBuffers& buffers) const override {
+    const auto is_aligned = [](const void* base) {
+      return reinterpret_cast<std::intptr_t>(base) % codegen::cuda::kPackBytes == 0;
+    };
+    const bool all_aligned =
+        std::ranges::all_of(buffers.inputs, is_aligned) && std::ranges::all_of(buffers.outputs, is_aligned);
+    const LoadedProgram& program = all_aligned ? usual_ : unaligned();
+    const Context::Current current(card_.context);
+    Enqueuer enqueue(program, buffers, card_);
+    for (const auto& command : program.commands) std::visit(enqueue, command);
+    count_kernels(std::ssize(program.commands));
+  }
+
+ private:
+  /// Only a caller's own buffers can need it, so it is compiled when they do.
+  const LoadedProgram& unaligned() const {
+    const std::scoped_lock lock(mutex_);
+    if (!unaligned_) unaligned_.emplace(graph_, Alignment::Elements, card_);
+    return *unaligned_;
+  }
+
+  engine::Graph graph_;
+  Card& card_;
+  LoadedProgram usual_;
+  mutable std::mutex mutex_;
+  mutable std::optional<LoadedProgram> unaligned_;
+};
+
+}  // namespace
+
+std::shared_ptr<const Executable> make_executable(const engine::Graph& graph, Card& card) {
+  return std::make_shared<CudaExecutable>(graph, card);
+}
+
+}  // namespace weft::runtime::cuda

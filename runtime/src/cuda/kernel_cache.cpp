@@ -1,0 +1,61 @@
+#include "cuda/kernel_cache.h"
+
+#include <codegen/cuda.h>
+#include <fmt/core.h>
+#include <runtime/counters.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "cuda/nvrtc.h"
+
+namespace weft::runtime::cuda {
+namespace {
+
+constexpr std::size_t kMaxKernels = 512;
+
+}  // namespace
+
+LoadedKernel::LoadedKernel(const Context& context, const std::string& cubin) {
+  const Context::Current current(context);
+  Handle module = nullptr;
+  driver().load_module(&module, cubin.data());
+  module_.reset(module, [&context](Handle released) {
+    release_quietly(context, [&] {
+      driver().synchronize_context();  // It may still be running.
+      driver().unload_module(released);
+    });
+  });
+  driver().get_function(&function_, module, codegen::cuda::kEntryPoint);
+}
+
+LoadedKernel KernelCache::get(const Context& context, const std::string& source) {
+  std::unique_lock lock(mutex_);
+  if (const auto found = entries_.find(source); found != entries_.end()) {
+    found->second.last_use = ++clock_;
+    return found->second.kernel;
+  }
+  lock.unlock();
+  LoadedKernel kernel(context, cubin_for(source, context.capability()));
+
+  lock.lock();
+  entries_.try_emplace(source, Entry{kernel, ++clock_});
+  if (entries_.size() > kMaxKernels) {
+    const auto evicted = entries_.extract(
+        std::ranges::min_element(entries_, {}, [](const auto& entry) { return entry.second.last_use; }));
+    lock.unlock();  // Unloading waits for the card.
+  }
+  return kernel;
+}
+
+std::string KernelCache::cubin_for(const std::string& source, int capability) const {
+  const std::string key = fmt::format("nvrtc {} sm_{}\n{}", nvrtc_version(), capability, source);
+  if (auto cubin = disk_.read(key)) return std::move(*cubin);
+  const auto start = std::chrono::steady_clock::now();
+  std::string cubin = compile_cuda(source, capability).cubin;
+  count_compiles(1, std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+  disk_.write(key, cubin);
+  return cubin;
+}
+
+}  // namespace weft::runtime::cuda

@@ -1,0 +1,193 @@
+// These run on whatever answers as the CUDA driver: the stand-in, or a real one.
+#include <runtime/counters.h>
+#include <runtime/evaluate.h>
+#include <weft/cuda_stream.h>
+#include <weft/error.h>
+#include <weft/stats.h>
+
+#include <array>
+#include <future>
+
+#include "cases.h"
+#include "cuda/context.h"
+#include "support/catch.h"
+
+namespace weft::testing {
+namespace {
+
+using namespace engine;
+using runtime::cuda::Context;
+using runtime::cuda::Driver;
+using Numbers = std::vector<std::int64_t>;
+
+constexpr Device kCuda = Device::cuda();
+
+void check_all(const std::vector<Case>& cases) {
+  skip_without_device();
+  for (const Case& test : cases) check_against_reference(test);
+}
+
+/// A stream that does not wait for the default one, as a caller would make it.
+std::shared_ptr<void> new_stream() {
+  const runtime::cuda::SharedLibrary& library = runtime::cuda::driver().library;
+  const Context::Current current(Context::of(0));
+  void* stream = nullptr;
+  Driver::Function<void**, unsigned>(library, "cuStreamCreate")(&stream, 1);
+  return {stream, [&library](void* handle) {
+            const Context::Current still_current(Context::of(0));
+            Driver::Function<void*>(library, "cuStreamDestroy_v2")(handle);
+          }};
+}
+
+NodePtr on_device(const Numbers& values) {
+  return runtime::upload(DType::Int64, {std::ssize(values)}, values.data(), kCuda);
+}
+
+NodePtr evaluated(const NodePtr& node) {
+  runtime::evaluate({&node, 1}, kCuda);
+  return node;
+}
+
+Numbers values_of(const NodePtr& node) {
+  Numbers values(static_cast<std::size_t>(element_count(node->shape)));
+  runtime::download(node, kCuda, values.data());
+  return values;
+}
+
+NodePtr checked(const Numbers& indices, double size) {
+  const NodePtr index = on_device(indices);
+  return apply(Op::CheckIndex, index, filled(index, size));
+}
+
+}  // namespace
+
+TEST_CASE("The headline chains give the reference results", "[device]") { check_all(headline_cases(64)); }
+TEST_CASE("Every op gives the reference results on every dtype", "[device]") { check_all(arithmetic_cases()); }
+TEST_CASE("Scans and reductions give the reference results in every mapping", "[device]") { check_all(fold_cases()); }
+TEST_CASE("Joins, strides and gathers give the reference results", "[device]") { check_all(layout_cases()); }
+TEST_CASE("Library calls give the reference results", "[device]") { check_all(library_cases()); }
+TEST_CASE("Random graphs give the reference results", "[device]") { check_all(random_cases()); }
+
+TEST_CASE("Unaligned buffers give the same bits as aligned ones", "[device]") {
+  skip_without_device();
+  for (const Case& test : headline_cases(64)) {
+    INFO(test.name);
+    CHECK((run(test, kCuda, 1) == run(test, kCuda)));
+  }
+}
+
+TEST_CASE("Offsets beyond 32 bits reach their elements", "[device]") {
+  skip_without_device();
+  constexpr std::int64_t kStride = (std::int64_t{1} << 31) + 5;
+  runtime::Backend& backend = runtime::cuda_backend(0);
+  const std::shared_ptr<void> memory = backend.allocate(2 * kStride + 2);
+  for (const std::int64_t row : {0, 1, 2}) {
+    const std::array<char, 2> bytes{static_cast<char>(row), 10};
+    backend.copy_from_host(static_cast<char*>(memory.get()) + row * kStride, bytes.data(), 2);
+  }
+  const NodePtr rows = cast(data(DType::UInt8, {3, 2}, {memory, 0, {kStride, 1}}), DType::Int64);
+  CHECK(values_of(rows) == Numbers{0, 10, 1, 10, 2, 10});
+}
+
+TEST_CASE("A fault is reported once, at the next synchronisation", "[device]") {
+  skip_without_device();
+  REQUIRE_NOTHROW(evaluated(checked({1, 7, 2}, 5)));
+  CHECK_THROWS_WITH(synchronize(kCuda), ContainsSubstring("index 7 is out of range for a dimension of size 5"));
+  CHECK_NOTHROW(synchronize(kCuda));
+  CHECK_THROWS_WITH(values_of(apply(Op::Rem, on_device({9, 9}), on_device({2, 0}))),
+                    ContainsSubstring("division by zero"));
+  CHECK(values_of(checked({1, 4, 2}, 5)) == Numbers{1, 4, 2});
+}
+
+TEST_CASE("Running out of memory throws and leaves the device usable", "[device]") {
+  skip_without_device();
+  const NodePtr x = on_device({1, 2, 3});
+  const std::int64_t before = runtime::memory_in_use();
+  {
+    std::vector<std::shared_ptr<void>> held;
+    const auto hoard = [&] {
+      while (true) held.push_back(runtime::cuda_backend(0).allocate(std::int64_t{200} << 20));
+    };
+    CHECK_THROWS_WITH(hoard(), ContainsSubstring("out of memory on cuda:0"));
+    CHECK_THROWS_AS(evaluated(cumsum(broadcast(x, {std::int64_t{1} << 36, 3}), 1)), Error);
+  }
+  CHECK(runtime::memory_in_use() == before);
+  CHECK(values_of(cumsum(x, 0)) == Numbers{1, 3, 6});
+}
+
+TEST_CASE("A card that is not there is named", "[device]") {
+  skip_without_device();
+  CHECK_THROWS_WITH(synchronize(Device::cuda(200)), ContainsSubstring("no device cuda:200"));
+}
+
+TEST_CASE("A stream's scope is ordered with the work before and after it", "[device]") {
+  skip_without_device();
+  const NodePtr before = evaluated(cumsum(on_device({1, 2, 3}), 0));
+  const auto stream = new_stream();
+  NodePtr inside;
+  {
+    const CudaStreamScope scope(stream.get());
+    CHECK(current_cuda_stream() == stream.get());
+    inside = evaluated(cumsum(before, 0));
+  }
+  CHECK(current_cuda_stream() == nullptr);
+  CHECK(values_of(cumsum(inside, 0)) == Numbers{1, 5, 15});
+
+  {
+    const CudaStreamScope scope(stream.get());
+    evaluated(checked({9}, 5));
+  }
+  CHECK_THROWS_WITH(values_of(before), ContainsSubstring("index 9"));
+}
+
+TEST_CASE("Threads on their own streams share an executable and see only their own faults", "[device]") {
+  skip_without_device();
+  const auto work = [](std::int64_t index) {
+    const auto stream = new_stream();
+    const CudaStreamScope scope(stream.get());
+    int right = 0;
+    for (int round = 0; round < 50; ++round) {
+      try {
+        right += values_of(cumsum(checked({index, 1}, 3), 0)) == Numbers{index, index + 1} && index < 3 ? 1 : 0;
+      } catch (const Error&) {
+        right += index >= 3 ? 1 : 0;
+      }
+    }
+    return right;
+  };
+  std::vector<std::future<int>> threads(4);
+  for (std::size_t k = 0; k < threads.size(); ++k) threads[k] = std::async(std::launch::async, work, k + 1);
+  for (std::future<int>& thread : threads) CHECK(thread.get() == 50);
+}
+
+TEST_CASE("A new size launches one kernel and compiles none", "[device]") {
+  skip_without_device();
+  const auto of_batch = [](std::int64_t batch) {
+    return Case("anova", [&](Inputs& in) -> Nodes { return {anova(in.whole(DType::Float32, {batch, 9, 11}), 3)}; });
+  };
+  check_against_reference(of_batch(8));
+  const Stats before = stats();
+  run(of_batch(13), kCuda);
+  CHECK(stats().kernels == before.kernels + 1);
+  CHECK(stats().compiled == before.compiled);
+}
+
+TEST_CASE("The headline chains are right, and repeat their bits, at full size", "[hardware]") {
+  skip_without_device();
+  for (const Case& test : headline_cases(1)) {
+    check_against_reference(test);
+    CHECK((run(test, kCuda) == run(test, kCuda)));
+  }
+}
+
+TEST_CASE("A cat and a scan of more than 2^32 elements are right", "[hardware]") {
+  skip_without_device();
+  constexpr std::int64_t kHalf = (std::int64_t{1} << 31) + 4096;
+  const NodePtr ones = evaluated(cast(broadcast(on_device({1}), {kHalf}), DType::UInt8));
+  const NodePtr joined = evaluated(concatenate({ones, apply(Op::Add, ones, ones)}, 0));
+  const NodePtr sums = evaluated(cumsum(joined, 0));
+  CHECK(values_of(cast(slice(joined, 0, kHalf - 1, 2, kHalf), DType::Int64)) == Numbers{1, 2});
+  CHECK(values_of(cast(slice(sums, 0, 2 * kHalf - 3, 3), DType::Int64)) == Numbers{252, 254, 0});
+}
+
+}  // namespace weft::testing

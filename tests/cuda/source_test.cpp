@@ -1,0 +1,97 @@
+// What can be told from the generated source, with no device.
+#include <regex>
+#include <set>
+
+#include "cases.h"
+#include "cuda/nvrtc.h"
+#include "support/catch.h"
+
+namespace weft::testing {
+namespace {
+
+using namespace engine;
+using codegen::cuda::make_program;
+using runtime::cuda::compile_cuda;
+
+NodePtr placeholder(const Shape& shape) { return input(DType::Float32, shape, {0, 0, row_major_strides(shape)}); }
+
+void add_sources(const NodePtr& node, std::set<std::string>& sources) {
+  for (const std::string& source : make_program({{{node}}}).sources) sources.insert(source);
+}
+
+void skip_without_nvrtc() { skip_unless(runtime::cuda::nvrtc_version); }
+
+}  // namespace
+
+TEST_CASE("Each headline chain is one launch with no workspace", "[source]") {
+  for (const Case& test : headline_cases(64)) {
+    INFO(test.name);
+    const codegen::cuda::Program program = make_program(test.graph);
+    CHECK(program.commands.size() == 1);
+    CHECK(program.workspace_bytes == 0);
+  }
+}
+
+TEST_CASE("A thousand shapes of the ANOVA loop share a few sources", "[source]") {
+  std::mt19937_64 random(1);
+  const auto size = [&](std::uint64_t spread) { return 8 + static_cast<std::int64_t>(random() % spread); };
+  std::set<std::string> sources;
+  for (int k = 0; k < 1000; ++k)
+    add_sources(anova(placeholder({size(k % 2 == 0 ? 50 : 9000), size(120), size(120)}), 3), sources);
+  CHECK(sources.size() <= 8);
+}
+
+TEST_CASE("Writes at different offsets share a few sources", "[source]") {
+  const NodePtr base = placeholder({100'000});
+  std::set<std::string> sources;
+  for (std::int64_t k = 0; k < 2000; ++k) {
+    add_sources(overwrite(base, filled(slice(base, 0, 0, 16), static_cast<double>(k)), {{k * 37}, {1}}), sources);
+  }
+  CHECK(sources.size() <= 8);
+}
+
+TEST_CASE("A long scan of one row is spread over many blocks", "[source]") {
+  const codegen::cuda::Program program = make_program({{{cumsum(placeholder({1 << 24}), 0)}}});
+  CHECK(std::get<codegen::cuda::Launch>(program.commands.back()).blocks >= 256);
+  CHECK(program.workspace_bytes < 1 << 20);
+}
+
+TEST_CASE("Indices have 32 bits until offsets need more", "[source]") {
+  const auto source_for = [](std::int64_t size) {
+    return make_program({{{diff(placeholder({size}), 0)}}}).sources.at(0);
+  };
+  CHECK_THAT(source_for(1 << 29), ContainsSubstring("using Index = int32"));
+  CHECK_THAT(source_for(std::int64_t{1} << 31), ContainsSubstring("using Index = int64"));
+}
+
+TEST_CASE("The headline kernels spill no registers, and move 16 bytes at a time where rows are aligned", "[nvrtc]") {
+  skip_without_nvrtc();
+  const std::regex spills("[1-9][0-9]* bytes spill");
+  const std::regex packed_access(R"((ld|st)\.global\.v4\.[fbu]32)");
+  for (const Case& test : headline_cases(1)) {
+    for (const int capability : {80, 90}) {
+      const runtime::cuda::Compiled compiled = compile_cuda(make_program(test.graph).sources.at(0), capability);
+      INFO(test.name << '\n' << compiled.log);
+      CHECK_THAT(compiled.log, ContainsSubstring(" 0 bytes spill stores"));
+      CHECK_FALSE(std::regex_search(compiled.log, spills));
+      if (test.name != "cat_diff" && test.name != "merge_tiles") CHECK(std::regex_search(compiled.ptx, packed_access));
+    }
+  }
+}
+
+TEST_CASE("NVRTC compiles the kernels of every test graph for sm_80 and sm_90", "[nvrtc]") {
+  skip_without_nvrtc();
+  std::set<std::string> seen;
+  for (const auto& cases :
+       {headline_cases(64), arithmetic_cases(), fold_cases(), layout_cases(), library_cases(), random_cases()}) {
+    for (const Case& test : cases) {
+      INFO(test.name);
+      for (const std::string& source : make_program(test.graph).sources) {
+        if (!seen.insert(source).second) continue;
+        for (const int capability : {80, 90}) CHECK_FALSE(compile_cuda(source, capability).cubin.empty());
+      }
+    }
+  }
+}
+
+}  // namespace weft::testing
