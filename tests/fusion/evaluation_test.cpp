@@ -1,0 +1,155 @@
+// What evaluation costs over many steps, in kernels, compiles and bytes.
+#include <frontend/tensor_access.h>
+#include <pthread.h>
+#include <runtime/counters.h>
+#include <runtime/evaluate.h>
+
+#include <functional>
+#include <random>
+
+#include "support/catch.h"
+#include "support/workloads.h"
+
+namespace weft::testing {
+namespace {
+
+const void* address_of(const Tensor& tensor) {
+  return runtime::data_of(frontend::node_of(tensor)).value().memory.get();
+}
+
+std::size_t pending_nodes(const Tensor& tensor) {
+  const engine::NodePtr node = frontend::node_of(tensor);
+  return engine::topological_order(runtime::capture({&node, 1}).graph.roots()).size();
+}
+
+bool equal(const Tensor& a, const Tensor& b) {
+  return a.shape() == b.shape() && a.to_vector<double>() == b.to_vector<double>();
+}
+
+void on_small_stack(std::function<void()> work) {
+  pthread_attr_t attributes;
+  pthread_attr_init(&attributes);
+  pthread_attr_setstacksize(&attributes, 512 << 10);
+  const auto start = [](void* argument) -> void* {
+    (*static_cast<std::function<void()>*>(argument))();
+    return nullptr;
+  };
+  pthread_t thread{};
+  REQUIRE(pthread_create(&thread, &attributes, start, &work) == 0);
+  pthread_join(thread, nullptr);
+  pthread_attr_destroy(&attributes);
+}
+
+}  // namespace
+
+TEST_CASE("The ANOVA loop over a thousand shapes compiles a few kernels") {
+  std::mt19937 random(1);
+  const auto size = [&](unsigned most) { return static_cast<std::int64_t>(8 + random() % (most - 7)); };
+  const Stats cost = cost_of([&] {
+    for (int i = 0; i < 1000; ++i) {
+      const Shape shape{size(100), size(50), size(100)};
+      anova(tensor(std::vector<float>(static_cast<std::size_t>(shape[0] * shape[1] * shape[2])), shape)).eval();
+    }
+  });
+  CHECK(cost.kernels == 1000);
+  CHECK(cost.compiled <= 8);
+}
+
+TEST_CASE("Writes at different offsets with different scalars compile a few kernels") {
+  const std::int64_t length = GENERATE(2010, 100'000);
+  const Tensor x = tensor(std::vector<float>(static_cast<std::size_t>(length)));
+  const Stats cost = cost_of([&] {
+    for (int i = 0; i < 2000; ++i) {
+      x("{}:{}", i, i + 1 + i % 7) = i;
+      x.eval();
+    }
+  });
+  CHECK(cost.compiled <= 8);
+  CHECK(equal(x[":2000"], arange(2000)));
+}
+
+TEST_CASE("A small write to a large tensor happens in place, unless something could see it") {
+  const Tensor x = arange(1 << 20).view({1024, 1024}).clone().eval();
+  const void* const buffer = address_of(x);
+  x["5, 2:4"] = -1;
+  x["7"] += x["5"];
+  x.view({-1})["0"] = 9;
+  CHECK(x["7, :4"].to_vector<int>() == std::vector{12288, 12290, 7169, 7170});
+  CHECK(x["0, 0"].item<int>() == 9);
+  CHECK(address_of(x.eval()) == buffer);
+
+  const Tensor pending_reader = x["9"] + 1;
+  x["9"] = 0;
+  CHECK(address_of(x.eval()) != buffer);
+  CHECK(pending_reader["0"].item<int>() == 9 * 1024 + 1);
+
+  const Tensor copy = x.reshape({-1}).clone().eval();
+  x["0"] = 4;
+  CHECK(x.eval()["0, 0"].item<int>() == 4);
+  CHECK(copy["0"].item<int>() == 9);
+}
+
+TEST_CASE("Appending costs one small kernel, on any dim, and older handles keep their values") {
+  const std::int64_t dim = GENERATE(0, 1, 2);
+  const bool evaluates_cache = GENERATE(true, false);
+  Shape shape{3, 4, 5};
+  shape[static_cast<std::size_t>(dim)] = 1000;
+  const Tensor rows = sample(shape);
+  Tensor cache = rows.narrow(dim, 0, 1);
+  Tensor older;
+  std::int64_t moves = 0;
+  const void* buffer = nullptr;
+  for (std::int64_t length = 1; length < 1000; ++length) {
+    cache = cat({cache, rows.narrow(dim, length, 1)}, dim);
+    (evaluates_cache ? cache : cache.narrow(dim, 0, 1) + 1).eval();
+    if (length == 600) older = cache;
+    if (length > 10) moves += std::exchange(buffer, address_of(cache)) != buffer ? 1 : 0;
+  }
+  CHECK(moves <= 8);
+  const Tensor branch = cat({older, zeros_like(rows.narrow(dim, 0, 1))}, dim).eval();
+  CHECK(equal(cache, rows));
+  CHECK(equal(older, rows.narrow(dim, 0, 601)));
+  CHECK(branch.select(dim, 601).abs().sum().item<float>() == 0);
+}
+
+TEST_CASE("A loop that never evaluates its state does steady work") {
+  Tensor state = zeros({1000}, {.dtype = DType::Int64});
+  std::size_t most_pending = 0;
+  std::int64_t memory_when_warm = 0;
+  for (int step = 1; step <= 2000; ++step) {
+    state = state + 1;
+    REQUIRE(state.sum().item<int>() == 1000 * step);
+    most_pending = std::max(most_pending, pending_nodes(state));
+    if (step == 100) memory_when_warm = runtime::memory_in_use();
+  }
+  CHECK(most_pending <= 8);
+  CHECK(runtime::memory_in_use() == memory_when_warm);
+}
+
+TEST_CASE("A chain of a million ops evaluates, or is dropped, on a small stack") {
+  const auto chain = [] {
+    Tensor x = arange(16).eval();
+    for (int i = 0; i < 1'000'000; ++i) x = x + 1;
+    return x;
+  };
+  std::int64_t last = 0;
+  const Stats cost = cost_of([&] {
+    on_small_stack([&] {
+      chain();
+      last = chain().eval()["-1"].item<std::int64_t>();
+    });
+  });
+  CHECK(last == 1'000'015);
+  CHECK(cost.compiled <= 8);
+}
+
+TEST_CASE("A cat of ten thousand pieces is one kernel") {
+  const Tensor x = arange(30'000).eval();
+  std::vector<Tensor> pieces;
+  for (int i = 10'000; i-- > 0;) pieces.push_back(x("{}:{}", 3 * i, 3 * i + 3) * 2);
+  const Tensor joined = cat(pieces);
+  CHECK(cost_of([&] { joined.eval(); }).kernels == 1);
+  CHECK(equal(joined, x.view({-1, 3}).flip({0}).flatten() * 2));
+}
+
+}  // namespace weft::testing

@@ -1,0 +1,168 @@
+// What the planner makes of common chains. Nothing here is run, so sizes are those of real work.
+#include <engine/plan.h>
+#include <frontend/tensor_access.h>
+#include <runtime/backend.h>
+#include <runtime/evaluate.h>
+
+#include <algorithm>
+#include <set>
+
+#include "support/catch.h"
+#include "support/workloads.h"
+
+namespace weft::testing {
+namespace {
+
+Tensor given(const Shape& shape, DType dtype = DType::Float32) {
+  return frontend::make_tensor(runtime::placeholder(dtype, shape), dtype, Device::cpu());
+}
+
+engine::Graph graph_of(const std::vector<Tensor>& results) {
+  std::vector<engine::NodePtr> roots;
+  roots.reserve(results.size());
+  for (const Tensor& result : results) roots.push_back(frontend::node_of(result));
+  return runtime::capture(roots).graph;
+}
+
+engine::Plan plan_of(const std::vector<Tensor>& results) { return engine::make_plan(graph_of(results), {}); }
+
+engine::Kernel only_kernel(const std::vector<Tensor>& results) {
+  const engine::Plan plan = plan_of(results);
+  INFO(engine::describe_plan(plan));
+  REQUIRE(plan.steps.size() == 1);
+  CHECK(plan.workspace_bytes == 0);
+  return std::get<engine::Kernel>(plan.steps[0]);
+}
+
+std::int64_t bytes_of(const Tensor& tensor) { return tensor.numel() * size_of(tensor.dtype()); }
+
+std::size_t code_size(const Tensor& result) {
+  const engine::Plan plan = plan_of({result});
+  // Cells that share a code count once for each nest, so that sharing cannot hide growth.
+  std::size_t instructions = 0;
+  for (const engine::Step& step : plan.steps) {
+    for (const engine::Nest& nest : std::get<engine::Kernel>(step).nests) {
+      std::set<std::size_t> codes;
+      for (const engine::Cell& cell : nest.cells) codes.insert(cell.code);
+      for (const std::size_t code : codes) instructions += plan.codes[code].instructions.size();
+    }
+  }
+  return instructions;
+}
+
+}  // namespace
+
+TEST_CASE("The ANOVA loop is one nest that reads x once and writes its table once") {
+  const Tensor x = given({8192, 39, 64});
+  const Tensor table = anova(x, GENERATE(1, 3, 12));
+  const engine::Kernel kernel = only_kernel({table});
+  CHECK(kernel.nests.size() == 1);
+  CHECK(kernel.scratch_bytes == 0);
+  CHECK(kernel.bytes_read == bytes_of(x));
+  CHECK(kernel.bytes_written == bytes_of(table));
+}
+
+TEST_CASE("Chains of joins, differences and scans stay in registers") {
+  const Tensor a = given({4096, 1365});
+  const Tensor b = given({4096, 1365});
+  CHECK(only_kernel({cat({a, b, a}, 1).diff({.n = 3, .dim = 1, .prepend = b[":, :1"]})}).nests.size() == 1);
+  CHECK(only_kernel({a * cat({ones({4096, 1}), 1 - a}, 1).cumprod(1)[":, :-1"]}).nests.size() == 1);
+  CHECK(only_kernel({a.flip({1}).cumsum(1).flip({1})}).nests.size() == 1);
+  CHECK(only_kernel({linear_scan(a.sigmoid(), b, 0).exp().diff({.dim = 0})}).nests.size() == 1);
+  CHECK(only_kernel({(a.t() + 1).flatten().exp()}).nests.size() == 1);
+}
+
+TEST_CASE("What registers cannot hold stays in the cache of one kernel") {
+  const Tensor x = given({4096, 512});
+  const Tensor index = given({4096, 7}, DType::Int64);
+  only_kernel({anova(given({8192, 39, 64}))[":, -1, :"].sum(-1)});
+  only_kernel({x.softmax(1).cumsum(1).gather(1, index)});
+  only_kernel({(x * 2).layer_norm({512}).gelu()});
+  only_kernel({searchsorted(x.exp().cumsum(1), given({4096, 100}))});
+  only_kernel({x - x.mean(0)});
+  only_kernel({x.cumsum(1) + x.flip({1}).cumsum(1).flip({1})});
+}
+
+TEST_CASE("Several outputs share their work and their inputs") {
+  const Tensor x = given({4096, 512});
+  const Tensor shared = x.exp().cumsum(1);
+  const engine::Plan plan = plan_of({shared + 1, shared * 2, shared.sum(1)});
+  REQUIRE(plan.steps.size() == 1);
+  std::size_t exps = 0;
+  for (const engine::Code& code : plan.codes) {
+    exps += static_cast<std::size_t>(
+        std::ranges::count(code.instructions, engine::Op::Exp, &engine::BasicInstruction<engine::Parameter>::op));
+  }
+  CHECK(exps == 1);
+  CHECK(only_kernel({x + 1, x * 2}).bytes_read == bytes_of(x));
+}
+
+TEST_CASE("Interleaved writes become one store") {
+  const Tensor angle = given({8192, 1}) * given({512});
+  const Tensor table = zeros({8192, 1024});
+  table[":, 0::2"] = angle.sin();
+  table[":, 1::2"] = angle.cos();
+  const engine::Plan plan = plan_of({table});
+  REQUIRE(plan.codes.size() == 1);
+  CHECK(plan.codes[0].instructions.back().operands.size() == 2);
+  CHECK_THAT(engine::to_string(plan.codes[0]), !ContainsSubstring("where"));
+}
+
+TEST_CASE("Like pieces share one code that has no choices") {
+  std::vector<Tensor> tiles(static_cast<std::size_t>(GENERATE(16, 10'000)));
+  for (Tensor& tile : tiles) tile = given({256, 256});
+  const engine::Plan plan = plan_of({concat_nd(tiles, {4, std::ssize(tiles) / 4})});
+  REQUIRE(plan.codes.size() == 1);
+  CHECK(plan.codes[0].instructions.size() == 2);
+}
+
+TEST_CASE("The simplifier removes what changes nothing") {
+  const Tensor a = given({100, 100});
+  const Tensor b = given({100, 100});
+  const auto nodes = [](const Tensor& result) { return plan_of({result}).nodes.size(); };
+  CHECK(nodes(a.exp() + a.exp()) == 3);
+  CHECK(nodes(cat({a.exp(), b.sin()})["100:"].t().t()) == 2);
+  CHECK(nodes(a["1:"][":, ::2"]["3"].exp()) == 2);
+  const Tensor same = a.exp();
+  same["1:"] = same["1:"];
+  CHECK(nodes(same) == 2);
+}
+
+TEST_CASE("A plan says why fusion stopped") {
+  const Tensor x = given({4096, 4096});
+  CHECK_THAT(engine::describe_plan(plan_of({x.cumsum(0).cumsum(1)})),
+             ContainsSubstring("does not walk along the scan") && ContainsSubstring("fusion stops here"));
+  CHECK_THAT(engine::describe_plan(plan_of({x.exp().matmul(x)})), ContainsSubstring("a library routine reads"));
+}
+
+TEST_CASE("Code grows linearly with the order of a difference and the rounds of the loop") {
+  const Tensor rows = given({512, 2000});
+  const Tensor x = given({512, 300, 64});
+  for (const int n : {8, 16, 32, 64}) {
+    INFO("n = " << n);
+    CHECK(code_size(rows.diff({.n = 2 * n})) <= 2 * code_size(rows.diff({.n = n})) + 8);
+    CHECK(code_size(anova(x, 2 * n)) <= 2 * code_size(anova(x, n)) + 32);
+    CHECK(code_size(rows.diff({.n = n})) < static_cast<std::size_t>(4 * n + 16));
+    CHECK(code_size(anova(x, n)) < static_cast<std::size_t>(24 * n));
+  }
+}
+
+TEST_CASE("A long unrolled loop is cut into pieces that share a few codes") {
+  const Tensor reward = given({2048, 64});
+  const Tensor advantage = zeros_like(reward);
+  Tensor carried = zeros({64});
+  for (int t = 2047; t >= 0; --t) {
+    carried = reward[t] + 0.9 * carried;
+    advantage[t] = carried;
+  }
+  CHECK(plan_of({advantage}).codes.size() <= 6);
+  CHECK(plan_of({advantage}).steps.size() <= 3);
+}
+
+TEST_CASE("The ANOVA kernel multiplies whole vectors") {
+  const engine::Graph graph = graph_of({anova(given({64, 39, 64}))});
+  CHECK_THAT(runtime::cpu_backend().explain(graph, runtime::Emit::Llvm), ContainsSubstring("fmul <"));
+  CHECK_THAT(runtime::cpu_backend().explain(graph, runtime::Emit::Asm), ContainsSubstring("mulps"));
+}
+
+}  // namespace weft::testing
