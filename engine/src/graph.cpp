@@ -1,5 +1,6 @@
 #include <engine/graph.h>
 
+#include <memory_resource>
 #include <unordered_set>
 
 namespace weft::engine {
@@ -17,7 +18,8 @@ std::vector<NodePtr> topological_order(std::span<const NodePtr> roots) {
     std::size_t next_input;
   };
   std::vector<NodePtr> order;
-  std::unordered_set<const Node*> seen;
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_set<const Node*> seen(&arena);
   std::vector<Visit> path;
   for (const NodePtr& root : roots) {
     if (seen.insert(root.get()).second) path.push_back({&root, 0});

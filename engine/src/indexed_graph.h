@@ -18,19 +18,22 @@ class IndexedGraph {
   [[nodiscard]] std::size_t size() const { return nodes_.size(); }
   [[nodiscard]] const std::vector<NodePtr>& nodes() const { return nodes_; }
   [[nodiscard]] const Node& operator[](NodeId id) const { return *nodes_[id]; }
-  [[nodiscard]] NodeId id(const NodePtr& node) const { return ids_.at(node.get()); }
-  [[nodiscard]] NodeId input(NodeId id, std::size_t which) const { return this->id(nodes_[id]->inputs[which]); }
+  [[nodiscard]] NodeId output(std::size_t slot) const { return output_ids_[slot]; }
+  [[nodiscard]] NodeId input(NodeId id, std::size_t which) const { return input_ids_[first_inputs_[id] + which]; }
   /// Being an output counts as a use.
   [[nodiscard]] std::size_t uses(NodeId id) const { return uses_[id]; }
   [[nodiscard]] const std::vector<Output>& outputs() const { return outputs_; }
 
   /// The graph that results when each node is replaced by `rule(id, the node on its replaced inputs)`.
-  [[nodiscard]] Graph rewritten(const std::function<NodePtr(NodeId, NodePtr)>& rule) const;
+  [[nodiscard]] IndexedGraph rewritten(const std::function<NodePtr(NodeId, NodePtr)>& rule) &&;
 
  private:
   std::vector<Output> outputs_;
   std::vector<NodePtr> nodes_;
-  std::unordered_map<const Node*, NodeId> ids_;
+  std::vector<NodeId> output_ids_;
+  /// The inputs of all nodes, and where those of each begin.
+  std::vector<NodeId> input_ids_;
+  std::vector<std::size_t> first_inputs_;
   std::vector<std::size_t> uses_;
 };
 

@@ -12,10 +12,12 @@
 namespace weft::engine {
 
 Plan make_plan(const Graph& graph, const Target& target) {
-  Graph simple = simplify(graph);
-  simple = shape_folds(simple, target);
-  simple = simplify(flatten_pieces(simple));
-  const IndexedGraph indexed(separate_outputs(std::move(simple)));
+  IndexedGraph indexed = simplify(IndexedGraph(graph));
+  const std::vector<NodePtr> simple = Graph{indexed.outputs()}.roots();
+  indexed = shape_folds(std::move(indexed), target);
+  indexed = flatten_pieces(std::move(indexed));
+  if (Graph{indexed.outputs()}.roots() != simple) indexed = simplify(std::move(indexed));
+  indexed = separate_outputs(std::move(indexed));
 
   std::vector<Stage> stages = lower(indexed, inline_nodes(indexed, target));
   for (Stage& stage : stages) order_axes(stage, target);

@@ -18,6 +18,10 @@ bool does_work(const Node& node) {
   return !node.inputs.empty() && node.as<engine::View>() == nullptr && node.as<engine::Reshape>() == nullptr;
 }
 
+bool may_be_join(const Node& node) {
+  return node.as<engine::Piecewise>() != nullptr || node.as<engine::Reshape>() != nullptr;
+}
+
 }  // namespace
 
 PendingWork::PendingWork(std::span<const NodePtr> roots) : outputs_(roots.begin(), roots.end()) {
@@ -73,9 +77,7 @@ bool PendingWork::is_named(const NodePtr& node) const {
 std::vector<const NodePtr*> PendingWork::named_joins() const {
   std::vector<const NodePtr*> joins;
   for (const Entry& entry : order_) {
-    const Node& node = **entry.node;
-    const bool may_be_join = node.as<engine::Piecewise>() != nullptr || node.as<engine::Reshape>() != nullptr;
-    if (may_be_join && is_named(*entry.node)) joins.push_back(entry.node);
+    if (may_be_join(**entry.node) && is_named(*entry.node)) joins.push_back(entry.node);
   }
   return joins;
 }
@@ -91,8 +93,9 @@ void PendingWork::keep(bool at_first_sight) {
     is_worth_keeping[i] = (repeats && does_work(node)) || std::ranges::any_of(node.inputs, [&](const NodePtr& input) {
                             return is_worth_keeping[position(input)];
                           });
-    // A view may be far larger than its source.
-    if (is_worth_keeping[i] && !entry.is_output && is_named(*entry.node) && node.as<engine::View>() == nullptr) {
+    // A view may be far larger than its source, and what shared work finds of writes is about to happen in place.
+    const bool can_keep = node.as<engine::View>() == nullptr && !(at_first_sight && may_be_join(node));
+    if (is_worth_keeping[i] && can_keep && !entry.is_output && is_named(*entry.node)) {
       entry.is_output = true;
       outputs_.push_back(*entry.node);
     }

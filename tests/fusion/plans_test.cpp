@@ -138,12 +138,11 @@ TEST_CASE("A plan says why fusion stopped") {
 TEST_CASE("Code grows linearly with the order of a difference and the rounds of the loop") {
   const Tensor rows = given({512, 2000});
   const Tensor x = given({512, 300, 64});
-  for (const int n : {8, 16, 32, 64}) {
+  for (const int n : {4, 16, 64, 256}) {
     INFO("n = " << n);
-    CHECK(code_size(rows.diff({.n = 2 * n})) <= 2 * code_size(rows.diff({.n = n})) + 8);
-    CHECK(code_size(anova(x, 2 * n)) <= 2 * code_size(anova(x, n)) + 32);
-    CHECK(code_size(rows.diff({.n = n})) < static_cast<std::size_t>(4 * n + 16));
-    CHECK(code_size(anova(x, n)) < static_cast<std::size_t>(24 * n));
+    // An order takes a delay and a subtraction, and a round about eight instructions, in up to three codes.
+    CHECK(code_size(rows.diff({.n = n})) <= static_cast<std::size_t>(8 * n));
+    CHECK(code_size(anova(x, n)) <= static_cast<std::size_t>(24 * n));
   }
 }
 

@@ -76,9 +76,9 @@ class Inliner {
   }
 
   void find_stored_nodes() {
-    for (const Output& output : graph_.outputs()) {
-      must_store(graph_.id(output.node), "it is an output");
-      is_read_[graph_.id(output.node)] = true;
+    for (std::size_t slot = 0; slot < graph_.outputs().size(); ++slot) {
+      must_store(graph_.output(slot), "it is an output");
+      is_read_[graph_.output(slot)] = true;
     }
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_[id];

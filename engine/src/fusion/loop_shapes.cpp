@@ -11,6 +11,8 @@ namespace weft::engine {
 namespace {
 
 constexpr std::int64_t kMaxCopies = 12;
+// A piece that is this many times smaller than the whole does better to be stored than to shape the loops.
+constexpr std::int64_t kMinorShare = 64;
 
 /// The last two axes that are longer than 1, as (outer, inner).
 std::optional<std::pair<std::size_t, std::size_t>> last_two_axes(const Shape& shape) {
@@ -109,7 +111,10 @@ LoopHints hints_of(const IndexedGraph& graph, NodeId id, const std::vector<LoopH
 
   const bool is_gather = node.as<Gather>() != nullptr;
   LoopHints hints{{}, is_gather};
-  for (std::size_t i = is_gather ? 1 : 0; i < node.inputs.size(); ++i) add_all(hints, node.shape, of_input(i));
+  for (std::size_t i = is_gather ? 1 : 0; i < node.inputs.size(); ++i) {
+    if (element_count(node.inputs[i]->shape) >= element_count(node.shape) / kMinorShare)
+      add_all(hints, node.shape, of_input(i));
+  }
   if (const auto* pieces = node.as<Piecewise>()) add_pieces(hints, node, *pieces);
   if (const auto* scan = node.as<Scan>()) {
     if (!hints.axes.empty()) hints.axes[scan->axis] = {};

@@ -206,8 +206,9 @@ class Lowering {
  public:
   Lowering(const IndexedGraph& graph, Inlining inlining)
       : graph_(graph), inlining_(std::move(inlining)), values_(inlining_.uses.size()) {
-    for (const Output& output : graph.outputs()) {
-      if (!output.strides.empty()) output_strides_.emplace(graph.id(output.node), output.strides);
+    for (std::size_t slot = 0; slot < graph.outputs().size(); ++slot) {
+      const Strides& strides = graph.outputs()[slot].strides;
+      if (!strides.empty()) output_strides_.emplace(graph.output(slot), strides);
     }
   }
 
@@ -224,7 +225,9 @@ class Lowering {
     Stage stage{.node = nest.node, .reason = nest.reason, .has_part_per_piece = nest.has_body_per_piece};
     stage.members = {nest.node};
     if (node.as<Call>() != nullptr) {
-      for (const NodePtr& input : node.inputs) stage.operands.push_back(find_in_memory(graph_, graph_.id(input)));
+      for (std::size_t i = 0; i < node.inputs.size(); ++i) {
+        stage.operands.push_back(find_in_memory(graph_, graph_.input(nest.node, i)));
+      }
       return stage;
     }
     for (const std::size_t body : nest.bodies) {

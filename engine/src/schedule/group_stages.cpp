@@ -70,7 +70,7 @@ class Grouping {
         owners_(stages.size()),
         clusters_(stages.size()) {
     for (std::size_t stage = 0; stage < stages.size(); ++stage) note_reads(stage);
-    for (const Output& output : graph.outputs()) outputs_.insert(graph.id(output.node));
+    for (std::size_t slot = 0; slot < graph.outputs().size(); ++slot) outputs_.insert(graph.output(slot));
   }
 
   std::vector<Group> run() {

@@ -30,7 +30,7 @@ class MemoryPlanner {
 
   MemoryPlan run() && {
     for (std::size_t slot = 0; slot < graph_.outputs().size(); ++slot) {
-      plan_.homes[graph_.id(graph_.outputs()[slot].node)] = {{Location::Space::Output, slot}};
+      plan_.homes[graph_.output(slot)] = {{Location::Space::Output, slot}};
     }
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       for (std::size_t member = 0; member < groups_[group].members.size(); ++member) trace(group, member);

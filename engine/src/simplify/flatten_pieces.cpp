@@ -4,7 +4,6 @@
 #include <unordered_set>
 
 #include "index_maps.h"
-#include "indexed_graph.h"
 
 namespace weft::engine {
 namespace {
@@ -60,23 +59,25 @@ NodePtr flattened(const NodePtr& root, const std::unordered_set<const Node*>& di
     nodes.push_back(pieces[i].node);
     placements.push_back(pieces[i].at);
   }
+  if (nodes == root->inputs) return root;
   return piecewise(root->dtype, root->shape, std::move(nodes), std::move(placements));
 }
 
 }  // namespace
 
-Graph flatten_pieces(const Graph& graph) {
-  const IndexedGraph indexed(graph);
-  std::vector<bool> is_piece(indexed.size());
-  for (const NodePtr& node : indexed.nodes()) {
-    if (node->as<Piecewise>() == nullptr) continue;
-    for (const NodePtr& input : node->inputs) is_piece[indexed.id(input)] = true;
+IndexedGraph flatten_pieces(IndexedGraph graph) {
+  std::vector<bool> is_only_a_piece(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].as<Piecewise>() == nullptr) continue;
+    for (std::size_t i = 0; i < graph[id].inputs.size(); ++i) {
+      is_only_a_piece[graph.input(id, i)] = graph.uses(graph.input(id, i)) == 1;
+    }
   }
   // Only the outermost node collects pieces, which keeps a long chain linear.
   std::unordered_set<const Node*> dissolves;
-  return indexed.rewritten([&](NodeId id, NodePtr node) {
+  return std::move(graph).rewritten([&](NodeId id, NodePtr node) {
     if (node->as<Piecewise>() == nullptr) return node;
-    if (!is_piece[id] || indexed.uses(id) > 1) return flattened(node, dissolves);
+    if (!is_only_a_piece[id]) return flattened(node, dissolves);
     dissolves.insert(node.get());
     return node;
   });

@@ -1,6 +1,6 @@
 #pragma once
 
-#include <engine/graph.h>
+#include "indexed_graph.h"
 
 namespace weft::engine {
 
@@ -9,6 +9,6 @@ namespace weft::engine {
 ///
 ///   cat([cat([a, b]), c])      ->  pieces(a, b, c)
 ///   x[0] = a; x[1] = b; x[1] = c  ->  pieces(x, a, c)
-Graph flatten_pieces(const Graph& graph);
+IndexedGraph flatten_pieces(IndexedGraph graph);
 
 }  // namespace weft::engine

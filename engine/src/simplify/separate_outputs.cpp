@@ -2,6 +2,7 @@
 
 #include <engine/layout.h>
 
+#include <algorithm>
 #include <unordered_set>
 
 namespace weft::engine {
@@ -16,19 +17,23 @@ bool only_changes_shape(const Node& node) {
 
 }  // namespace
 
-Graph separate_outputs(Graph graph) {
+IndexedGraph separate_outputs(IndexedGraph graph) {
+  Graph separate{graph.outputs()};
   std::unordered_set<const Node*> taken;
-  for (Output& output : graph.outputs) {
+  for (Output& output : separate.outputs) {
     NodePtr& node = output.node;
-    if (!output.strides.empty() && is_row_major(node->shape, output.strides)) output.strides.clear();
-    while (output.strides.empty() && only_changes_shape(*node)) node = node->inputs[0];
+    const bool is_plain = output.strides.empty() || is_row_major(node->shape, output.strides);
+    while (is_plain && only_changes_shape(*node)) node = node->inputs[0];
+    if (is_plain) output.strides.clear();
     // Other readers of a leaf or a view do better to look through it than to wait for its copy.
     const bool is_free = node->inputs.empty() || node->as<View>() != nullptr;
-    if (is_free || !output.strides.empty() || !taken.insert(node.get()).second) {
+    if (is_free || !is_plain || !taken.insert(node.get()).second) {
       node = std::make_shared<Node>(node->dtype, node->shape, Elementwise{Op::Cast}, std::vector{node});
     }
   }
-  return graph;
+  return std::ranges::equal(separate.outputs, graph.outputs(), {}, &Output::node, &Output::node)
+             ? std::move(graph)
+             : IndexedGraph(separate);
 }
 
 }  // namespace weft::engine

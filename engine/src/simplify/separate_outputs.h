@@ -1,6 +1,6 @@
 #pragma once
 
-#include <engine/graph.h>
+#include "indexed_graph.h"
 
 namespace weft::engine {
 
@@ -9,6 +9,6 @@ namespace weft::engine {
 ///
 ///   outputs (y, y, input)     ->  (y, copy(y), copy(input))
 ///   output reshape(a * b)     ->  a * b, since the bytes are the same
-Graph separate_outputs(Graph graph);
+IndexedGraph separate_outputs(IndexedGraph graph);
 
 }  // namespace weft::engine

@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "indexed_graph.h"
-
 namespace weft::engine {
 namespace {
 
@@ -144,19 +142,19 @@ NodePtr as_reduction(NodePtr node, const Target& target) {
 
 }  // namespace
 
-Graph shape_folds(const Graph& graph, const Target& target) {
-  const IndexedGraph indexed(graph);
-  return indexed.rewritten([&](NodeId id, NodePtr node) {
+IndexedGraph shape_folds(IndexedGraph graph, const Target& target) {
+  std::vector<bool> is_only_view(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    is_only_view[id] = graph[id].as<View>() != nullptr && graph.uses(graph.input(id, 0)) == 1;
+  }
+  return std::move(graph).rewritten([&](NodeId id, NodePtr node) {
     if (const auto* reduce = node->as<Reduce>()) return shaped_reduction(*node, *reduce, target);
     if (const auto* scan = node->as<Scan>()) {
       if (is_short(*node, *scan)) return unrolled_scan(*node, *scan);
       if (node->shape[scan->axis] == 1)
         return node->inputs[scan->combiner == Combiner::ComplexProductImaginary ? 1 : 0];
     }
-    if (node->as<View>() != nullptr && indexed.uses(indexed.input(id, 0)) == 1) {
-      return as_reduction(std::move(node), target);
-    }
-    return node;
+    return is_only_view[id] ? as_reduction(std::move(node), target) : node;
   });
 }
 

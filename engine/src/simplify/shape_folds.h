@@ -2,6 +2,8 @@
 
 #include <engine/plan.h>
 
+#include "indexed_graph.h"
+
 namespace weft::engine {
 
 /// Axes up to this long (xyz, rgba, boxes) are unrolled rather than looped over.
@@ -13,6 +15,6 @@ constexpr std::int64_t kShortAxis = 4;
 ///   xyz.sum(-1)               ->  x + y + z
 ///   xyz.cumsum(-1)            ->  stack([x, x + y, x + y + z])
 ///   huge.sum()                ->  the sum of the sums of its blocks
-Graph shape_folds(const Graph& graph, const Target& target);
+IndexedGraph shape_folds(IndexedGraph graph, const Target& target);
 
 }  // namespace weft::engine

@@ -3,8 +3,10 @@
 #include <engine/layout.h>
 #include <engine/signature.h>
 
+#include <memory_resource>
+#include <unordered_set>
+
 #include "index_maps.h"
-#include "indexed_graph.h"
 
 namespace weft::engine {
 namespace {
@@ -57,12 +59,21 @@ class Simplifier {
     Box changed;
   };
 
-  NodePtr shared(NodePtr node) {
-    Signature signature;
-    append_signature(*node, signature);
-    for (const NodePtr& input : node->inputs) signature.push_back(reinterpret_cast<std::intptr_t>(input.get()));
-    return known_.try_emplace(std::move(signature), std::move(node)).first->second;
-  }
+  /// Tells nodes apart by what they compute.
+  struct SameValue {
+    std::size_t operator()(const NodePtr& node) const {
+      Signature signature;
+      signature.reserve(32);
+      append_signature(*node, signature);
+      for (const NodePtr& input : node->inputs) signature.push_back(reinterpret_cast<std::intptr_t>(input.get()));
+      return SignatureHash{}(signature);
+    }
+    bool operator()(const NodePtr& a, const NodePtr& b) const {
+      return a->inputs == b->inputs && a->dtype == b->dtype && a->shape == b->shape && a->primitive == b->primitive;
+    }
+  };
+
+  NodePtr shared(NodePtr node) { return *known_.insert(std::move(node)).first; }
 
   /// A view or a reshape of a constant or an input is another constant or input.
   static NodePtr absorbed_by_leaf(NodePtr node) {
@@ -139,15 +150,16 @@ class Simplifier {
     writes_.emplace(&node, std::move(run));
   }
 
-  std::unordered_map<Signature, NodePtr, SignatureHash> known_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_set<NodePtr, SameValue, SameValue> known_{&arena_};
   std::unordered_map<const Node*, Writes> writes_;
 };
 
 }  // namespace
 
-Graph simplify(const Graph& graph) {
+IndexedGraph simplify(IndexedGraph graph) {
   Simplifier simplifier;
-  return IndexedGraph(graph).rewritten([&](NodeId, NodePtr node) { return simplifier.simplified(std::move(node)); });
+  return std::move(graph).rewritten([&](NodeId, NodePtr node) { return simplifier.simplified(std::move(node)); });
 }
 
 }  // namespace weft::engine

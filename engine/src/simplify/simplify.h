@@ -1,6 +1,6 @@
 #pragma once
 
-#include <engine/graph.h>
+#include "indexed_graph.h"
 
 namespace weft::engine {
 
@@ -11,6 +11,6 @@ namespace weft::engine {
 ///   x.reshape(a, b * c -> a, b, c)  ->  a view
 ///   cat([a, b])[len(a):]        ->  b
 ///   x[1:] = x[1:]               ->  x
-Graph simplify(const Graph& graph);
+IndexedGraph simplify(IndexedGraph graph);
 
 }  // namespace weft::engine
