@@ -147,15 +147,18 @@ TEST_CASE("Code grows linearly with the order of a difference and the rounds of 
 }
 
 TEST_CASE("A long unrolled loop is cut into pieces that share a few codes") {
-  const Tensor reward = given({2048, 64});
-  const Tensor advantage = zeros_like(reward);
-  Tensor carried = zeros({64});
-  for (int t = 2047; t >= 0; --t) {
-    carried = reward[t] + 0.9 * carried;
-    advantage[t] = carried;
-  }
-  CHECK(plan_of({advantage}).codes.size() <= 6);
-  CHECK(plan_of({advantage}).steps.size() <= 3);
+  const auto plan_for = [](int steps) {
+    const Tensor reward = given({steps, 64});
+    const Tensor advantage = zeros_like(reward);
+    Tensor carried = zeros({64});
+    for (int t = steps - 1; t >= 0; --t) {
+      carried = reward[t] + 0.9 * carried;
+      advantage[t] = carried;
+    }
+    return plan_of({advantage});
+  };
+  CHECK(plan_for(4096).codes.size() == plan_for(512).codes.size());
+  CHECK(plan_for(4096).steps.size() <= 2);
 }
 
 TEST_CASE("The ANOVA kernel multiplies whole vectors") {
