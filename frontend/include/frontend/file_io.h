@@ -2,6 +2,7 @@
 #pragma once
 
 #include <engine/check.h>
+#include <engine/ops.h>
 
 #include <cstdint>
 #include <iosfwd>
@@ -17,6 +18,8 @@ template <class Work>
 auto in_context(std::string_view context, Work work) {
   try {
     return work();
+  } catch (const engine::FaultError& error) {
+    throw engine::FaultError(fmt::format("{}: {}", context, error.what()));
   } catch (const Error& error) {
     fail("{}: {}", context, error.what());
   }

@@ -11,9 +11,11 @@ namespace weft::frontend {
 /// Its message names the node, with the round of each loop around it, and then the cause.
 class StatementError : public Error {
  public:
-  StatementError(const std::string& place, std::string cause, std::string rounds, std::size_t origin);
+  StatementError(const std::string& place, const Error& cause, std::string rounds, std::size_t origin);
 
   std::string cause;
+  /// The cause is an engine::FaultError, so it may belong to an earlier node that was still lazy.
+  bool is_fault;
   /// Such as "t = 2". Empty outside loops.
   std::string rounds;
   std::size_t origin;
@@ -22,17 +24,20 @@ class StatementError : public Error {
 class Interpreter {
  public:
   using Variables = std::unordered_map<std::string, Value>;
-  /// Sees each call's result before its ids do, and may replace it. For setitem that is the tensor written to,
-  /// and for each round of a loop, the counter.
-  using Observer = std::function<void(const Statement& statement, Value& result)>;
 
-  explicit Interpreter(Device device, Observer observer = {}) : device_(device), observer_(std::move(observer)) {}
+  explicit Interpreter(Device device) : device_(device) {}
+  virtual ~Interpreter() = default;
 
   /// Throws StatementError. What ran before the error stays done.
   void run(std::span<const Statement> statements);
   [[nodiscard]] Value value_of(const Argument& argument) const;
+  [[nodiscard]] Device device() const { return device_; }
 
   Variables variables;
+
+ protected:
+  /// Runs a statement that is no loop, and returns what its ids get. For setitem, that is the tensor written to.
+  virtual Value execute(const Statement& statement);
 
  private:
   /// One for each list of statements that is running, outermost first.
@@ -53,20 +58,18 @@ class Interpreter {
   [[nodiscard]] StatementError located(const Error& error) const;
 
   Device device_;
-  Observer observer_;
   std::vector<Frame> frames_;
   std::int64_t nodes_run_ = 0;
 };
 
 /// The lazy outputs, in the program's order. Checks the inputs against their declarations, and never changes them.
-std::vector<Tensor> build_outputs(const Program& program, const NamedTensors& inputs, Device device,
-                                  Interpreter::Observer observer = {});
+std::vector<Tensor> build_outputs(const Program& program, const NamedTensors& inputs, Device device);
 NamedTensors name_outputs(const Program& program, const std::vector<Tensor>& outputs);
 
 /// Evaluates the outputs together. If a kernel faults, finds the node that is to blame and throws its StatementError.
 void evaluate_outputs(const std::vector<Tensor>& outputs, const Program& program, const NamedTensors& inputs);
 
-/// Evaluates the tensors in a value.
-void evaluate(const Value& value);
+/// In lists too.
+std::vector<Tensor> tensors_in(const Value& value);
 
 }  // namespace weft::frontend

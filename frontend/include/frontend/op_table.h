@@ -22,6 +22,9 @@ struct Value : std::variant<std::monostate, bool, std::int64_t, double, std::str
   using variant::variant;
 };
 
+/// For messages, such as "a tensor of int64 with shape [2]".
+std::string describe(const Value& value);
+
 using Keywords = std::vector<std::pair<std::string, Value>>;
 
 /// One way to call an op.

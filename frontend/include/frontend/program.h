@@ -30,6 +30,8 @@ struct Statement {
   Arguments arguments = {};
   std::vector<std::pair<std::string, Argument>> keywords = {};
   std::vector<Statement> body = {};
+  /// The names that nothing after it reads, so that their tensors can be let go.
+  std::vector<std::string> expiring = {};
   /// Where the prompt's input has it.
   std::size_t origin = 0;
 

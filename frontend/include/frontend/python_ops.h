@@ -21,6 +21,7 @@ std::span<const PythonOp> python_ops();
 /// Of both kinds.
 const std::vector<std::string_view>& program_op_names();
 bool is_program_op(std::string_view name);
+std::vector<std::string_view> dtype_names();
 
 /// As call_op, but also takes python_ops(). An operator such as `add` gives a number or a list if no operand is a
 /// tensor.
@@ -28,7 +29,5 @@ Value call_program_op(std::string_view name, std::span<const Value> arguments, c
 
 /// Takes an integer, a whole float or a rank-0 tensor of integers.
 std::int64_t to_integer(const Value& value);
-/// For messages, such as "a list of 3".
-std::string kind_of(const Value& value);
 
 }  // namespace weft::frontend

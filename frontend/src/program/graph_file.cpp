@@ -6,6 +6,8 @@
 #include <frontend/tensor_access.h>
 #include <weft/graph_file.h>
 
+#include <algorithm>
+
 namespace weft {
 namespace frontend {
 namespace {
@@ -36,11 +38,8 @@ void bind_input(const Program::Input& input, const Tensor& tensor, Interpreter& 
   }
 }
 
-}  // namespace
-
-std::vector<Tensor> build_outputs(const Program& program, const NamedTensors& inputs, Device device,
-                                  Interpreter::Observer observer) {
-  Interpreter interpreter(device, std::move(observer));
+std::vector<Tensor> interpret(const Program& program, const NamedTensors& inputs, Interpreter& interpreter) {
+  const Device device = interpreter.device();
   SizeSources sources;
   for (const Program::Input& input : program.inputs) {
     const Tensor& tensor = find_input(input, inputs);
@@ -55,10 +54,35 @@ std::vector<Tensor> build_outputs(const Program& program, const NamedTensors& in
     const auto found = interpreter.variables.find(output.id);
     if (found == interpreter.variables.end()) fail("output '{}': no node that ran bound '{}'", output.name, output.id);
     const auto* tensor = std::get_if<Tensor>(&found->second);
-    if (tensor == nullptr) fail("output '{}' must be a tensor, but is {}", output.name, kind_of(found->second));
+    if (tensor == nullptr) fail("output '{}' must be a tensor, but is {}", output.name, describe(found->second));
     outputs.push_back(*tensor);
   }
   return outputs;
+}
+
+/// A fused kernel cannot tell which op faulted, so this runs one op at a time until it throws that op's error.
+void blame_fault(const Program& program, const NamedTensors& inputs) {
+  class EagerInterpreter final : public Interpreter {
+    using Interpreter::Interpreter;
+    Value execute(const Statement& statement) override {
+      Value result = Interpreter::execute(statement);
+      eval(tensors_in(result));
+      return result;
+    }
+  } interpreter(Device::reference());
+  interpret(program, inputs, interpreter);
+}
+
+}  // namespace
+
+std::vector<Tensor> build_outputs(const Program& program, const NamedTensors& inputs, Device device) {
+  try {
+    Interpreter interpreter(device);
+    return interpret(program, inputs, interpreter);
+  } catch (const StatementError& error) {
+    if (error.is_fault) blame_fault(program, inputs);
+    throw;
+  }
 }
 
 NamedTensors name_outputs(const Program& program, const std::vector<Tensor>& outputs) {
@@ -67,11 +91,13 @@ NamedTensors name_outputs(const Program& program, const std::vector<Tensor>& out
   return named;
 }
 
-void evaluate(const Value& value) {
-  if (const auto* tensor = std::get_if<Tensor>(&value)) tensor->eval();
+std::vector<Tensor> tensors_in(const Value& value) {
+  if (const auto* tensor = std::get_if<Tensor>(&value)) return {*tensor};
+  std::vector<Tensor> tensors;
   if (const auto* list = std::get_if<List>(&value)) {
-    for (const Value& item : *list) evaluate(item);
+    for (const Value& item : *list) std::ranges::move(tensors_in(item), std::back_inserter(tensors));
   }
+  return tensors;
 }
 
 void evaluate_outputs(const std::vector<Tensor>& outputs, const Program& program, const NamedTensors& inputs) {
@@ -80,9 +106,7 @@ void evaluate_outputs(const std::vector<Tensor>& outputs, const Program& program
     eval(outputs);
     synchronize(outputs[0].device());
   } catch (const engine::FaultError&) {
-    // A fused kernel cannot tell which op faulted, so run again with one op at a time.
-    Interpreter::Observer evaluate_each = [](const Statement&, Value& result) { evaluate(result); };
-    build_outputs(program, inputs, Device::reference(), std::move(evaluate_each));
+    blame_fault(program, inputs);
     throw;
   }
 }

@@ -1,35 +1,68 @@
 #include <engine/check.h>
+#include <engine/ops.h>
 #include <fmt/format.h>
 #include <frontend/interpreter.h>
 #include <frontend/python_ops.h>
 #include <frontend/suggest.h>
-#include <weft/functions.h>
+
+#include <algorithm>
+#include <sstream>
+#include <utility>
 
 #include "program/loops.h"
+#include "program/numbers.h"
 
 namespace weft::frontend {
 namespace {
 
-/// Indexes the positions as a tensor, so that lists follow the one implementation of slices.
-Value list_item(const List& list, const Expression& index, const Expression::Resolver& resolve) {
-  const Tensor picked = index.getitem(arange(std::ssize(list), {.device = Device::reference()}), resolve);
-  if (picked.dim() > 1) fail("a list takes one integer or one slice as its index");
-  List items;
-  for (const std::int64_t position : picked.to_vector<std::int64_t>()) {
-    items.push_back(list[static_cast<std::size_t>(position)]);
+/// The parts of an index between its colons.
+List bounds_of(const Expression& index, const Expression::Resolver& resolve) {
+  List bounds;
+  std::istringstream text(index.text() + ":");
+  for (std::string part; std::getline(text, part, ':');) {
+    bounds.push_back(part.find_first_not_of(' ') == std::string::npos ? Value() : Expression(part).evaluate(resolve));
   }
-  return picked.dim() == 0 ? std::move(items[0]) : Value(std::move(items));
+  return bounds;
+}
+
+/// `list[index]`, for an integer or a slice.
+Value list_item(const List& list, const Expression& index, const Expression::Resolver& resolve) {
+  if (index.text().find(',') != std::string::npos) fail("a list takes one integer or one slice as its index");
+  List bounds = bounds_of(index, resolve);
+  const std::int64_t size = std::ssize(list);
+  const auto from_start = [size](std::int64_t position) { return position < 0 ? position + size : position; };
+  if (bounds.size() == 1) {
+    const std::int64_t position = to_integer(bounds[0]);
+    if (position < -size || position >= size) fail("index {} is out of range for a list of {}", position, size);
+    return list[static_cast<std::size_t>(from_start(position))];
+  }
+  bounds.resize(3);
+  const auto is_none = [](const Value& bound) { return std::holds_alternative<std::monostate>(bound); };
+  const std::int64_t step = is_none(bounds[2]) ? 1 : to_integer(bounds[2]);
+  const std::int64_t lowest = step > 0 ? 0 : -1;
+  const auto end = [&](const Value& bound, bool is_high) {
+    if (is_none(bound)) return is_high ? lowest + size : lowest;
+    return std::clamp(from_start(to_integer(bound)), lowest, lowest + size);
+  };
+  const Range range(List{end(bounds[0], step < 0), end(bounds[1], step > 0), step});
+  List items;
+  for (std::int64_t i = 0; i < range.count; ++i) items.push_back(list[static_cast<std::size_t>(range[i])]);
+  return items;
 }
 
 List parts_of(Value value) {
   if (auto* list = std::get_if<List>(&value)) return std::move(*list);
-  fail("cannot unpack {} into several names", kind_of(value));
+  fail("cannot unpack {} into several names", describe(value));
 }
 
 }  // namespace
 
-StatementError::StatementError(const std::string& place, std::string cause, std::string rounds, std::size_t origin)
-    : Error(place + ": " + cause), cause(std::move(cause)), rounds(std::move(rounds)), origin(origin) {}
+StatementError::StatementError(const std::string& place, const Error& cause, std::string rounds, std::size_t origin)
+    : Error(place + ": " + cause.what()),
+      cause(cause.what()),
+      is_fault(dynamic_cast<const engine::FaultError*>(&cause) != nullptr),
+      rounds(std::move(rounds)),
+      origin(origin) {}
 
 void Interpreter::run(std::span<const Statement> statements) {
   frames_.clear();
@@ -49,11 +82,10 @@ void Interpreter::run_block(std::span<const Statement> statements) {
     count_node();
     if (statement.is_loop()) {
       run_loop(statement);
-      continue;
+    } else {
+      bind(statement, execute(statement));
     }
-    Value result = statement.takes_index() ? index(statement) : call(statement);
-    if (observer_) observer_(statement, result);
-    bind(statement, std::move(result));
+    for (const std::string& name : statement.expiring) variables.erase(name);
   }
   frames_.pop_back();
 }
@@ -65,15 +97,17 @@ void Interpreter::run_loop(const Statement& loop) {
   if (frames_.size() == 1) check_expansion(loop, range, resolver(), kMaxNodes - nodes_run_);
   for (std::int64_t round = 0; round < range.count; ++round) {
     count_node();
-    Value counter = frames_.back().round = range[round];
-    if (observer_) observer_(loop, counter);
-    variables[loop.ids[0]] = std::move(counter);
+    variables[loop.ids[0]] = frames_.back().round = range[round];
     run_block(loop.body);
   }
 }
 
 void Interpreter::count_node() {
   if (++nodes_run_ > kMaxNodes) refuse_expansion();
+}
+
+Value Interpreter::execute(const Statement& statement) {
+  return statement.takes_index() ? index(statement) : call(statement);
 }
 
 Value Interpreter::call(const Statement& statement) const {
@@ -93,20 +127,21 @@ Value Interpreter::index(const Statement& statement) const {
     return list_item(*list, index, resolver());
   }
   const auto* tensor = std::get_if<Tensor>(&subject);
-  if (tensor == nullptr) fail("{}: the subject must be a tensor, but is {}", statement.op, kind_of(subject));
+  if (tensor == nullptr) fail("{}: the subject must be a tensor, but is {}", statement.op, describe(subject));
   if (reads) return index.getitem(*tensor, resolver());
   index.setitem(*tensor, value_of(statement.arguments[2]), resolver());
   return subject;
 }
 
 void Interpreter::bind(const Statement& statement, Value result) {
+  if (const auto* list = std::get_if<List>(&result)) checked_item_count(*list);
   if (!statement.unpacks) {
     if (!statement.ids.empty()) variables[statement.ids[0]] = std::move(result);
     return;
   }
   if (const auto* tensor = std::get_if<Tensor>(&result)) {
     if (tensor->dim() == 0 || std::cmp_not_equal(tensor->size(0), statement.ids.size())) {
-      fail("there are {} names, but the result is {}", statement.ids.size(), kind_of(result));
+      fail("there are {} names, but the result is {}", statement.ids.size(), describe(result));
     }
     const Refs rows = tensor->unbind();
     result = List(rows.begin(), rows.end());
@@ -150,7 +185,7 @@ StatementError Interpreter::located(const Error& error) const {
     facts.insert(facts.begin(), fmt::format("id '{:.80}'", fmt::to_string(fmt::join(statement.ids, "', '"))));
   }
   facts.insert(facts.end(), rounds.begin(), rounds.end());
-  return {fmt::format("{} ({})", path, fmt::join(facts, ", ")), error.what(), fmt::to_string(fmt::join(rounds, ", ")),
+  return {fmt::format("{} ({})", path, fmt::join(facts, ", ")), error, fmt::to_string(fmt::join(rounds, ", ")),
           statement.origin};
 }
 

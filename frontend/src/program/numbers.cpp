@@ -2,6 +2,7 @@
 
 #include <engine/check.h>
 #include <engine/shape.h>
+#include <frontend/json.h>
 #include <frontend/program.h>
 #include <frontend/python_ops.h>
 
@@ -69,20 +70,13 @@ Value on_integers(std::string_view op, Integer a, Integer b) {
   return op == "remainder" ? a % b + (crosses_zero ? b : 0) : a / b - (crosses_zero ? 1 : 0);
 }
 
-/// Counts the items of inner lists too, as a value holds copies of them.
-Integer weight(const List& list) {
-  Integer items = std::ssize(list);
-  for (const Value& item : list) {
-    if (const auto* inner = std::get_if<List>(&item)) items += weight(*inner);
-  }
-  return items;
+void check_item_count(Integer count) {
+  if (count > kMaxNodes) fail("a list passes the limit of {} items", kMaxNodes);
 }
 
 List joined(const List& head, const List& tail, Integer tails) {
   if (tail.empty()) return head;
-  if (checked_add(weight(head), checked_mul(weight(tail), tails)) > kMaxNodes) {
-    fail("the list would pass the limit of {} items", kMaxNodes);
-  }
+  check_item_count(checked_add(checked_item_count(head), checked_mul(checked_item_count(tail), tails)));
   List result = head;
   for (Integer i = 0; i < tails; ++i) result.insert(result.end(), tail.begin(), tail.end());
   return result;
@@ -102,7 +96,7 @@ Value to_number(const Value& value) {
       std::holds_alternative<double>(value)) {
     return value;
   }
-  fail("expected a number, but got {}", kind_of(value));
+  fail("expected a number, but got {}", describe(value));
 }
 
 double to_double(const Value& value) {
@@ -118,6 +112,16 @@ std::int64_t to_integer(const Value& value) {
   const double real = std::get<double>(number);
   if (real != std::trunc(real) || std::abs(real) >= 0x1p63) fail("expected an integer, but got {}", real);
   return static_cast<Integer>(real);
+}
+
+std::int64_t checked_item_count(const List& list, std::size_t depth) {
+  if (depth > kMaxJsonNesting) fail("lists nest deeper than the limit of {}", kMaxJsonNesting);
+  Integer count = std::ssize(list);
+  for (const Value& item : list) {
+    if (const auto* inner = std::get_if<List>(&item)) count += checked_item_count(*inner, depth + 1);
+  }
+  check_item_count(count);
+  return count;
 }
 
 bool is_operator(std::string_view op) {

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <unordered_map>
 
+#include "program/loops.h"
 #include "program/numbers.h"
 
 namespace weft::frontend {
@@ -17,7 +18,7 @@ using Values = std::span<const Value>;
 bool is_tensor(const Value& value) { return std::holds_alternative<Tensor>(value); }
 
 const Tensor& to_tensor(const Value& value) {
-  if (!is_tensor(value)) fail("expected a tensor, but got {}", kind_of(value));
+  if (!is_tensor(value)) fail("expected a tensor, but got {}", describe(value));
   return std::get<Tensor>(value);
 }
 
@@ -37,6 +38,23 @@ Value true_divide(Values x) {
   if (is_tensor(x[1])) return to_double(x[0]) / std::get<Tensor>(x[1]);
   if (to_double(x[1]) == 0) fail("division by zero");
   return to_double(x[0]) / to_double(x[1]);
+}
+
+/// `a += b` writes into a tensor, but gives a number or a list a new value.
+Value update(Values x) {
+  const auto* op = std::get_if<std::string>(&x[1]);
+  if (op == nullptr || (*op != "div" && !is_operator(*op)))
+    fail("expected an operator's op, but got {}", describe(x[1]));
+  const List operands{x[0], x[2]};
+  if (*op == "div" && !is_tensor(x[0])) return true_divide(operands);
+  return call_program_op(is_tensor(x[0]) ? *op + "_" : *op, operands, {}, Device::cpu());
+}
+
+Value range_list(Values x) {
+  const Range range(x);
+  List items;
+  for (std::int64_t i = 0; i < range.count; ++i) items.emplace_back(range[i]);
+  return items;
 }
 
 Value absolute(Values x) {
@@ -106,6 +124,8 @@ std::span<const PythonOp> python_ops() {
       {"py.dtype", "x.dtype", 1, 1, [](Values x) { return to_tensor(x[0]).dtype(); }},
       {"py.value", "name = value", 1, 1, [](Values x) { return x[0]; }},
       {"py.truediv", "a / b", 2, 2, true_divide},
+      {"py.update", "a += b, as (a, \"add\", b)", 3, 3, update},
+      {"py.range", "list(range(start, stop, step))", 1, 3, range_list},
       {"py.len", "len(x)", 1, 1, length},
       {"py.int", "int(x)", 1, 1, rounding(std::trunc)},
       {"py.round", "round(x)", 1, 1, rounding(std::nearbyint)},
@@ -144,6 +164,12 @@ const std::vector<std::string_view>& program_op_names() {
 
 bool is_program_op(std::string_view name) { return ops_by_name().contains(name); }
 
+std::vector<std::string_view> dtype_names() {
+  std::vector<std::string_view> names;
+  for (int i = 0; i <= static_cast<int>(DType::Complex128); ++i) names.push_back(name_of(static_cast<DType>(i)));
+  return names;
+}
+
 Value call_program_op(std::string_view name, Values arguments, const Keywords& keywords, Device device) {
   if (arguments.size() == 2 && keywords.empty() && !is_tensor(arguments[0]) && !is_tensor(arguments[1]) &&
       is_operator(name)) {
@@ -151,17 +177,8 @@ Value call_program_op(std::string_view name, Values arguments, const Keywords& k
   }
   const auto found = ops_by_name().find(name);
   if (found == ops_by_name().end() || found->second == nullptr) return call_op(name, arguments, keywords, device);
-  return in_context(name, [&] { return call(*found->second, arguments, keywords); });
-}
-
-std::string kind_of(const Value& value) {
-  if (const auto* tensor = std::get_if<Tensor>(&value)) return "a tensor of shape " + to_string(tensor->shape());
-  if (const auto* list = std::get_if<List>(&value)) return fmt::format("a list of {}", list->size());
-  if (const auto* text = std::get_if<std::string>(&value)) return fmt::format("the string '{}'", *text);
-  if (const auto* dtype = std::get_if<DType>(&value)) return fmt::format("the dtype {}", name_of(*dtype));
-  if (const auto* real = std::get_if<double>(&value)) return fmt::format("the float {}", *real);
-  if (const auto* integer = std::get_if<std::int64_t>(&value)) return fmt::format("the integer {}", *integer);
-  return std::holds_alternative<bool>(value) ? "a bool" : "None";
+  return in_context(name.substr(name.starts_with("py.") ? 3 : 0),
+                    [&] { return call(*found->second, arguments, keywords); });
 }
 
 }  // namespace weft::frontend

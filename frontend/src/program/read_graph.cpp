@@ -8,7 +8,8 @@
 
 #include <algorithm>
 #include <cmath>
-#include <unordered_set>
+#include <memory_resource>
+#include <unordered_map>
 
 namespace weft::frontend {
 namespace {
@@ -59,9 +60,7 @@ const std::string& checked_name(const std::string& name) {
 DType read_dtype(const Json& json) {
   const auto& name = expect<std::string>(json, "'dtype'", "a dtype's name");
   if (const std::optional<DType> dtype = dtype_named(name)) return *dtype;
-  std::vector<std::string_view> names;
-  for (int i = 0; i <= static_cast<int>(DType::Complex128); ++i) names.push_back(name_of(static_cast<DType>(i)));
-  fail("unknown dtype '{}'{}", name, suggestion(name, names));
+  fail("unknown dtype '{}'{}", name, suggestion(name, dtype_names()));
 }
 
 Argument read_string(const std::string& text) {
@@ -116,6 +115,7 @@ class GraphReader {
     if (const Json* doc = optional_key(root, "doc")) program.doc = expect<std::string>(*doc, "'doc'", "a string");
     if (const Json* inputs = optional_key(root, "inputs")) program.inputs = read_inputs(*inputs);
     const auto& nodes = expect<JsonArray>(required_key(root, "nodes"), "'nodes'", "a list");
+    last_mentions_.reserve(nodes.size());
     try {
       program.statements = read_block(nodes);
     } catch (const Error& error) {
@@ -124,6 +124,9 @@ class GraphReader {
     for (const auto& output : expect<JsonObject>(required_key(root, "outputs"), "'outputs'", "an object")) {
       const auto read_id = [&] { return read_output(output.second); };
       program.outputs.push_back({output.first, in_context("output '" + output.first + "'", read_id)});
+    }
+    for (const auto& [name, position] : last_mentions_) {
+      if (position < program.statements.size()) program.statements[position].expiring.push_back(name);
     }
     return program;
   }
@@ -136,7 +139,8 @@ class GraphReader {
           in_context("input '" + member.first + "'", [&] { return read_input(member.first, member.second); }));
     }
     for (const Program::Input& input : inputs) {
-      if (!defined_.insert(input.name).second) fail("'{}' names both an input and a size", input.name);
+      if (last_mentions_.contains(input.name)) fail("'{}' names both an input and a size", input.name);
+      define(input.name);
     }
     return inputs;
   }
@@ -156,12 +160,12 @@ class GraphReader {
     return input;
   }
 
-  std::string read_output(const Json& json) const {
+  std::string read_output(const Json& json) {
     const auto* text = json.as<std::string>();
     if (text == nullptr || !text->starts_with('%') || !is_identifier(text->substr(1))) {
       fail("expected an id with its %, such as \"%result\", but got {}", describe(json));
     }
-    check_defined(text->substr(1));
+    use(text->substr(1));
     return text->substr(1);
   }
 
@@ -187,7 +191,7 @@ class GraphReader {
     if (loop.arguments.empty() || loop.arguments.size() > 3) {
       fail("'range' takes one to three values, but has {}", loop.arguments.size());
     }
-    check_names(loop);
+    use_names(loop);
     loop.ids = {define(expect<std::string>(required_key(node, "var"), "'var'", "a name"))};
     loop.body = read_block(expect<JsonArray>(required_key(node, "body"), "'body'", "a list"));
     return loop;
@@ -216,21 +220,32 @@ class GraphReader {
     } else {
       call.arguments = read_arguments(arguments);
     }
-    check_names(call);
+    use_names(call);
     for (const std::string& id : call.ids) define(id);
     return call;
   }
 
-  const std::string& define(const std::string& name) { return *defined_.insert(checked_name(name)).first; }
+  /// The position of the top-level node that is being read. Outputs come after every node.
+  [[nodiscard]] std::size_t now() const { return path_.empty() ? SIZE_MAX : path_[0].position; }
 
-  void check_defined(const std::string& name) const {
-    if (defined_.contains(name)) return;
-    fail("'%{}' is not an input, a size or the id of an earlier node{}", name,
-         suggestion(name, {defined_.begin(), defined_.end()}));
+  const std::string& define(const std::string& name) {
+    last_mentions_[checked_name(name)] = now();
+    return name;
   }
 
-  void check_names(const Statement& statement) const {
-    statement.for_each_name_read([&](std::string_view name) { check_defined(std::string(name)); });
+  void use(const std::string& name) {
+    if (const auto known = last_mentions_.find(name); known != last_mentions_.end()) {
+      known->second = now();
+      return;
+    }
+    std::vector<std::string_view> names;
+    names.reserve(last_mentions_.size());
+    for (const auto& [defined, position] : last_mentions_) names.emplace_back(defined);
+    fail("'%{}' is not an input, a size or the id of an earlier node{}", name, suggestion(name, names));
+  }
+
+  void use_names(const Statement& statement) {
+    statement.for_each_name_read([&](std::string_view name) { use(std::string(name)); });
   }
 
   /// Such as "nodes[1].body[2] (id 'term', op mul)".
@@ -253,7 +268,9 @@ class GraphReader {
     const Json* node = nullptr;
   };
   std::vector<Step> path_;
-  std::unordered_set<std::string> defined_;
+  /// Freeing a million names one by one, in the order of their hashes, would take as long as reading the file.
+  std::pmr::monotonic_buffer_resource arena_;
+  std::pmr::unordered_map<std::string, std::size_t> last_mentions_{&arena_};
   std::int64_t nodes_ = 0;
 };
 

@@ -27,7 +27,5 @@ Literal literal_of(const char* op, const Value& value);
 Value value_of(const Number& number);
 /// If the value is a number or a tensor.
 std::optional<Operand> operand_of(const Value& value);
-/// For messages, such as "the float 2.5" or "a list".
-std::string describe(const Value& value);
 
 }  // namespace weft::frontend

@@ -1,0 +1,18 @@
+// What the op table says, for people and for editors.
+#pragma once
+
+#include <frontend/op_table.h>
+
+namespace weft::frontend {
+
+/// Such as "cumsum(input: tensor, dim: int, *, dtype: dtype = None)".
+std::string signature_text(std::string_view op, const Signature& signature);
+/// True for add_, whose signatures are those of add, and false for copy_.
+bool is_in_place_form(const OpInfo& op);
+
+/// The page docs/ops.md.
+std::string op_reference();
+/// The JSON Schema of graph files, docs/graph.schema.json.
+std::string graph_schema();
+
+}  // namespace weft::frontend
