@@ -31,5 +31,7 @@ struct Options {
 void run(const Options& options);
 void bench(const Options& options);
 void explain(const Options& options);
+/// Reports its errors itself, and returns false if a script had any.
+bool repl(const Options& options);
 
 }  // namespace weft::cli

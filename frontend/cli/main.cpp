@@ -54,6 +54,9 @@ int parse_and_run(int argc, char** argv) {
   CLI::App& explain_command = add_graph_command(app, "explain", "Show how a graph file is fused, or its code", options);
   explain_command.add_option("--emit", options.emit, "What to show")->check(CLI::IsMember(form_names()));
 
+  CLI::App& repl_command = *app.add_subcommand("repl", "Try PyTorch lines at a prompt, or pipe a script to it");
+  add_device(repl_command, options);
+
   try {
     app.parse(argc, argv);
   } catch (const CLI::ParseError& error) {
@@ -65,6 +68,8 @@ int parse_and_run(int argc, char** argv) {
     bench(options);
   } else if (explain_command.parsed()) {
     explain(options);
+  } else if (repl_command.parsed()) {
+    if (!repl(options)) return kBadInput;
   } else {
     std::cerr << app.help();
     return kBadCommandLine;
