@@ -84,8 +84,12 @@ engine::NodePtr placeholder(DType dtype, Shape shape) {
   return engine::data(dtype, std::move(shape), std::move(data));
 }
 
+bool is_placeholder(const std::shared_ptr<void>& memory) {
+  return std::get_deleter<FreePlaceholder>(memory) != nullptr;
+}
+
 void refuse_placeholder(const std::shared_ptr<void>& memory) {
-  if (std::get_deleter<FreePlaceholder>(memory) != nullptr) fail("this needs the values of an input that has none yet");
+  if (is_placeholder(memory)) fail("a shape or a number depends on the values of an input, which has none yet");
 }
 
 }  // namespace weft::runtime

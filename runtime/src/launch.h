@@ -15,6 +15,7 @@ void compute_into(const engine::Data& destination, const PendingWork& work, Devi
 /// Computes the outputs and turns them into Data.
 void settle(const PendingWork& work, Device device, std::unique_lock<std::mutex>& lock);
 
+bool is_placeholder(const std::shared_ptr<void>& memory);
 /// Throws weft::Error if the memory is that of a placeholder.
 void refuse_placeholder(const std::shared_ptr<void>& memory);
 

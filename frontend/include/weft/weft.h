@@ -4,5 +4,7 @@
 #include <weft/files.h>
 #include <weft/functions.h>
 #include <weft/graph_file.h>
+#include <weft/plan.h>
+#include <weft/recording.h>
 #include <weft/stats.h>
 #include <weft/tensor.h>

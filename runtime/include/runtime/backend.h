@@ -9,7 +9,9 @@
 
 namespace weft::runtime {
 
-/// The memory of one run, all on the back end's device. No output overlaps another buffer.
+/// The memory of one run, all on the back end's device. No output shares a byte with another output,
+/// with the workspace or with an element that is read. Two cases are exempt: an output of elementwise work alone that
+/// replaces the elements it is computed from one for one, and a scatter whose output is its base.
 struct RunBuffers {
   std::span<const void* const> inputs;
   std::span<void* const> outputs;

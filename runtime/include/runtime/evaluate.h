@@ -27,6 +27,9 @@ void download(const engine::NodePtr& node, Device device, void* elements);
 /// Data with no elements behind it. Work on it can be captured, but evaluating that work throws weft::Error.
 engine::NodePtr placeholder(DType dtype, Shape shape);
 
+/// Evaluates the work under the roots that depends on no placeholder, unless it is cheaper to redo than to read.
+void evaluate_known_work(std::span<const engine::NodePtr> roots, Device device);
+
 /// The pending work behind some roots, with the memory for each of its input slots.
 struct Capture {
   engine::Graph graph;

@@ -126,6 +126,7 @@ class ScatterTask final : public Task {
   void copy(const Memory& memory) const {
     auto* output = reinterpret_cast<Bits*>(memory.at(call_.output.location));
     const auto* base = reinterpret_cast<const Bits*>(memory.at(call_.inputs[0].location));
+    if (base == output) return;
     copy_.run([=](Offsets first, Offsets steps, std::int64_t length) {
       if (steps[1] == 1) {
         std::copy_n(base + first[1], length, output + first[0]);

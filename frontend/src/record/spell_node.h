@@ -1,0 +1,14 @@
+#pragma once
+
+#include <engine/node.h>
+
+#include "record/script.h"
+
+namespace weft::frontend {
+
+/// Adds calls of PyTorch's ops that give exactly the value of a node, which is neither Data nor Input.
+Id spell_node(Script& script, const engine::Node& node, const std::vector<Id>& inputs);
+
+Value literal_from_bits(engine::Bits bits, DType dtype);
+
+}  // namespace weft::frontend

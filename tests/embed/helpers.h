@@ -1,0 +1,59 @@
+#pragma once
+
+#include <frontend/tensor_access.h>
+#include <weft/weft.h>
+
+#include <unordered_map>
+
+#include "support/random_graph.h"
+
+namespace weft::testing {
+
+inline Tensor anova(const Tensor& x) {
+  Tensor previous = ones({x.size(0), x.size(1) + 1, x.size(2)}, {.device = x.device()});
+  for (int t = 0; t < 3; ++t) {
+    const Tensor a = zeros_like(previous);
+    a(":, {}:, :", t + 1) += x(":, {}:, :", t) * previous(":, {}:-1, :", t);
+    previous = a.cumsum(1);
+  }
+  return previous;
+}
+
+inline std::vector<TensorSpec> specs_of(const std::vector<Tensor>& tensors) {
+  std::vector<TensorSpec> specs;
+  specs.reserve(tensors.size());
+  for (const Tensor& tensor : tensors) specs.push_back({tensor.dtype(), tensor.shape()});
+  return specs;
+}
+
+/// An input that the graph does not read is a vector.
+inline std::vector<TensorSpec> specs_of(const RandomGraph& random) {
+  std::vector<TensorSpec> specs;
+  specs.reserve(random.inputs.size());
+  for (const auto& values : random.inputs) specs.push_back({DType::Int64, {std::ssize(values)}});
+  for (const engine::NodePtr& node : engine::topological_order(random.graph.roots())) {
+    if (const auto* input = node->as<engine::Input>()) specs[input->slot].shape = node->shape;
+  }
+  return specs;
+}
+
+inline Function function_of(const RandomGraph& random, Device device) {
+  return [&random, device](const std::vector<Tensor>& inputs) {
+    std::unordered_map<const engine::Node*, engine::NodePtr> live;
+    for (const engine::NodePtr& node : engine::topological_order(random.graph.roots())) {
+      std::vector<engine::NodePtr> operands;
+      for (const engine::NodePtr& operand : node->inputs) operands.push_back(live.at(operand.get()));
+      const auto* input = node->as<engine::Input>();
+      live[node.get()] = input != nullptr
+                             ? frontend::node_of(inputs[input->slot])
+                             : std::make_shared<engine::Node>(node->dtype, node->shape, node->primitive, operands);
+    }
+    std::vector<Tensor> outputs;
+    for (const engine::NodePtr& root : random.graph.roots()) {
+      outputs.push_back(frontend::make_tensor(live.at(root.get()), DType::Int64, device));
+    }
+    return outputs;
+  };
+}
+
+}  // namespace weft::testing

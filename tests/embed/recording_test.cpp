@@ -1,0 +1,173 @@
+#include <frontend/interpreter.h>
+#include <unistd.h>
+
+#include <cmath>
+#include <filesystem>
+
+#include "helpers.h"
+#include "support/catch.h"
+#include "support/seeds.h"
+
+namespace {
+
+using namespace weft;
+using Tensors = std::vector<Tensor>;
+
+/// Every NaN counts as the same, since no op promises its sign.
+std::string bits_of(Tensor x) {
+  if (is_complex(x.dtype())) x = x.view_as_real();
+  if (is_floating(x.dtype())) x = where(x.isnan(), NAN, x);
+  std::string bytes(static_cast<std::size_t>(x.numel() * size_of(x.dtype())), '\0');
+  x.copy_to_host(bytes.data());
+  return bytes;
+}
+
+Tensors replay(const Recording& recording, const Tensors& inputs, Device device) {
+  const GraphFile graph = recording.graph();
+  NamedTensors named = recording.weights;
+  for (std::size_t i = 0; i < inputs.size(); ++i) named[graph.input_names()[i]] = inputs[i];
+  const NamedTensors results = graph.run(named, device);
+  Tensors outputs;
+  for (const std::string& name : graph.output_names()) outputs.push_back(results.at(name));
+  return outputs;
+}
+
+void check_round_trip(const Function& function, const Tensors& inputs, Device device) {
+  const Recording recording = record(function, testing::specs_of(inputs), {.device = device});
+  INFO(recording.json);
+  Tensors copies;
+  for (const Tensor& input : inputs) copies.push_back(input.clone());
+  const Tensors expected = function(copies);
+  eval(expected);
+  const Tensors got = replay(recording, inputs, device);
+  REQUIRE(testing::specs_of(got) == testing::specs_of(expected));
+  for (std::size_t i = 0; i < got.size(); ++i) {
+    INFO("output " << i << " is " << got[i] << ", not " << expected[i]);
+    CHECK((bits_of(got[i]) == bits_of(expected[i])));
+  }
+}
+
+Tensor special_values(DType dtype, Device device) {
+  const Tensor x = tensor({0.0, -0.0, 1.0, -1.0, 0.3, -2.5, 7.0, -6.0, 3.0, 1e-7, HUGE_VAL, double{NAN}},
+                          {.dtype = DType::Float64, .device = device});
+  return x.to(dtype).eval();
+}
+
+}  // namespace
+
+TEST_CASE("A recording of a random graph gives its results", "[recording]") {
+  for (const std::uint64_t seed : testing::seeds(300)) {
+    INFO("seed " << seed);
+    const Device device = Device::reference();
+    const testing::RandomGraph random = testing::random_graph(seed, 1000);
+    Tensors inputs;
+    for (const TensorSpec& spec : testing::specs_of(random)) {
+      inputs.push_back(tensor(random.inputs[inputs.size()], spec.shape, {.device = device}));
+    }
+    check_round_trip(testing::function_of(random, device), inputs, device);
+  }
+}
+
+TEST_CASE("A recording gives the bits of every op in the table that takes one or two tensors", "[recording]") {
+  const Device device = Device::reference();
+  std::size_t recorded = 0;
+  for (const DType dtype : {DType::Bool, DType::Int8, DType::Float16, DType::Float32, DType::Complex128}) {
+    const Tensor values = special_values(dtype, device);
+    const Tensors inputs{values.view({12, 1}).repeat({1, 12}).eval(), values.repeat({12, 1}).eval()};
+    for (const frontend::OpInfo& op : frontend::all_ops()) {
+      for (const std::string_view form : {"x", "xx", "x1", "xx1"}) {
+        const auto function = [&](const Tensors& x) {
+          frontend::List arguments;
+          for (const char kind : form) {
+            arguments.push_back(kind == 'x' ? frontend::Value(x[arguments.size()]) : frontend::Value(std::int64_t{1}));
+          }
+          const frontend::Value result = call_op(op.name, arguments, {}, device);
+          if (const auto* only = std::get_if<Tensor>(&result)) return Tensors{*only};
+          Tensors results;
+          for (const frontend::Value& item : std::get<frontend::List>(result))
+            results.push_back(std::get<Tensor>(item));
+          return results;
+        };
+        try {
+          eval(function({inputs[0].clone(), inputs[1].clone()}));
+          const Plan needs_no_values(function, testing::specs_of(inputs), {.device = device});
+        } catch (const Error&) {
+          continue;
+        }
+        INFO(op.name << " " << form << " " << dtype);
+        check_round_trip(function, inputs, device);
+        ++recorded;
+      }
+    }
+  }
+  CHECK(recorded > 700);
+}
+
+TEST_CASE("A recording gives the bits of indexing, sorting and long sums", "[recording]") {
+  const Device device = GENERATE(Device::reference(), Device::cpu());
+  const Tensor x = randn({6, 50, 70}, {.device = device}).eval();
+  const Tensor rows = tensor({2, -1, 0, 2}, {.device = device});
+  check_round_trip(
+      [](const Tensor& x, const Tensor& rows) {
+        const Tensor written = x.clone();
+        written("{}, :, {}", rows, rows) = x["0, :, :4"].t();
+        const Tensor at = rows.abs().view({4, 1, 1}).expand({4, 50, 70});
+        return Tensors{written,
+                       x[rows],
+                       x(":, {}, {}", rows, rows),
+                       x.flatten().gather(0, rows["0"].clone()),
+                       x.scatter_add(0, at, x),
+                       x.topk(3, 1).values,
+                       x.sort({.descending = true}).indices,
+                       x[":0"],
+                       x.unfold(2, 9, 4).unfold(3, 3, 2).flip({2, 4})};
+      },
+      {x, rows}, device);
+  check_round_trip(
+      [](const Tensor& x) {
+        return Tensors{testing::anova(x),          x.sum(),
+                       x.softmax(1).cumsum(1),     x.var({0, 2}),
+                       (x / 100 + 1).prod({0, 2}), x.layer_norm({70}).matmul(x["0"].t())};
+      },
+      {x}, device);
+}
+
+TEST_CASE("A recording spells a view that walks a diagonal", "[recording]") {
+  const auto diagonal = [](const Tensor& x) {
+    const engine::NodePtr node = engine::view(frontend::node_of(x), {3, 2}, {{0, {1, 1}}, {4, {-2, 0}}});
+    return frontend::make_tensor(node, x.dtype(), x.device());
+  };
+  check_round_trip(diagonal, {arange(20).view({4, 5}).eval()}, Device::cpu());
+}
+
+TEST_CASE("A recording faults where its function does", "[recording]") {
+  const Recording recording =
+      record([](const Tensor& x, const Tensor& i) { return x[i]; }, {{DType::Float32, {3}}, {DType::Int64, {2}}});
+  CHECK_NOTHROW(replay(recording, {ones({3}), tensor({-3, 2})}, Device::cpu()));
+  CHECK_THROWS_WITH(replay(recording, {ones({3}), tensor({-4, 2})}, Device::cpu()), ContainsSubstring("-4"));
+}
+
+TEST_CASE("Small captured tensors are saved in the text, and large ones beside it", "[recording]") {
+  const Tensor weight = randn({30, 12}).eval();
+  const Tensor bias = special_values(DType::Float32, Device::cpu());
+  const auto layer = [&](const Tensor& x) { return x.matmul(weight * 2) + bias; };
+  const Recording recording =
+      record(layer, {{DType::Float32, {2, 30}}}, {.input_names = {"v0"}, .output_names = {"y"}, .doc = "A \"layer\""});
+  CHECK(recording.weights.size() == 1);
+
+  const auto folder = std::filesystem::temp_directory_path() / ("weft-recording-" + std::to_string(getpid()));
+  std::filesystem::create_directory(folder);
+  recording.save(folder / "layer.json");
+  const GraphFile graph = GraphFile::load(folder / "layer.json");
+  NamedTensors inputs = load_safetensors(folder / "layer.safetensors");
+  CHECK_THROWS_WITH(recording.save(folder / "layer.safetensors"), ContainsSubstring("the name for the weights"));
+  std::filesystem::remove_all(folder);
+
+  CHECK(Plan(graph, inputs, {}).inputs().size() == 1);
+  inputs["v0"] = randn({2, 30}).eval();
+  CHECK((bits_of(graph.run(inputs).at("y")) == bits_of(layer(inputs["v0"]))));
+
+  const std::vector<TensorSpec> specs{{DType::Float32, {2, 30}}};
+  CHECK_THROWS_WITH(record(layer, specs, {.input_names = {"a b"}}), ContainsSubstring("'a b' is not a name"));
+  CHECK_THROWS_WITH(record(layer, specs, {.output_names = {"a", "b"}}), ContainsSubstring("1 outputs, but 2 names"));
+}
