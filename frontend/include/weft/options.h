@@ -115,7 +115,7 @@ struct SumOptions {
 
 struct ReduceOptions {
   ByName by_name = {};
-  std::optional<Dims> dim = {};
+  Dims dim = {};
   bool keepdim = false;
 };
 

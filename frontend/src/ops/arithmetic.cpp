@@ -175,7 +175,7 @@ Tensor floor(const Tensor& input) { return rounding("floor", Op::Floor, input); 
 Tensor ceil(const Tensor& input) { return rounding("ceil", Op::Ceil, input); }
 
 Tensor round(const Tensor& input, const RoundOptions& options) {
-  if (options.decimals.value_or(0) == 0) return rounding("round", Op::Round, input);
+  if (!options.decimals) return rounding("round", Op::Round, input);
   const Operands x("round", kFloat, {input});
   const double scale = std::pow(10.0, std::abs(static_cast<double>(*options.decimals)));
   if (*options.decimals < 0) return x.result(compute(Op::Round, x.wide(0) / scale) * scale);
@@ -189,6 +189,8 @@ Tensor clamp(const Tensor& input, const ClampOptions& options) {
   if (options.max) operands.push_back(*options.max);
   const Operands x("clamp", operands.size() == 2 && operands[1].is_tensor() ? kReal : kNumeric, operands);
   Expr value = x[0];
+  // PyTorch passes over a NaN that is the only bound.
+  if (operands.size() == 2 && std::isnan(operands[1].number().real())) return x.result(value);
   for (std::size_t i = 1; i < operands.size(); ++i) {
     if (!operands[i].is_tensor()) fitting("clamp", operands[i].number(), x.dtype());
     value = compute(i == 1 && options.min ? Op::Max : Op::Min, value, x[i]);
@@ -204,8 +206,8 @@ Tensor minimum(const Tensor& input, const Tensor& other) { return extreme("minim
 Tensor maximum(const Tensor& input, const Tensor& other) { return extreme("maximum", Op::Max, input, other); }
 
 Tensor lerp(const Tensor& input, const Tensor& end, const Operand& weight) {
-  check_dtype("lerp", input.dtype(), kFloat);
   check_same_dtype("lerp", "end", end, input);
+  if (!weight.is_tensor()) check_dtype("lerp", input.dtype(), kFloat);
   if (weight.is_tensor() && weight.tensor().dim() > 0) check_same_dtype("lerp", "weight", weight.tensor(), input);
   const Operands x("lerp", kFloat, {input, end, weight});
   const Expr from = x.wide(0);

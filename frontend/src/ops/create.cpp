@@ -31,6 +31,12 @@ Tensor constant_like(const char* op, const Tensor& x, const Number& value, const
                      preserved_strides(x));
 }
 
+std::int64_t truncated(const Number& number) {
+  std::int64_t integer = 0;
+  detail::store("arange", number, DType::Int64, &integer);
+  return integer;
+}
+
 std::int64_t arange_count(const Number& start, const Number& end, const Number& step, bool exact) {
   const auto refuse = [&](const char* rule) {
     fail("arange: {}, but start is {}, end is {} and step is {}", rule, to_text(start), to_text(end), to_text(step));
@@ -38,14 +44,18 @@ std::int64_t arange_count(const Number& start, const Number& end, const Number& 
   if (!std::isfinite(start.real()) || !std::isfinite(end.real())) refuse("the bounds must be finite");
   const bool rising = step.real() > 0;
   if (!rising && !(step.real() < 0)) refuse("the step must not be 0");
-  if (rising ? end.real() < start.real() : end.real() > start.real()) refuse("the step must lead from start to end");
+  const auto below = [&](const Number& a, const Number& b) {
+    return exact ? a.as_integer() < b.as_integer() : a.real() < b.real();
+  };
+  const Number& low = rising ? start : end;
+  const Number& high = rising ? end : start;
+  if (below(high, low)) refuse("the step must lead from start to end");
   const double count = std::ceil((end.real() - start.real()) / step.real());
   if (!(count <= 0x1p56)) refuse("there must be at most 2^56 elements");
-  if (!exact) return static_cast<std::int64_t>(count);
-  const auto magnitude = [&](std::uint64_t difference) { return rising ? difference : -difference; };
+  if (!exact || !below(low, high)) return static_cast<std::int64_t>(count);
+  // The distance may need all 64 bits.
   const auto bits = [](const Number& number) { return static_cast<std::uint64_t>(number.as_integer()); };
-  if (rising ? end.as_integer() <= start.as_integer() : end.as_integer() >= start.as_integer()) return 0;
-  return static_cast<std::int64_t>((magnitude(bits(end) - bits(start)) - 1) / magnitude(bits(step)) + 1);
+  return static_cast<std::int64_t>((bits(high) - bits(low) - 1) / (rising ? bits(step) : -bits(step)) + 1);
 }
 
 /// Each half counts from its own end, so that both ends are exact.
@@ -145,7 +155,10 @@ Tensor arange(Number start, Number end, Number step, const CreateOptions& option
   const bool exact = is_integral(kind);
   const DType dtype = options.dtype.value_or(exact ? DType::Int64 : DType::Float32);
   check_dtype("arange", dtype, kNumeric);
-  Expr values = engine::iota(arange_count(start, end, step, exact));
+  if (dtype == DType::Int64) {
+    for (Number* number : {&start, &end, &step}) *number = truncated(*number);
+  }
+  Expr values = engine::iota(arange_count(start, end, step, dtype == DType::Int64));
   if (!exact && is_floating(dtype)) values = values.to(is_half(dtype) ? DType::Float32 : DType::Float64);
   if (!step.equals(1)) values = values * step;
   if (!start.equals(0)) values = values + start;

@@ -115,7 +115,13 @@ Tensor stack(const std::vector<Tensor>& tensors, std::int64_t dim) {
   std::vector<Tensor> layers;
   layers.reserve(tensors.size());
   for (const Tensor& tensor : tensors) layers.push_back(tensor.unsqueeze(axis));
-  return joined(layers, axis, dtype);
+  Tensor result = joined(layers, axis, dtype);
+  if (axis == tensors[0].dim()) return result;
+  // PyTorch joins along the dim that is there, and then splits it.
+  Shape unsplit = tensors[0].shape();
+  unsplit[static_cast<std::size_t>(axis)] *= std::ssize(tensors);
+  return make_tensor(node_of(result), dtype, result.device(),
+                     *reshaped_strides(unsplit, joined_strides(unsplit, tensors), result.shape()));
 }
 
 Tensor concat_nd(const std::vector<Tensor>& inputs, const Shape& num_concats, const Shape& paddings) {

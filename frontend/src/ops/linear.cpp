@@ -31,13 +31,14 @@ Shape with_matrix(Shape batch, std::int64_t rows, std::int64_t columns) {
 Expr wide_product(const char* op, const Tensor& left, const Tensor& right) {
   check_same_device(op, left, right);
   check_same_dtype(op, "the second tensor", right, left);
-  check_dtype(op, left.dtype(), kNumeric);
+  check_dtype(op, left.dtype(), left.numel() > 0 && right.numel() > 0 ? kNumeric : kReal);
   if (left.dim() == 0 || right.dim() == 0 || left.size(-1) != right.size(right.dim() == 1 ? 0 : -2)) {
     fail("{}: shapes {} and {} cannot be multiplied: the first's last size must be the second's number of rows", op,
          to_string(left.shape()), to_string(right.shape()));
   }
-  const Expr a = node_as(left, widened(left.dtype()));
-  const Expr b = node_as(right, widened(left.dtype()));
+  const DType dtype = left.dtype() == DType::Bool ? DType::UInt8 : widened(left.dtype());
+  const Expr a = node_as(left, dtype);
+  const Expr b = node_as(right, dtype);
   if (a.rank() == 1 && b.rank() == 1) return reshaped(fold(Combiner::Sum, a * b, {0}), {});
 
   const std::int64_t inner = a.shape().back();

@@ -81,10 +81,10 @@ ValuesIndices topk(const Tensor& input, std::int64_t k, std::int64_t dim, const 
 Tensor searchsorted(const Tensor& input, const Operand& values, const SearchOptions& options) {
   const std::vector<Operand> both{input, values};
   const DType dtype = result_type(both);
-  check_dtype("searchsorted", dtype, kNumeric);
   const Tensor sought =
       values.is_tensor() ? values.tensor() : make_tensor(filled(values.number(), dtype, {}), dtype, input.device());
   check_same_device("searchsorted", input, sought);
+  check_dtype("searchsorted", dtype, sought.numel() > 0 ? kNumeric : kReal);
   const Shape& shape = input.shape();
   if (shape.empty() || (shape.size() > 1 && (sought.dim() != input.dim() ||
                                              !std::equal(shape.begin(), shape.end() - 1, sought.shape().begin())))) {

@@ -90,11 +90,10 @@ void check_pad_mode(const Tensor& input, std::int64_t padded_dims, const PadOpti
   }
 }
 
-Expr rolled(const Expr& x, std::size_t axis, std::int64_t shift) {
-  const std::int64_t size = x.shape()[axis];
-  const std::int64_t moved = (shift % size + size) % size;
-  return engine::concatenate({engine::slice(x, axis, size - moved, moved), engine::slice(x, axis, 0, size - moved)},
-                             axis);
+Tensor rolled(const Tensor& x, std::int64_t dim, std::int64_t shift) {
+  const std::int64_t size = x.shape()[existing_axis("roll", dim, x)];
+  const std::int64_t start = (size - shift % size) % size;
+  return cat({x.slice(dim, start), x.slice(dim, 0, start)}, dim);
 }
 
 Tensor triangle(const char* op, const Tensor& input, std::int64_t diagonal, bool lower) {
@@ -166,6 +165,7 @@ Tensor fill_(const Tensor& input, const Operand& value) {
   if (value.is_tensor() && value.tensor().dim() != 0) {
     fail("fill_: the value must be a number or of rank 0, but has shape {}", to_string(value.tensor().shape()));
   }
+  if (!value.is_tensor()) fitting("fill_", value.number(), input.dtype());
   copy_into("fill_", input, value);
   return input;
 }
@@ -205,9 +205,9 @@ Tensor roll(const Tensor& input, const Dims& shifts, const Dims& dims) {
     fail("roll: the shifts {} must be one for each of the dims {}, or one alone", to_string(shifts), to_string(dims));
   }
   if (input.numel() == 0) return input.clone();
-  Expr x = node_of(input);
-  for (std::size_t i = 0; i < dims.size(); ++i) x = rolled(x, existing_axis("roll", dims[i], input), shifts[i]);
-  return result_like(input, x, joined_strides(input.shape(), {&input, 1}));
+  Tensor x = input;
+  for (std::size_t i = 0; i < dims.size(); ++i) x = rolled(x, dims[i], shifts[i]);
+  return x;
 }
 
 Tensor repeat(const Tensor& input, const Shape& repeats) {

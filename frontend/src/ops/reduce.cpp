@@ -19,7 +19,7 @@ Tensor accumulate(const char* op, Combiner combiner, const Tensor& input, const 
 
 Tensor extreme(const char* op, Combiner combiner, const Tensor& input, const ReduceOptions& options) {
   check_dtype(op, input.dtype(), kReal);
-  const Reduction reduce(op, input, options.dim.value_or(Dims{}), options.keepdim);
+  const Reduction reduce(op, input, options.dim, options.keepdim);
   reduce.require_elements();
   return reduce.result(reduce(combiner, node_of(input)), input.dtype());
 }
@@ -46,9 +46,7 @@ Tensor position_of_extreme(const char* op, Combiner combiner, const Tensor& inpu
 
 Tensor truth(const char* op, Combiner combiner, const Tensor& input, const ReduceOptions& options) {
   const DType dtype = input.dtype() == DType::UInt8 ? DType::UInt8 : DType::Bool;
-  // Here, unlike in other reductions, an empty list of dims reduces nothing.
-  if (options.dim && options.dim->empty()) return input.to({.dtype = DType::Bool, .copy = true}).to(dtype);
-  const Reduction reduce(op, input, options.dim.value_or(Dims{}), options.keepdim);
+  const Reduction reduce(op, input, options.dim, options.keepdim);
   return reduce.result(reduce(combiner, node_as(input, DType::Bool)), dtype);
 }
 

@@ -49,6 +49,7 @@ Tensor checked_edge(const char* name, const Operand& argument, const Tensor& inp
 }  // namespace
 
 Tensor diff(const Tensor& input, const DiffOptions& options) {
+  constexpr std::int64_t kMaxOrder = std::int64_t{1} << 20;
   const std::size_t axis = existing_axis("diff", options.dim, input);
   if (options.n < 0) fail("diff: the order n must not be negative, but is {}", options.n);
   std::vector<Tensor> pieces;
@@ -61,6 +62,7 @@ Tensor diff(const Tensor& input, const DiffOptions& options) {
   if (options.n >= x.shape()[axis] || x.numel() == 0) {
     return x.slice(options.dim, options.n).clone();
   }
+  if (options.n > kMaxOrder) fail("diff: the order {} is above the limit of {}", options.n, kMaxOrder);
   for (std::int64_t order = 0; order < options.n; ++order) {
     const Tensor later = x.slice(options.dim, 1);
     const Tensor earlier = x.slice(options.dim, 0, -1);

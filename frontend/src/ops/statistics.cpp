@@ -1,4 +1,6 @@
 // Moments, norms and normalisations: a few reductions each, which fuse into one kernel.
+#include <weft/functions.h>
+
 #include <cmath>
 
 #include "ops/reduction.h"
@@ -33,6 +35,17 @@ Expr vector_norm(const Reduction& reduce, const Expr& x, double p) {
   if (std::isinf(p)) return reduce(p > 0 ? Combiner::Max : Combiner::Min, size);
   const Expr total = reduce(Combiner::Sum, compute(Op::Pow, size, like(size, p)));
   return compute(Op::Pow, total, like(total, 1 / p));
+}
+
+/// Newton and Schulz's iteration drives each singular value to 1, which leaves the polar factor of each matrix.
+/// A small value grows by half in each round, so those that are still small at the end are below the dtype's rounding.
+Tensor sum_of_singular_values(const Tensor& matrices, DType dtype) {
+  const Tensor scale = matrices.norm({.dim = {-2, -1}, .keepdim = true});
+  Tensor polar = matrices / where(scale == 0, 1, scale);
+  for (int round = 0; round < (dtype == DType::Float64 ? 96 : 48); ++round) {
+    polar = 1.5 * polar - 0.5 * polar.matmul(polar.transpose(-2, -1).matmul(polar));
+  }
+  return (polar * matrices).sum({-2, -1});
 }
 
 Tensor normalised_exponential(const char* op, const Tensor& input, const AlongOptions& options, bool logarithm) {
@@ -83,10 +96,28 @@ Tensor norm(const Tensor& input, const NormOptions& options) {
   return reduce.result(vector_norm(reduce, wide_node(real, storage_dtype(dtype)), options.p), storage_dtype(dtype));
 }
 
+Tensor nuclear_norm(const Tensor& input, const SumOptions& options) {
+  check_dtype("norm", input.dtype(), kFloat);
+  const Dims dims = options.dim.empty() && input.dim() == 2 ? Dims{0, 1} : options.dim;
+  const std::vector<std::size_t> axes = axes_of("norm", dims, input);
+  if (axes.size() != 2 || options.dtype)
+    fail("norm: the nuclear norm takes two dims of shape {}, and no dtype", to_string(input.shape()));
+  Dims order;
+  for (std::size_t axis = 0; axis < input.shape().size(); ++axis) {
+    if (axis != axes[0] && axis != axes[1]) order.push_back(static_cast<std::int64_t>(axis));
+  }
+  order.insert(order.end(), dims.begin(), dims.end());
+  const Tensor total = sum_of_singular_values(input.permute(order).to(DType::Float64), input.dtype());
+  Shape kept = input.shape();
+  kept[axes[0]] = kept[axes[1]] = 1;
+  const Reduction reduce("norm", input, dims, options.keepdim);
+  return reduce.result(reshaped(node_of(total), kept), input.dtype());
+}
+
 Tensor logsumexp(const Tensor& input, const ReduceOptions& options) {
   check_dtype("logsumexp", input.dtype(), kReal);
   const DType dtype = float_if_integral(input.dtype());
-  const Reduction reduce("logsumexp", input, options.dim.value_or(Dims{}), options.keepdim);
+  const Reduction reduce("logsumexp", input, options.dim, options.keepdim);
   const Expr x = wide_node(input, dtype);
   const Expr largest = reduce(Combiner::Max, x);
   const Expr shift = choose(compute(Op::Abs, largest) == INFINITY, like(largest, 0), largest);

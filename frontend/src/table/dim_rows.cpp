@@ -55,7 +55,13 @@ void add_dispersion(Table& table, const char* name, const char* summary) {
 
 template <Tensor (*op)(const Tensor&, const ReduceOptions&)>
 Tensor over_dims(In x, Maybe<Dims> dim, bool keepdim) {
-  return op(x, {.dim = dim, .keepdim = keepdim});
+  return op(x, {.dim = or_all(dim), .keepdim = keepdim});
+}
+
+/// Unlike other reductions, any and all take an empty list of dims to mean none.
+template <Tensor (*op)(const Tensor&, const ReduceOptions&)>
+Tensor over_listed_dims(In x, Maybe<Dims> dim, bool keepdim) {
+  return dim && dim->empty() ? op(x.unsqueeze(0), {.dim = 0}) : over_dims<op>(x, dim, keepdim);
 }
 
 template <Tensor (*op)(const Tensor&, const OneDimOptions&)>
@@ -64,7 +70,8 @@ Tensor over_dim(In x, Maybe<Int> dim, bool keepdim) {
 }
 
 Tensor named_norm(In x, Text p, Maybe<Dims> dim, bool keepdim, Maybe<DType> dtype) {
-  if (p != "fro") fail(R"(norm: p must be a number or "fro", but is "{}")", p);
+  if (p == "nuc") return nuclear_norm(x, {.dim = or_all(dim), .keepdim = keepdim, .dtype = dtype});
+  if (p != "fro") fail(R"(norm: p must be a number, "fro" or "nuc", but is "{}")", p);
   return norm(x, {.dim = or_all(dim), .keepdim = keepdim, .dtype = dtype});
 }
 
@@ -88,8 +95,8 @@ void add_reduce_rows(Table& table) {
       .form("input, dim, keepdim=False", [](In x, Int dim, bool keepdim) { return min(x, dim, {.keepdim = keepdim}); });
   table.op("argmax", "The position of the first largest value.").form(kOverDims, over_dim<argmax>);
   table.op("argmin", "The position of the first smallest value.").form(kOverDims, over_dim<argmin>);
-  table.op("any", "Whether any element is nonzero.").form(kOverDims, over_dims<any>);
-  table.op("all", "Whether every element is nonzero.").form(kOverDims, over_dims<all>);
+  table.op("any", "Whether any element is nonzero.").form(kOverDims, over_listed_dims<any>);
+  table.op("all", "Whether every element is nonzero.").form(kOverDims, over_listed_dims<all>);
 }
 
 void add_normalise_rows(Table& table) {

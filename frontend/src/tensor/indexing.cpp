@@ -268,7 +268,7 @@ void write_selection(const Selection& selection, const Operand& value) {
   // Unlike fill_, an assignment lets a number overflow half precision.
   if (!value.is_tensor()) fitting("setitem", value.number(), is_half(dtype) ? DType::Float64 : dtype);
   if (selection.pickers.empty()) {
-    if (!value.is_tensor()) return write("setitem", view, filled(value.number(), dtype, view.shape()));
+    if (!value.is_tensor()) return copy_into("setitem", view, value);
     Tensor source = value.tensor();
     while (source.dim() > view.dim() && source.shape()[0] == 1) source = source.select(0, 0);
     return copy_into("setitem", view, source);

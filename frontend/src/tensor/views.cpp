@@ -99,8 +99,8 @@ Tensor view_of(const Tensor& x, const ViewAxes& axes, std::vector<std::int64_t> 
   std::int64_t inner_extent = 1;
   for (std::size_t axis = axes.size(); axis-- > 0;) {
     const auto& [size, source, step] = axes[axis];
-    // A step past the end is as good as any other, and a larger one could overflow.
-    const std::int64_t stride = step == 0 ? 0 : std::min(step, from.shape[source] + 1) * from.strides[source];
+    // A step that is never taken may be of any size, and could overflow.
+    const std::int64_t stride = step == 0 ? 0 : (size > 1 ? step : 1) * from.strides[source];
     layout.strides[axis] = step == 0 && size == 1 ? inner_extent : stride;
     inner_extent = size * layout.strides[axis];
   }
@@ -173,7 +173,7 @@ void write(const char* op, const Tensor& target, NodePtr value) {
 
 void copy_into(const char* op, const Tensor& target, const Operand& source) {
   const DType dtype = target.dtype();
-  if (!source.is_tensor()) return write(op, target, filled(fitting(op, source.number(), dtype), dtype, target.shape()));
+  if (!source.is_tensor()) return write(op, target, filled(source.number(), dtype, target.shape()));
   const Tensor value = source.tensor();
   if (!broadcasts_to(value.shape(), target.shape())) {
     fail("{}: a value of shape {} does not broadcast to the target's shape {}", op, to_string(value.shape()),
