@@ -64,7 +64,8 @@ class Language(PromptTest):
             1 << n >> 2, ~n, n & 3 | 8 ^ 1, n > 3, r == -2.5, 1e-3, 1_000, .5, 0x10, True + True
             xs[-1], xs[1:], xs[::-1], xs[n - 6:-1], xs * 2 + [n], [0, *xs, 5], len(xs), max(xs), min(n, r), abs(r)
             int(r), round(r), float(n), float("-inf"), math.floor(r), math.sqrt(n), math.log(8, 2), math.pi
-            [i * j for i, j in enumerate(reversed(xs))], [n for n in range(1, 9, 3)], n, list(range(n, 0, -3))"""
+            [i * j for i, j in enumerate(reversed(xs))], [n for n in range(1, 9, 3)], n, list(range(n, 0, -3))
+            [i + j for i in (1, 2) for j in range(i)], [xs for xs in xs[1:]], [*(-i for i in xs)]"""
         scope = {"math": math}
         exec(setup, scope)
         expressions = [f"[{line.strip()}]" for line in lines.splitlines()]
@@ -104,6 +105,17 @@ class Language(PromptTest):
             state
         '''
         self.assertEqual(self.printed(script), ["tensor([1.0000, 2.5000])", "9"])
+
+    def test_inner_functions_and_starred_parameters(self):
+        script = """
+            def scaled(factor, *items):
+                def scale(item):
+                    return item * factor
+                return [scale(item) for item in items]
+            factor = 0
+            scaled(2), scaled(2, 5), scaled(3, 1, *[2, 3])
+        """
+        self.assertEqual(self.printed(script), ["[[], [10], [3, 6, 9]]"])
 
     def test_pytorchs_other_spellings(self):
         script = """

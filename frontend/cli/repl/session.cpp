@@ -105,7 +105,7 @@ void evaluate_what_can_fault(const History& entries, const frontend::Interpreter
 
 void Session::run(std::string_view source, std::size_t begin) {
   Functions functions = functions_;
-  commit(entries_of(compile(parse(source, begin), variables_, functions)));
+  commit(entries_of(Compiler(variables_, functions).run(parse(source, begin))));
   functions_ = std::move(functions);
 }
 
@@ -164,7 +164,7 @@ std::function<Builder(Device)> Session::recipe(std::string_view source, std::siz
     throw SourceError(begin, "expected one expression, such as a tensor's name");
   }
   Functions functions = functions_;
-  History added = entries_of(compile(parsed, variables_, functions));
+  History added = entries_of(Compiler(variables_, functions).run(parsed));
   if (added.empty() || added.back().statement.op != "show") throw SourceError(begin, "this gives no tensor");
   History all = history_;
   std::ranges::move(added, std::back_inserter(all));

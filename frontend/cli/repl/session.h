@@ -2,7 +2,7 @@
 #pragma once
 
 #include "measure.h"
-#include "repl/compile.h"
+#include "repl/compiler.h"
 #include "repl/history.h"
 
 namespace weft::cli {

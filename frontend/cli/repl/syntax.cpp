@@ -176,7 +176,9 @@ class Parser {
   std::vector<Expr> parameters() {
     expect("(");
     std::vector<Expr> all = items_until(")", [&] {
+      const bool takes_the_rest = accept("*");
       Expr parameter = name();
+      if (takes_the_rest) parameter.kind = Kind::Starred;
       if (accept(":")) expression();
       if (!accept("=")) return parameter;
       return make(Kind::Keyword, parameter.position, parameter.text, moved(expression()));
@@ -319,20 +321,28 @@ class Parser {
     if (!accept("(")) expected("a value");
     if (accept(")")) return {Kind::Tuple, token.position};
     Expr inner = tuple_or_expression();
+    if (sees({"for"})) return comprehension(std::move(inner), ")");
     expect(")");
     return inner;
+  }
+
+  Expr comprehension(Expr element, std::string_view closer) {
+    const std::size_t position = element.position;
+    std::vector<Expr> items = moved(std::move(element));
+    while (accept("for")) {
+      if (items.size() > kMaxNesting) throw SourceError(peek().position, "this nests too deeply");
+      items.push_back(targets());
+      expect("in");
+      items.push_back(expression());
+    }
+    expect(closer);
+    return make(Kind::Comprehension, position, "", std::move(items));
   }
 
   Expr list(std::size_t position) {
     if (accept("]")) return {Kind::List, position};
     std::vector<Expr> items = moved(item());
-    if (accept("for")) {
-      items.push_back(targets());
-      expect("in");
-      items.push_back(expression());
-      expect("]");
-      return make(Kind::Comprehension, position, "", std::move(items));
-    }
+    if (sees({"for"})) return comprehension(std::move(items[0]), "]");
     if (!sees({"]"}) && !accept(",")) expected("',' or ']'");
     std::ranges::move(items_until("]", [&] { return item(); }), std::back_inserter(items));
     return make(Kind::List, position, "", std::move(items));
@@ -344,6 +354,24 @@ class Parser {
 };
 
 }  // namespace
+
+void add_target_names(const Expr& target, std::set<std::string>& names) {
+  if (target.kind == Kind::Name) names.insert(target.text);
+  if (!target.is_sequence()) return;
+  for (const Expr& item : target.items) add_target_names(item, names);
+}
+
+void add_assigned_names(const std::vector<Stmt>& block, std::set<std::string>& names) {
+  for (const Stmt& statement : block) {
+    if (statement.kind == Stmt::Kind::Def) continue;
+    for (std::size_t i = 0; i + 1 < statement.parts.size(); ++i) add_target_names(statement.parts[i], names);
+    add_assigned_names(statement.body, names);
+  }
+}
+
+bool is_call_of(const Expr& expr, std::string_view function) {
+  return expr.kind == Kind::Call && expr.items[0].kind == Kind::Name && expr.items[0].text == function;
+}
 
 std::vector<Stmt> parse(std::string_view source, std::size_t begin) { return Parser(tokenize(source, begin)).all(); }
 
