@@ -142,6 +142,15 @@ TEST_CASE("limits are refused before any node runs") {
                     ContainsSubstring("limit of 256"));
 }
 
+TEST_CASE("an assertion stops the run with its message") {
+  const auto needing = [](const std::string& condition) {
+    return graph(R"({"op": "py.assert", "args": [")" + condition + R"(", "n is", "%n"]},
+      {"id": "y", "op": "neg", "args": ["%x"]})");
+  };
+  CHECK(run(needing("%n")) == Integers{-1, -2, -3});
+  CHECK_THROWS_WITH(run(needing("%n - 3")), ContainsSubstring("does not hold: n is 3"));
+}
+
 TEST_CASE("a long graph needs no stack") {
   std::string nodes = R"({"id": "y", "op": "neg", "args": ["%x"]})";
   for (int i = 0; i < 50'000; ++i) nodes += R"(, {"id": "y", "op": "add", "args": ["%y", "%x"]})";

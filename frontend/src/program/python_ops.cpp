@@ -95,6 +95,18 @@ Value logarithm(Values x) {
   return x.size() == 1 ? log(x) : true_divide(List{log(x), log(x.subspan(1))});
 }
 
+/// The message is the strings and integers after the condition.
+Value assertion(Values x) {
+  if (to_double(x[0]) != 0) return {};
+  std::string message = "does not hold";
+  for (const Value& part : x.subspan(1)) {
+    message += &part == &x[1] ? ": " : " ";
+    message +=
+        std::holds_alternative<std::string>(part) ? std::get<std::string>(part) : std::to_string(to_integer(part));
+  }
+  fail("{}", message);
+}
+
 const std::unordered_map<std::string_view, const PythonOp*>& ops_by_name() {
   static const auto by_name = [] {
     std::unordered_map<std::string_view, const PythonOp*> ops;
@@ -123,6 +135,7 @@ std::span<const PythonOp> python_ops() {
       {"item", "x.item()", 1, 1, [](Values x) { return to_number(to_tensor(x[0])); }},
       {"py.dtype", "x.dtype", 1, 1, [](Values x) { return to_tensor(x[0]).dtype(); }},
       {"py.value", "name = value", 1, 1, [](Values x) { return x[0]; }},
+      {"py.assert", "assert condition, message, ...", 1, SIZE_MAX, assertion},
       {"py.truediv", "a / b", 2, 2, true_divide},
       {"py.update", "a += b, as (a, \"add\", b)", 3, 3, update},
       {"py.range", "list(range(start, stop, step))", 1, 3, range_list},
