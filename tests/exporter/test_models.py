@@ -1,0 +1,141 @@
+"""Modules, and the ops that Weft runs through a decomposition."""
+
+import torch
+import torch.nn.functional as F
+from safetensors.torch import load_file
+from support import ExportCase
+from torch import nn
+
+
+class LanguageModel(nn.Module):
+    def __init__(self, words=11, width=8, heads=2):
+        super().__init__()
+        self.heads = heads
+        self.embed = nn.Embedding(words, width)
+        self.norm = nn.RMSNorm(width)
+        self.qkv = nn.Linear(width, 3 * width)
+        self.mlp = nn.Sequential(nn.Linear(width, 16), nn.GELU(), nn.Dropout(0.5), nn.Linear(16, width))
+        self.head = nn.Linear(width, words, bias=False)
+        self.head.weight = self.embed.weight
+        self.unused = nn.Linear(2, 2)
+        self.register_buffer("positions", torch.randn(32, width), persistent=False)
+
+    def forward(self, ids):
+        batch, length = ids.shape
+        x = self.embed(ids) + self.positions[:length]
+        q, k, v = (
+            part.view(batch, length, self.heads, -1).transpose(1, 2) for part in self.qkv(self.norm(x)).chunk(3, -1)
+        )
+        x = x + F.scaled_dot_product_attention(q, k, v, is_causal=True).transpose(1, 2).reshape_as(x)
+        return {"logits": self.head(x + self.mlp(x))}
+
+
+class RunningTotal(nn.Module):
+    def __init__(self):
+        super().__init__()
+        self.register_buffer("total", torch.ones(3))
+        self.register_buffer("calls", torch.tensor(0))
+
+    def forward(self, x, log):
+        self.total += x
+        self.calls = self.calls + 1
+        log[0] = self.total
+        return self.total * 2
+
+
+OPS = {
+    "products": lambda x, i: (
+        torch.einsum("bij,bkj->bik", x, x),
+        torch.baddbmm(x[..., :4], x, x.mT, beta=0.5, alpha=2),
+    ),
+    "masked attention": lambda x, i: F.scaled_dot_product_attention(x, x, x, x[..., :4] > 0.5),
+    "grouped attention": lambda x, i: F.scaled_dot_product_attention(
+        x[:, :, None], x[:, :2, None], x[:, 2:, None], enable_gqa=True
+    ),
+    "norms": lambda x, i: (F.group_norm(x, 2, x[0, :, 0]), F.instance_norm(x), F.normalize(x), torch.var_mean(x, 1)),
+    "activations": lambda x, i: (F.leaky_relu(x), F.elu(x + 1, inplace=True), F.hardswish(x), F.glu(x)),
+    "losses": lambda x, i: (F.cross_entropy(x[:, 0], i[:, 0]), F.smooth_l1_loss(x, 2 * x)),
+    "convolutions": lambda x, i: (
+        F.conv1d(x, x[0, :, None, :3], padding="same", dilation=2, groups=4),
+        F.conv2d(x.unflatten(2, (2, 3)), x[:2, :2, :4].reshape(2, 2, 2, 2), x[0, 0, :2], (1, 2), 1, groups=2),
+    ),
+    "pools": lambda x, i: (
+        F.max_pool2d(x, 3, 2, 1),
+        F.avg_pool1d(x, 3, 1, 1, count_include_pad=False),
+        F.adaptive_avg_pool2d(x, (3, 4)),
+    ),
+    "indices": lambda x, i: (
+        x[:, i[0], i[1]],
+        F.one_hot(i, 4),
+        x.index_add(1, i[0], x),
+        x.masked_scatter(x > 0, 2 * x),
+    ),
+    "accumulating write": lambda x, i: x[0].index_put((i[0],), x[1], accumulate=True),
+    "write to a diagonal": lambda x, i: (y := x.clone()).diagonal(1, 1, 2).add_(1).sum() + y,
+    "functions": lambda x, i: (x.tan(), x.atan(), x.asin(), x.acos(), x.sinh(), x.cosh(), x.atanh(), x.fmod(0.7)),
+    "exact logarithms": lambda x, i: ((2.0 ** (i * 29).double()).log2().floor(), (10.0**i).log10().floor()),
+    "windows": lambda x, i: (torch.hann_window(6) * x, torch.hamming_window(6, periodic=False), torch.hann_window(1)),
+    "complex": lambda x, i: torch.polar(x.abs(), x).conj() * 2j,
+    "casts and constants": lambda x, i: (x.type_as(i), x.half().float(), x.new_tensor([1, -torch.inf]), 1 - (i << 2)),
+}
+
+
+class Models(ExportCase):
+    def test_language_model(self):
+        model = LanguageModel().eval()
+        exported = self.export(model, torch.randint(11, (1, 5)), free={"ids": "batch, length"})
+        self.assertEqual(exported.outputs, ["logits"])
+        weights = set(load_file(exported.weights))
+        self.assertEqual(len(weights), 9)  # the tied weight once, and the unused ones not at all
+        self.assertLessEqual({"qkv_weight", "mlp_0_bias", "positions"}, weights)
+        for shape in ((3, 17), (1, 1)):
+            self.assert_matches(model, ids=torch.randint(11, shape))
+
+    def test_stock_layers(self):
+        encoder = nn.TransformerEncoderLayer(8, 2, 16, batch_first=True).eval()
+        self.export(encoder, torch.randn(2, 5, 8), free={"src": "batch, length"})
+        self.assert_matches(encoder, src=torch.randn(1, 9, 8))
+
+        recurrent = nn.LSTM(4, 5, num_layers=2, bidirectional=True).eval()
+        self.export(recurrent, torch.randn(3, 2, 4), free={"input": "_, batch"})
+        self.assert_matches(recurrent, input=torch.randn(3, 1, 4))
+
+        vision = nn.Sequential(
+            nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(True), nn.AdaptiveAvgPool2d(1), nn.Flatten()
+        )
+        vision(torch.randn(4, 3, 6, 6))  # gives the norm some statistics
+        self.export(vision.eval(), torch.randn(2, 3, 6, 7), free={"input": "batch, _, height, width"})
+        self.assert_matches(vision, input=torch.randn(3, 3, 9, 5))
+
+    def test_what_the_code_writes_to_becomes_an_output(self):
+        model, x, log = RunningTotal(), torch.arange(3.0), torch.zeros(2, 3)
+        self.export(model, x, log)
+        self.assertEqual((model.total.tolist(), model.calls.item(), log.any().item()), ([1, 1, 1], 0, False))
+        outputs = {name: tensor.tolist() for name, tensor in self.run_graph(x=x, log=log).items()}
+        self.assertEqual(outputs, {"output": [2, 4, 6], "log": [[1, 2, 3], [0, 0, 0]], "total": [1, 2, 3], "calls": 1})
+
+    def test_containers_constants_and_regions(self):
+        table = torch.randn(40)
+
+        @torch.no_grad()
+        def mix(parts, gain, options):
+            with torch.autocast("cpu", enabled=False), torch.enable_grad():
+                return torch.cat(parts) * gain + options["bias"] + table.sum(), None, len(parts)
+
+        a, b = torch.randn(2), torch.randn(3)
+        self.export(mix, [a, b], 3, kwargs={"options": {"bias": a[0]}})
+        outputs = self.run_graph(parts_0=a, parts_1=-b, options_bias=b[0])
+        torch.testing.assert_close(
+            outputs, {"output_0": mix([a, -b], 3, {"bias": b[0]})[0], "output_2": torch.tensor(2)}
+        )
+
+    def test_decompositions(self):
+        for name, function in OPS.items():
+            with self.subTest(name):
+                self.export(function, torch.randn(3, 4, 6), torch.randint(4, (3, 4)), free={"x": "n", "i": "n"})
+                self.assert_matches(function, x=torch.randn(5, 4, 6), i=torch.randint(4, (5, 4)))
+
+    def test_complex128_and_random_results(self):
+        self.assertTrue(self.export(lambda z: z.cumsum(0), torch.randn(4, dtype=torch.complex128)).values_checked)
+        self.assertFalse(self.export(lambda x: x + torch.randn_like(x), torch.zeros(4)).values_checked)
+        self.assertEqual(len(self.run_graph(x=torch.zeros(4))["output"].unique()), 4)
