@@ -6,6 +6,7 @@
 #include <frontend/tensor_files.h>
 #include <runtime/evaluate.h>
 #include <weft/graph_file.h>
+#include <weft/plan.h>
 
 #include <filesystem>
 #include <iostream>
@@ -165,7 +166,7 @@ void explain(const Options& options) {
     std::cerr << fmt::format("weft: some shapes or numbers depend on data; {} kernels that find them are not shown\n",
                              earlier);
   }
-  std::cout << explanation(outputs, device, options.emit);
+  std::cout << weft::explain(outputs, options.emit, device);
 }
 
 }  // namespace weft::cli

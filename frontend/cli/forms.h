@@ -6,7 +6,6 @@
 
 namespace weft::cli {
 
-/// In the order of runtime::Emit.
 inline std::vector<std::string> form_names() { return {"plan", "loops", "dot", "llvm", "asm", "cuda", "ptx"}; }
 
 }  // namespace weft::cli

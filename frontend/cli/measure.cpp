@@ -1,6 +1,5 @@
 #include "measure.h"
 
-#include <engine/check.h>
 #include <frontend/tensor_access.h>
 #include <runtime/backend.h>
 #include <runtime/counters.h>
@@ -8,8 +7,6 @@
 
 #include <algorithm>
 #include <chrono>
-
-#include "forms.h"
 
 namespace weft::cli {
 namespace {
@@ -108,13 +105,6 @@ double median_milliseconds(const Builder& build, Device device) {
   }
   std::ranges::sort(times);
   return times[times.size() / 2];
-}
-
-std::string explanation(const std::vector<Tensor>& tensors, Device device, std::string_view form) {
-  const std::vector<std::string> names = form_names();
-  const auto found = std::ranges::find(names, form);
-  ensure(found != names.end(), "an unknown form");
-  return runtime::backend_of(device).explain(capture(tensors).graph, static_cast<runtime::Emit>(found - names.begin()));
 }
 
 }  // namespace weft::cli

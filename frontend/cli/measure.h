@@ -1,4 +1,4 @@
-// Counting, timing and explaining the work behind some tensors, for the subcommands and the prompt.
+// Counting and timing the work behind some tensors, for the subcommands and the prompt.
 #pragma once
 
 #include <frontend/json.h>
@@ -25,8 +25,5 @@ Run counted_run(const Builder& build, const std::function<void(const std::vector
 
 /// The median time of a whole run with warm caches, which obtains its buffers and computes every output.
 double median_milliseconds(const Builder& build, Device device);
-
-/// `form` is one of form_names(). The tensors need not be on `device`.
-std::string explanation(const std::vector<Tensor>& tensors, Device device, std::string_view form);
 
 }  // namespace weft::cli

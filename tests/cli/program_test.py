@@ -3,8 +3,9 @@
 import json
 import math
 import re
+import subprocess
 
-from harness import DOCS, ProgramTest
+from harness import DOCS, WEFT, ProgramTest
 
 SUMS = [
     {"id": "squares", "op": "mul", "args": ["%x", "%x"]},
@@ -82,6 +83,14 @@ class Run(GraphTest):
             self.assertIn(message, self.weft(f"run g.json -i x=x.npy -o out --stats {stats}", status=1).stderr)
             self.assertEqual({path: path.is_file() and path.read_bytes() for path in self.folder.rglob("*")}, before)
 
+    def test_standard_output_is_added_to_and_not_replaced(self):
+        log = self.folder / "log"
+        log.write_text("earlier\n")
+        with log.open("a") as stream:
+            arguments = "run g.json -i x=x.npy --stats /dev/stdout".split()
+            subprocess.run([WEFT, *arguments], cwd=self.folder, stdout=stream, check=True)
+        self.assertRegex(log.read_text(), r'^earlier\ny:\ntensor.*\n\{"kernels"')
+
     def test_exit_status_and_message(self):
         for arguments, status, message in (
             ("", 2, "Usage"),
@@ -95,6 +104,7 @@ class Run(GraphTest):
             ("run g.json -i x=none.npy", 1, "none.npy: cannot open"),
             ("run g.json -i xx=x.npy", 1, "did you mean 'x'"),
             ("run g.json -i x=x.npy -i x=x.npy", 1, "given twice"),
+            ("run g.json -i x=x.npy -o y.npy --stats ./y.npy", 1, "two results"),
             ("run g.json -i x=x.npy --device tpu", 1, "tpu"),
         ):
             with self.subTest(arguments):
@@ -147,7 +157,7 @@ class BenchAndExplain(GraphTest):
         self.write_graph(SUMS, size=3)
         self.assertEqual(self.weft("explain g.json").stdout, with_input)
         self.write_graph(POSITIVES, size=3)
-        self.assertRegex(self.weft("explain g.json", 1).stderr, r"nodes\[1\].*needs the values of an input")
+        self.assertRegex(self.weft("explain g.json", 1).stderr, r"nodes\[1\].*values of an input")
         self.assertIn("depend on data", self.weft("explain g.json -i x=x.npy").stderr)
 
     def test_explain_shows_each_form_without_a_gpu(self):

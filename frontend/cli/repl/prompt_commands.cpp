@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 #include <frontend/suggest.h>
 #include <frontend/tensor_files.h>
+#include <weft/plan.h>
 
 #include <algorithm>
 #include <charconv>
@@ -34,7 +35,7 @@ Words words_of(const Prompt& prompt, std::size_t begin) {
 
 void show(const Prompt& prompt, std::size_t begin, Device device, std::string_view form) {
   const Builder build = prompt.session.recipe(prompt.source, begin)(prompt.session.device());
-  std::cout << explanation(build(), device, form);
+  std::cout << weft::explain(build(), form, device);
 }
 
 void explain(Prompt& prompt, std::size_t begin) { show(prompt, begin, prompt.session.device(), "plan"); }

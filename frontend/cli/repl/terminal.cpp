@@ -163,7 +163,7 @@ std::string wrapped(const std::vector<std::string>& words, std::size_t indent) {
 }
 
 std::unique_ptr<LineReader> open_line_reader(Completer completer) {
-  if (isatty(STDIN_FILENO) == 0) return std::make_unique<PipeReader>();
+  if (isatty(STDIN_FILENO) == 0 || isatty(STDOUT_FILENO) == 0) return std::make_unique<PipeReader>();
   std::setlocale(LC_CTYPE, "");
   return std::make_unique<Terminal>(std::move(completer));
 }

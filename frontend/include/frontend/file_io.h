@@ -6,6 +6,7 @@
 
 #include <cstdint>
 #include <iosfwd>
+#include <map>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -37,16 +38,13 @@ class StagedFiles {
   StagedFiles& operator=(const StagedFiles&) = delete;
   ~StagedFiles();
 
-  /// The file's content is the parts, one after the other. A device or a pipe cannot be staged and is written at once.
+  /// The file's content is the parts, one after the other. A device, a pipe or standard output is written at once.
   void add(const std::string& path, const std::vector<std::string_view>& parts);
   void commit();
 
  private:
-  struct File {
-    std::string temporary;
-    std::string target;
-  };
-  std::vector<File> files_;
+  /// By their targets.
+  std::map<std::string, std::string> temporaries_;
 };
 
 void write_file(const std::string& path, const std::vector<std::string_view>& parts);

@@ -1,4 +1,5 @@
 #include <frontend/file_io.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include <array>
@@ -20,6 +21,11 @@ std::string last_error() { return std::generic_category().message(errno); }
   fail("{}: cannot write the file: {}", path, reason);
 }
 
+std::FILE* opened(std::FILE* file, const std::string& path) {
+  if (file == nullptr) cannot_write(path, last_error());
+  return file;
+}
+
 /// Closes the file. Returns false, with errno set, if anything failed.
 bool write_and_close(std::FILE* file, const std::vector<std::string_view>& parts, bool synchronize) {
   bool good = true;
@@ -28,6 +34,19 @@ bool write_and_close(std::FILE* file, const std::vector<std::string_view>& parts
   }
   good = good && std::fflush(file) == 0 && (!synchronize || fsync(fileno(file)) == 0);
   return std::fclose(file) == 0 && good;
+}
+
+/// Null for a file that can be replaced. Replacing the one behind /dev/stdout would lose what it holds.
+std::FILE* open_unless_replaceable(const std::string& path) {
+  struct stat file{};
+  if (stat(path.c_str(), &file) != 0) return nullptr;
+  for (const int descriptor : {STDOUT_FILENO, STDERR_FILENO}) {
+    struct stat stream{};
+    if (fstat(descriptor, &stream) == 0 && stream.st_dev == file.st_dev && stream.st_ino == file.st_ino) {
+      return opened(fdopen(dup(descriptor), "w"), path);
+    }
+  }
+  return S_ISREG(file.st_mode) ? nullptr : opened(std::fopen(path.c_str(), "we"), path);
 }
 
 }  // namespace
@@ -57,35 +76,34 @@ std::string read_text(const std::string& path, std::int64_t max_bytes) {
 }
 
 StagedFiles::~StagedFiles() {
-  for (const File& file : files_) unlink(file.temporary.c_str());
+  for (const auto& [target, temporary] : temporaries_) unlink(temporary.c_str());
 }
 
 void StagedFiles::add(const std::string& path, const std::vector<std::string_view>& parts) {
-  std::error_code error;
-  const fs::file_status old = fs::status(path, error);
-  if (fs::exists(old) && !fs::is_regular_file(old)) {
-    std::FILE* file = std::fopen(path.c_str(), "we");
-    if (file == nullptr || !write_and_close(file, parts, false)) cannot_write(path, last_error());
+  if (std::FILE* stream = open_unless_replaceable(path)) {
+    if (!write_and_close(stream, parts, false)) cannot_write(path, last_error());
     return;
   }
+  std::error_code error;
+  const fs::file_status old = fs::status(path, error);
   if (fs::exists(old) && access(path.c_str(), W_OK) != 0) cannot_write(path, last_error());
   // Through a symbolic link, replace the file and keep the link.
-  const fs::path target = fs::weakly_canonical(path, error);
+  const fs::path target = fs::weakly_canonical(fs::absolute(path, error), error);
   if (error) cannot_write(path, error.message());
+  if (temporaries_.contains(target)) cannot_write(path, "it is the target of two results");
   std::random_device random;
   const fs::path temporary = target.parent_path() / fmt::format(".weft-{:08x}{:08x}", random(), random());
-  std::FILE* file = std::fopen(temporary.c_str(), "wxe");
-  if (file == nullptr) cannot_write(path, last_error());
-  files_.push_back({temporary, target});
+  std::FILE* file = opened(std::fopen(temporary.c_str(), "wxe"), path);
+  temporaries_.emplace(target, temporary);
   if (fs::exists(old)) fs::permissions(temporary, old.permissions(), error);
   if (!write_and_close(file, parts, fs::exists(old))) cannot_write(path, last_error());
 }
 
 void StagedFiles::commit() {
-  for (const File& file : files_) {
-    if (std::rename(file.temporary.c_str(), file.target.c_str()) != 0) cannot_write(file.target, last_error());
+  for (const auto& [target, temporary] : temporaries_) {
+    if (std::rename(temporary.c_str(), target.c_str()) != 0) cannot_write(target, last_error());
   }
-  files_.clear();
+  temporaries_.clear();
 }
 
 void write_file(const std::string& path, const std::vector<std::string_view>& parts) {
