@@ -91,7 +91,20 @@ TEST_CASE("An assignment to a temporary copy is refused") {
   CHECK_THROWS_WITH(x["[1, 0]"]["0"]["[0]"] = 1, lost);
   CHECK_THROWS_WITH(x[x > 0].slice(0, 1) = 1, lost);
   CHECK_THROWS_WITH(weft::chunk(x[x > 0], 2)[1] = 1, lost);
+  CHECK_THROWS_WITH(x.flip(0)["0"] = 1, lost);
+  CHECK_THROWS_WITH(x.t().contiguous().t()[0] = 1, lost);
+  CHECK_THROWS_WITH(weft::split(x + 1, 1)[0] = 1, lost);
   CHECK(ints(x) == Ints{0, 1, 2, 3, 4, 5});
+}
+
+TEST_CASE("An assignment through a temporary that something else shares is kept") {
+  const Tensor x = ramp({3});
+  x.contiguous()[0] = 7;
+  x.to(DType::Int64).slice(0, 2) = 8;
+  CHECK(ints(x) == Ints{7, 1, 8});
+  const auto parts = (x * 2).chunk(3);
+  parts[1] = -1;
+  CHECK(ints(weft::cat(parts)) == Ints{14, -1, 16});
 }
 
 TEST_CASE("Copies alias, and assignment to a name rebinds it") {

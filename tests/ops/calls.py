@@ -119,10 +119,10 @@ def view() -> Calls:
 
 
 def indexing() -> Calls:
-    plain = """0 | -1, | 9 | : | 1: | ::2 | -50:50 | 2:1 | ::-1 | None | ... | () | ..., 1 | None, ..., None | 1, :, -1 |
-        0, 0, 0, 0 | :, 1 + 2 * 3 // -4: | True | False | :, True, [0] | [1, 0] | [] | [[0], [1]] | [[0], [1]], | :, [2, -3] |
-        [0, 1], [2, 0] | [0, 1], :, [1] | 1, :, [0, 1] | [1], None, [0] | [[0], [1]], [0, 2] | [0, 1], [0, 1, 2] | [5] |
-        [True, False] | (0, 1), 1 | ..., [1, 0] | :, [0], [1]"""
+    plain = """0 | -1, | 9 | : | 1: | ::2 | -50:50 | 2:1 | ::-1 | None | ... | () | ..., 1 | None, ..., None |
+        1, :, -1 | 0, 0, 0, 0 | :, 1 + 2 * 3 // -4: | True | False | :, True, [0] | [1, 0] | [] | [[0], [1]] |
+        [[0], [1]], | :, [2, -3] | [0, 1], [2, 0] | [0, 1], :, [1] | 1, :, [0, 1] | [1], None, [0] |
+        [[0], [1]], [0, 2] | [0, 1], [0, 1, 2] | [5] | [True, False] | (0, 1), 1 | ..., [1, 0] | :, [0], [1]"""
     names = {
         "i": T([1, -2]),
         "j": T([[2], [0]], dtype=torch.int32),
@@ -132,7 +132,8 @@ def indexing() -> Calls:
         "none": T([False, False]),
         "f": T([0.0]),
     }
-    named = "%i | :, %j | %i, %j | %k | %k:, %k | %m | %n | %none | %m, %j | %n, 1 | %n, [0] | ..., %m | %m, 1: | %f | %i, ..., %i"
+    named = """%i | :, %j | %i, %j | %k | %k:, %k | %m | %n | %none | %m, %j | %n, 1 | %n, [0] |
+        ..., %m | %m, 1: | %f | %i, ..., %i"""
     xs = [
         values(),
         values(2),
@@ -181,8 +182,8 @@ def assemble() -> Calls:
 
 
 def unary() -> Calls:
-    ops = """neg abs sign square sqrt rsqrt reciprocal floor ceil round exp expm1 log log1p sin cos tanh erf sigmoid relu
-        softplus gelu silu isnan isinf logical_not bitwise_not"""
+    ops = """neg abs sign square sqrt rsqrt reciprocal floor ceil round exp expm1 log log1p sin cos tanh erf sigmoid
+        relu softplus gelu silu isnan isinf logical_not bitwise_not"""
     for op in ops.split():
         yield from each(op, [special(dtype) for dtype in dtypes_for(op)] + layouts())
         if not op.startswith("is"):

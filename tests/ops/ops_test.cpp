@@ -6,6 +6,7 @@
 
 #include <cmath>
 #include <cstdlib>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <map>
@@ -89,7 +90,7 @@ Value decode(const json& value, const Call& call, Device device) {
     for (const json& item : value) items.push_back(decode(item, call, device));
     return items;
   }
-  const std::string text = value;
+  std::string text = value;
   if (const auto dtype = weft::dtype_named(text)) return *dtype;
   const auto input = answers().inputs.find(call.place.substr(0, call.place.find(':') + 1) + text);
   if (input == answers().inputs.end()) return text;
@@ -198,7 +199,8 @@ std::string difference(const Call& call, Device device) {
 
 void check(const Call& call, Device device) {
   INFO(call.place << " " << call.op << " " << call.arguments << " " << call.keywords);
-  CHECK(difference(call, device) == "");
+  const std::string none;
+  CHECK(difference(call, device) == none);
 }
 
 }  // namespace

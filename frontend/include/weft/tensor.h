@@ -8,11 +8,14 @@
 #include <string>
 #include <utility>
 
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists.
 #define WEFT_AFTER(...) __VA_OPT__(, ) __VA_ARGS__
-#define WEFT_EACH_COMPOUND_OPERATOR(X)                                                                      \
-  X(+=, add)                                                                                                \
-  X(-=, sub) X(*=, mul) X(/=, div) X(%=, remainder) X(&=, bitwise_and) X(|=, bitwise_or) X(^=, bitwise_xor) \
-      X(<<=, bitwise_left_shift) X(>>=, bitwise_right_shift)
+#define WEFT_EACH_COMPOUND_OPERATOR(X)                                                                           \
+  X(+=, add)                                                                                                     \
+  X(-=, sub)                                                                                                     \
+  X(*=, mul)                                                                                                     \
+  X(/=, div) X(%=, remainder) X(&=, bitwise_and) X(|=, bitwise_or) X(^=, bitwise_xor) X(<<=, bitwise_left_shift) \
+      X(>>=, bitwise_right_shift)
 
 namespace weft {
 
@@ -110,7 +113,20 @@ class Tensor {
   template <class... Arguments>
   Ref operator()(IndexText<sizeof...(Arguments)> index, const Arguments&... arguments) const&;
 
-#define WEFT_VIEW(Result, name, parameters, arguments) [[nodiscard]] Result name parameters const&;
+  // A view of a temporary that nothing else shares, such as `x.flip(0)[0]`, refuses assignment.
+  // Templates put off the bodies until Ref is complete.
+  Ref operator[](IndexText<0> index) &&;
+  Ref operator[](const Operand& index) &&;
+  template <class... Arguments>
+  Ref operator()(IndexText<sizeof...(Arguments)> index, const Arguments&... arguments) &&;
+
+#define WEFT_VIEW(Result, name, parameters, arguments)                           \
+  [[nodiscard]] Result name parameters const&;                                   \
+  template <class Self = Tensor>                                                 \
+  [[nodiscard]] auto name parameters&& {                                         \
+    const bool unshared = is_unshared();                                         \
+    return cut_off_if(unshared, static_cast<const Self&>(*this).name arguments); \
+  }
 #include <weft/view_list.h>
 
   // The forms with a leading dim are templates so that they lose ties: GCC 12 takes `{.dim = 1}` for a list of dims.
@@ -144,8 +160,15 @@ class Tensor {
 
  protected:
   [[nodiscard]] Ref index(std::string_view text, std::initializer_list<Operand> arguments) const;
+  template <class Views>
+  static Views cut_off_if(bool condition, Views views) {
+    views.cut_off_ |= condition;
+    return views;
+  }
 
  private:
+  [[nodiscard]] bool is_unshared() const;
+
   friend frontend::Access;
   std::shared_ptr<frontend::TensorImpl> impl_;
 };
@@ -153,7 +176,8 @@ class Tensor {
 /// What unbind, split and chunk return. `parts[0] = y` writes to the tensor that was split.
 class Refs {
  public:
-  [[nodiscard]] Ref operator[](std::size_t position) const;
+  [[nodiscard]] Ref operator[](std::size_t position) const&;
+  [[nodiscard]] Ref operator[](std::size_t position) &&;
   [[nodiscard]] std::size_t size() const { return parts_.size(); }
   [[nodiscard]] auto begin() const { return parts_.begin(); }
   [[nodiscard]] auto end() const { return parts_.end(); }
@@ -161,7 +185,7 @@ class Refs {
 
  private:
   friend frontend::Access;
-  friend Ref;
+  friend Tensor;
   std::vector<Tensor> parts_;
   /// Nothing that has a name would see a write.
   bool cut_off_ = false;
@@ -174,13 +198,13 @@ class Ref : public Tensor {
   Ref(const Ref&) = default;
   Ref(Ref&&) noexcept = default;
 
-  // NOLINTBEGIN(misc-unconventional-assign-operator)
+  // NOLINTBEGIN(bugprone-unhandled-self-assignment): a write reads its whole source first.
   void operator=(const Operand& value) && { assign(value); }
   void operator=(const Ref& value) && { assign(value); }
   /// Use copy_ to write to a named Ref, or declare it as a Tensor to rebind it.
   void operator=(const Operand& value) & = delete;
   void operator=(const Ref& value) & = delete;
-  // NOLINTEND(misc-unconventional-assign-operator)
+  // NOLINTEND(bugprone-unhandled-self-assignment)
 
 #define WEFT_COMPOUND(sign, name)              \
   using Tensor::operator sign;                 \
@@ -207,12 +231,14 @@ class Ref : public Tensor {
 
  private:
   friend frontend::Access;
-  friend Refs;
+  friend Tensor;
   explicit Ref(Tensor tensor) : Tensor(std::move(tensor)) {}
   void assign(const Operand& value) const;
   void write_back() const;
-  [[nodiscard]] Ref derive(Ref view) const;
-  [[nodiscard]] Refs derive(Refs views) const;
+  template <class Views>
+  [[nodiscard]] Views derive(Views views) const {
+    return cut_off_if(cut_off_ || selection_ != nullptr, std::move(views));
+  }
 
   /// Set where lists, tensors or masks chose the elements, so that this is a copy.
   std::shared_ptr<const frontend::Selection> selection_;
@@ -225,8 +251,15 @@ Ref Tensor::operator()(IndexText<sizeof...(Arguments)> index, const Arguments&..
   return this->index(index.text, {arguments...});
 }
 
-#define WEFT_VIEW(Result, name, parameters, arguments)                                           \
-  inline Result name(const Tensor& input WEFT_AFTER parameters) { return input.name arguments; } \
+template <class... Arguments>
+Ref Tensor::operator()(IndexText<sizeof...(Arguments)> index, const Arguments&... arguments) && {
+  const bool unshared = is_unshared();
+  return cut_off_if(unshared, this->index(index.text, {arguments...}));
+}
+
+#define WEFT_VIEW(Result, name, parameters, arguments)                                                 \
+  inline Result name(const Tensor& input WEFT_AFTER parameters) { return input.name arguments; }       \
+  inline Result name(Tensor&& input WEFT_AFTER parameters) { return std::move(input).name arguments; } \
   inline Result name(Ref&& input WEFT_AFTER parameters) { return std::move(input).name arguments; }
 #include <weft/view_list.h>
 
@@ -250,5 +283,6 @@ std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 
 }  // namespace weft
 
+// NOLINTEND(bugprone-macro-parentheses)
 #undef WEFT_AFTER
 #undef WEFT_EACH_COMPOUND_OPERATOR

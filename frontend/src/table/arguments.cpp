@@ -15,83 +15,87 @@ bool holds(const Value& value) {
 
 template <class Item>
 bool is_list_of(const Value& value) {
-  return holds<List>(value) && std::ranges::all_of(std::get<List>(value), Argument<Item>::matches);
+  return holds<List>(value) && std::ranges::all_of(std::get<List>(value), Converter<Item>::matches);
 }
 
 template <class Item>
 std::vector<Item> list_of(const Value& value, Device device) {
   std::vector<Item> items;
   items.reserve(std::get<List>(value).size());
-  for (const Value& item : std::get<List>(value)) items.push_back(Argument<Item>::from(item, device));
+  for (const Value& item : std::get<List>(value)) items.push_back(Converter<Item>::from(item, device));
   return items;
 }
 
 }  // namespace
 
-bool Argument<Tensor>::matches(const Value& value) { return holds<Tensor>(value); }
-Tensor Argument<Tensor>::from(const Value& value, Device) { return std::get<Tensor>(value); }
+bool Converter<Tensor>::matches(const Value& value) { return holds<Tensor>(value); }
+Tensor Converter<Tensor>::from(const Value& value, Device) { return std::get<Tensor>(value); }
 
-bool Argument<Operand>::matches(const Value& value) { return holds<Tensor>(value) || Argument<Number>::matches(value); }
-Operand Argument<Operand>::from(const Value& value, Device) { return *operand_of(value); }
+bool Converter<Operand>::matches(const Value& value) {
+  return holds<Tensor>(value) || Converter<Number>::matches(value);
+}
+Operand Converter<Operand>::from(const Value& value, Device) { return *operand_of(value); }
 
-bool Argument<Number>::matches(const Value& value) {
+bool Converter<Number>::matches(const Value& value) {
   if (const auto* tensor = std::get_if<Tensor>(&value)) return tensor->dim() == 0;
   return holds<bool>(value) || holds<std::int64_t>(value) || holds<double>(value);
 }
-Number Argument<Number>::from(const Value& value, Device) {
+Number Converter<Number>::from(const Value& value, Device) {
   return holds<Tensor>(value) ? std::get<Tensor>(value).item() : operand_of(value)->number();
 }
 
-bool Argument<std::int64_t>::matches(const Value& value) {
+bool Converter<std::int64_t>::matches(const Value& value) {
   if (const auto* tensor = std::get_if<Tensor>(&value)) return tensor->dim() == 0 && is_integer(tensor->dtype());
   // Many writers of JSON give 3.0 for a size.
   if (const auto* number = std::get_if<double>(&value))
     return *number == std::floor(*number) && std::abs(*number) <= 0x1p53;
   return holds<std::int64_t>(value);
 }
-std::int64_t Argument<std::int64_t>::from(const Value& value, Device device) {
+std::int64_t Converter<std::int64_t>::from(const Value& value, Device device) {
   if (const auto* number = std::get_if<double>(&value)) return static_cast<std::int64_t>(*number);
-  return Argument<Number>::from(value, device).as_integer();
+  return Converter<Number>::from(value, device).as_integer();
 }
 
-bool Argument<double>::matches(const Value& value) { return Argument<Number>::matches(value); }
-double Argument<double>::from(const Value& value, Device device) {
-  return Argument<Number>::from(value, device).real();
+bool Converter<double>::matches(const Value& value) { return Converter<Number>::matches(value); }
+double Converter<double>::from(const Value& value, Device device) {
+  return Converter<Number>::from(value, device).real();
 }
 
-bool Argument<bool>::matches(const Value& value) { return holds<bool>(value); }
-bool Argument<bool>::from(const Value& value, Device) { return std::get<bool>(value); }
+bool Converter<bool>::matches(const Value& value) { return holds<bool>(value); }
+bool Converter<bool>::from(const Value& value, Device) { return std::get<bool>(value); }
 
-bool Argument<std::string_view>::matches(const Value& value) { return holds<std::string>(value); }
-std::string_view Argument<std::string_view>::from(const Value& value, Device) { return std::get<std::string>(value); }
+bool Converter<std::string_view>::matches(const Value& value) { return holds<std::string>(value); }
+std::string_view Converter<std::string_view>::from(const Value& value, Device) { return std::get<std::string>(value); }
 
-bool Argument<DType>::matches(const Value& value) { return holds<DType>(value); }
-DType Argument<DType>::from(const Value& value, Device) { return std::get<DType>(value); }
+bool Converter<DType>::matches(const Value& value) { return holds<DType>(value); }
+DType Converter<DType>::from(const Value& value, Device) { return std::get<DType>(value); }
 
-bool Argument<Device>::matches(const Value& value) { return holds<std::monostate>(value) || holds<std::string>(value); }
+bool Converter<Device>::matches(const Value& value) {
+  return holds<std::monostate>(value) || holds<std::string>(value);
+}
 /// Code that says "cpu", PyTorch's default, runs wherever the caller runs it.
-Device Argument<Device>::from(const Value& value, Device device) {
+Device Converter<Device>::from(const Value& value, Device device) {
   const auto* name = std::get_if<std::string>(&value);
   return name == nullptr || *name == "cpu" ? device : Device::named(*name);
 }
 
-bool Argument<Shape>::matches(const Value& value) { return is_list_of<std::int64_t>(value); }
-Shape Argument<Shape>::from(const Value& value, Device device) { return list_of<std::int64_t>(value, device); }
+bool Converter<Shape>::matches(const Value& value) { return is_list_of<std::int64_t>(value); }
+Shape Converter<Shape>::from(const Value& value, Device device) { return list_of<std::int64_t>(value, device); }
 
-bool Argument<Dims>::matches(const Value& value) {
-  return Argument<std::int64_t>::matches(value) || is_list_of<std::int64_t>(value);
+bool Converter<Dims>::matches(const Value& value) {
+  return Converter<std::int64_t>::matches(value) || is_list_of<std::int64_t>(value);
 }
-Dims Argument<Dims>::from(const Value& value, Device device) {
-  return holds<List>(value) ? Dims(list_of<std::int64_t>(value, device)) : Argument<std::int64_t>::from(value, device);
+Dims Converter<Dims>::from(const Value& value, Device device) {
+  return holds<List>(value) ? Dims(list_of<std::int64_t>(value, device)) : Converter<std::int64_t>::from(value, device);
 }
 
-bool Argument<std::vector<Tensor>>::matches(const Value& value) { return is_list_of<Tensor>(value); }
-std::vector<Tensor> Argument<std::vector<Tensor>>::from(const Value& value, Device device) {
+bool Converter<std::vector<Tensor>>::matches(const Value& value) { return is_list_of<Tensor>(value); }
+std::vector<Tensor> Converter<std::vector<Tensor>>::from(const Value& value, Device device) {
   return list_of<Tensor>(value, device);
 }
 
-bool Argument<Value>::matches(const Value&) { return true; }
-Value Argument<Value>::from(const Value& value, Device) { return value; }
+bool Converter<Value>::matches(const Value&) { return true; }
+Value Converter<Value>::from(const Value& value, Device) { return value; }
 
 Value result_value(const Tensor& tensor) { return tensor; }
 Value result_value(const ValuesIndices& pair) { return List{pair.values, pair.indices}; }

@@ -7,39 +7,39 @@ namespace weft::frontend {
 
 /// `matches` decides between signatures, and never evaluates. `from` converts a value that matches.
 template <class T>
-struct Argument;
+struct Converter;
 
-#define WEFT_ARGUMENT(Type, text)                        \
+#define WEFT_CONVERTER(Type, text)                       \
   template <>                                            \
-  struct Argument<Type> {                                \
+  struct Converter<Type> {                               \
     static constexpr std::string_view kName = text;      \
     static bool matches(const Value& value);             \
     static Type from(const Value& value, Device device); \
   };
-WEFT_ARGUMENT(Tensor, "tensor")
-WEFT_ARGUMENT(Operand, "tensor or number")
-WEFT_ARGUMENT(Number, "number")
-WEFT_ARGUMENT(std::int64_t, "int")
-WEFT_ARGUMENT(double, "float")
-WEFT_ARGUMENT(bool, "bool")
-WEFT_ARGUMENT(std::string_view, "string")
-WEFT_ARGUMENT(DType, "dtype")
-WEFT_ARGUMENT(Device, "device")
-WEFT_ARGUMENT(Shape, "list of int")
-WEFT_ARGUMENT(Dims, "int or list of int")
-WEFT_ARGUMENT(std::vector<Tensor>, "list of tensor")
-WEFT_ARGUMENT(Value, "value")
-#undef WEFT_ARGUMENT
+WEFT_CONVERTER(Tensor, "tensor")
+WEFT_CONVERTER(Operand, "tensor or number")
+WEFT_CONVERTER(Number, "number")
+WEFT_CONVERTER(std::int64_t, "int")
+WEFT_CONVERTER(double, "float")
+WEFT_CONVERTER(bool, "bool")
+WEFT_CONVERTER(std::string_view, "string")
+WEFT_CONVERTER(DType, "dtype")
+WEFT_CONVERTER(Device, "device")
+WEFT_CONVERTER(Shape, "list of int")
+WEFT_CONVERTER(Dims, "int or list of int")
+WEFT_CONVERTER(std::vector<Tensor>, "list of tensor")
+WEFT_CONVERTER(Value, "value")
+#undef WEFT_CONVERTER
 
 template <class T>
-struct Argument<std::optional<T>> {
-  static constexpr std::string_view kName = Argument<T>::kName;
+struct Converter<std::optional<T>> {
+  static constexpr std::string_view kName = Converter<T>::kName;
   static bool matches(const Value& value) {
-    return std::holds_alternative<std::monostate>(value) || Argument<T>::matches(value);
+    return std::holds_alternative<std::monostate>(value) || Converter<T>::matches(value);
   }
   static std::optional<T> from(const Value& value, Device device) {
     if (std::holds_alternative<std::monostate>(value)) return std::nullopt;
-    return Argument<T>::from(value, device);
+    return Converter<T>::from(value, device);
   }
 };
 

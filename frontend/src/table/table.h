@@ -47,10 +47,10 @@ struct Row {
     const auto call = [](void (*erased)(), Form::Bound arguments, Device device) {
       return [&]<std::size_t... I>(std::index_sequence<I...>) {
         const auto typed = reinterpret_cast<Result (*)(Types...)>(erased);
-        return result_value(typed(Argument<std::decay_t<Types>>::from(*arguments[I], device)...));
+        return result_value(typed(Converter<std::decay_t<Types>>::from(*arguments[I], device)...));
       }(std::index_sequence_for<Types...>());
     };
-    return add_form(signature, {{Argument<std::decay_t<Types>>::kName, Argument<std::decay_t<Types>>::matches}...},
+    return add_form(signature, {{Converter<std::decay_t<Types>>::kName, Converter<std::decay_t<Types>>::matches}...},
                     {{}, reinterpret_cast<void (*)()>(function), call});
   }
 

@@ -88,7 +88,7 @@ std::string to_text(const Number& number) {
   return fmt::format("{}", number.real());
 }
 
-const Number& fitting(const char* op, const Number& number, DType dtype) {
+Number fitting(const char* op, const Number& number, DType dtype) {
   if (!fits(number, dtype)) fail("{}: the value {} does not fit {}", op, to_text(number), name_of(dtype));
   return number;
 }

@@ -24,7 +24,7 @@ constexpr DType widened(DType dtype) { return is_half(dtype) ? DType::Float32 : 
 
 std::string to_text(const Number& number);
 /// Returns the number, or throws if the dtype cannot hold it.
-const Number& fitting(const char* op, const Number& number, DType dtype);
+Number fitting(const char* op, const Number& number, DType dtype);
 
 /// The node of a tensor that holds one number. It converts as a cast does.
 engine::NodePtr filled(const Number& number, DType dtype, const Shape& shape);

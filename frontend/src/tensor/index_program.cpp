@@ -193,7 +193,7 @@ Literal literal_of(const char* op, const Value& value) {
     std::vector<Literal> rows;
     rows.reserve(list->size());
     for (const Value& row : *list) rows.push_back(literal_of(op, row));
-    return Literal(rows.data(), rows.data() + rows.size());  // NOLINT(modernize-return-braced-init-list)
+    return Literal(rows.data(), rows.data() + rows.size());
   }
   const std::optional<Operand> operand = operand_of(value);
   if (!operand || (operand->is_tensor() && operand->tensor().numel() != 1)) {

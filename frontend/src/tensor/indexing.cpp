@@ -275,7 +275,7 @@ void write_selection(const Selection& selection, const Operand& value) {
   }
 
   const bool one_mask = selection.pickers.size() == 1 && is_mask(selection.pickers[0].index);
-  if (value.is_tensor() && !(one_mask && value.tensor().numel() == 1)) {
+  if (value.is_tensor() && (!one_mask || value.tensor().numel() != 1)) {
     check_same_dtype("setitem", "a value for picked elements", value.tensor(), view);
   }
   const Expr node = value_node(view, value);

@@ -25,8 +25,8 @@ Ref ref_to(Selection selection) {
 void refuse_if(bool cut_off) {
   if (!cut_off) return;
   fail(
-      "this assignment would be lost, because its target is a temporary copy: indexing with lists, tensors or masks "
-      "copies, and so does a reshape that cannot be a view");
+      "this assignment would be lost, because its target is part of a temporary copy, such as an op's result, an index "
+      "with lists, tensors or masks, or a reshape that cannot be a view");
 }
 
 }  // namespace
@@ -50,6 +50,12 @@ Ref Tensor::operator[](IndexText<0> index) const& { return this->index(index.tex
 
 Ref Tensor::operator[](const Operand& index) const& { return this->index("{}", {index}); }
 
+Ref Tensor::operator[](IndexText<0> index) && { return std::move(*this)(index); }
+
+Ref Tensor::operator[](const Operand& index) && { return std::move(*this)("{}", index); }
+
+bool Tensor::is_unshared() const { return frontend::impl_of(*this).cell.use_count() == 1 && impl_.use_count() == 1; }
+
 void Ref::assign(const Operand& value) const {
   refuse_if(cut_off_);
   write_selection(selection_ ? *selection_ : Selection{*this, {}}, value);
@@ -60,19 +66,14 @@ void Ref::write_back() const {
   if (selection_) write_selection(*selection_, *this);
 }
 
-Ref Ref::derive(Ref view) const {
-  view.cut_off_ |= cut_off_ || selection_ != nullptr;
-  return view;
-}
-
-Refs Ref::derive(Refs views) const {
-  views.cut_off_ = cut_off_ || selection_ != nullptr;
-  return views;
-}
-
-Ref Refs::operator[](std::size_t position) const {
+Ref Refs::operator[](std::size_t position) const& {
   if (position >= parts_.size()) fail("there is no part {} among {} parts", position, parts_.size());
-  return cut_off_ ? Access::cut_off(parts_[position]) : Access::ref(parts_[position]);
+  return Access::ref(parts_[position]);
+}
+
+Ref Refs::operator[](std::size_t position) && {
+  Ref part = (*this)[position];
+  return cut_off_ ? Access::cut_off(std::move(part)) : part;
 }
 
 }  // namespace weft
