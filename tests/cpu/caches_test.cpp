@@ -1,4 +1,5 @@
 // The kernel caches and the memory pool.
+#include <engine/plan.h>
 #include <runtime/counters.h>
 #include <sys/resource.h>
 #include <weft/error.h>
@@ -7,8 +8,10 @@
 #include <atomic>
 #include <cstring>
 #include <fstream>
+#include <list>
 #include <thread>
 
+#include "cpu/linker.h"
 #include "disk_cache.h"
 #include "harness.h"
 
@@ -125,6 +128,23 @@ TEST_CASE("threads compile a kernel once, and a fork in their midst still compil
   }
   CHECK(wrong == 0);
   CHECK(stats().compiled - before == 10);
+}
+
+TEST_CASE("a routine's memory is freed with it") {
+  const Plan plan = make_plan({{{iota(100)}}}, {});
+  const std::string object = codegen::cpu::compile_object({.code = &plan.codes.at(0)});
+  const auto executable_mappings = [] {
+    std::ifstream maps("/proc/self/maps");
+    int count = 0;
+    for (std::string line; std::getline(maps, line);) count += line.find(" r-xp ") != std::string::npos ? 1 : 0;
+    return count;
+  };
+  const int before = executable_mappings();
+  std::list<runtime::cpu::LinkedRoutine> routines;
+  for (int i = 0; i < 50; ++i) routines.emplace_back(object);
+  CHECK(executable_mappings() > before);
+  routines.clear();
+  CHECK(executable_mappings() == before);
 }
 
 TEST_CASE("host memory is aligned, counted and reused") {

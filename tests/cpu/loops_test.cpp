@@ -184,6 +184,26 @@ TEST_CASE("large outputs are right at any alignment") {
   }
 }
 
+TEST_CASE("transposed inputs are read in blocks") {
+  for (const DType dtype : kOneOfEachWidth) {
+    Inputs inputs;
+    const NodePtr x = permute(inputs.whole(dtype, {2, 301, 211}), {0, 2, 1});
+    const NodePtr y = permute(inputs.whole(dtype, {2, 301, 211}), {0, 2, 1});
+    inputs.check(elementwise(Op::Max, {x, y}));
+    inputs.check(scan(Combiner::Max, {x}, 2));
+  }
+}
+
+TEST_CASE("long kernels, which interleave their vectors, give the same results") {
+  Inputs inputs;
+  const NodePtr x = inputs.whole(DType::Float32, {300, 39, 151});
+  for (const std::size_t axis : {1U, 2U}) {
+    const NodePtr table = anova(x, axis);
+    inputs.check(table);
+    inputs.check(reduce(Combiner::Max, lagged_difference(table, axis, 2), {axis}));
+  }
+}
+
 TEST_CASE("one thread gives the same bits as several") {
   Inputs inputs;
   const NodePtr x = inputs.uniform(DType::Float64, {301, 517}, -1, 1);

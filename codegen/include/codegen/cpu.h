@@ -25,6 +25,14 @@ struct Source {
   /// The streams whose stores go around the cache. Their stores have no guard, leave no gaps along the last axis and
   /// have vectors of at least 16 bytes. Other threads see them after a store fence.
   std::vector<std::size_t> uncached_streams = {};
+  /// The streams whose loads also fetch what lies Frame::lookaheads further on. Their last strides are 1 to 4.
+  std::vector<std::size_t> prefetched_streams = {};
+  /// The loads that read transposed blocks. They have no guard or operand, and stride 1 on the last axis but one.
+  std::vector<engine::ValueId> transposed_loads = {};
+  /// How many vectors the inner loop interleaves, instruction by instruction, to overlap their latencies.
+  std::int64_t interleaved_vectors = 1;
+
+  auto operator<=>(const Source&) const = default;
 };
 
 /// Equal for equal sources only.
@@ -34,11 +42,15 @@ std::string key_of(const Source& source);
 struct Frame {
   const std::int64_t* arguments = nullptr;
   std::byte* const* pointers = nullptr;
+  /// In bytes, for each stream.
+  const std::int64_t* lookaheads = nullptr;
   /// One interval for each axis, none empty.
   const engine::Interval* box = nullptr;
   /// The states of scans and delays: state_bytes() of them, aligned to 64. They start afresh if the box begins at 0
   /// on the sweep axis, and else continue from a box that had the same extents on all other axes.
   std::byte* state = nullptr;
+  /// Has panel_bytes() for each transposed load.
+  std::byte* panels = nullptr;
   /// The first fault lands here.
   engine::Fault* fault = nullptr;
   /// Whether the states pass from or to another box. If not, the rows before the sweep axis share theirs.
@@ -52,6 +64,8 @@ constexpr const char* kRoutineName = "weft_routine";
 
 std::int64_t state_bytes(const engine::Code& code, Isa isa, const std::vector<std::int64_t>& extents,
                          bool shares_sweep);
+
+std::int64_t panel_bytes(DType dtype, Isa isa, std::int64_t columns);
 
 /// An ELF object that defines kRoutineName. It may call SLEEF and the C library. Threads may compile at once.
 std::string compile_object(const Source& source);

@@ -56,6 +56,12 @@ Value* Builder::widen(Value* value) {
 
 Value* Builder::lane_numbers(Type* element) { return CreateStepVector(vector_of(element)); }
 
+Value* Builder::lanes_before(Value* bound, Value* index) {
+  Value* count = CreateSub(CreateBinaryIntrinsic(llvm::Intrinsic::smax, bound, index), index);
+  count = CreateTrunc(CreateBinaryIntrinsic(llvm::Intrinsic::umin, count, int64(lanes)), getInt32Ty());
+  return CreateICmpSLT(lane_numbers(getInt32Ty()), widen(count));
+}
+
 Value* Builder::shuffle(Value* a, Value* b, unsigned count, function_ref<unsigned(unsigned)> source) {
   llvm::SmallVector<int, 64> sources;
   for (unsigned lane = 0; lane < count; ++lane) sources.push_back(static_cast<int>(source(lane)));

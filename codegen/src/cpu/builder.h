@@ -42,6 +42,8 @@ class Builder : public llvm::IRBuilder<> {
   Value* widen(Value* value);
   /// 0, 1, 2, ...
   Value* lane_numbers(Type* element);
+  /// The lanes of the vector at `index` whose positions are below `bound`.
+  Value* lanes_before(Value* bound, Value* index);
   /// Lane k of the result is lane `source(k)` of `a` followed by `b`, or of zeros if there is no `b`.
   Value* shuffle(Value* a, Value* b, unsigned count, function_ref<unsigned(unsigned)> source);
   Value* slice(Value* vector, unsigned begin, unsigned count);

@@ -8,6 +8,7 @@
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/TargetRegistry.h>
 #include <llvm/Pass.h>
+#include <llvm/Support/CommandLine.h>
 #include <llvm/Support/TargetSelect.h>
 #include <llvm/Target/TargetMachine.h>
 #include <llvm/Transforms/Scalar.h>
@@ -28,6 +29,9 @@ const llvm::Target& x86() {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
+    // It takes half of the compile time, and x86's addressing already covers a base plus a scaled index.
+    // The option is global, but this copy of LLVM is Weft's own.
+    llvm::cl::getRegisteredOptions()["disable-lsr"]->addOccurrence(0, "", "true");
     std::string error;
     return llvm::TargetRegistry::lookupTarget(kTriple, error);
   }();
@@ -76,7 +80,9 @@ std::string_view name_of(Isa isa) {
 }
 
 std::string key_of(const Source& source) {
-  return fmt::format("{} [{}]\n{}", name_of(source.isa), fmt::join(source.uncached_streams, " "),
+  return fmt::format("{}, uncached [{}], prefetched [{}], transposed [{}], interleaved {}\n{}", name_of(source.isa),
+                     fmt::join(source.uncached_streams, " "), fmt::join(source.prefetched_streams, " "),
+                     fmt::join(source.transposed_loads, " "), source.interleaved_vectors,
                      engine::to_string(*source.code));
 }
 

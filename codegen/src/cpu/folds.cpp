@@ -32,6 +32,10 @@ Value* last_lane(Builder& b, Value* vector) {
 
 Value* Fold::apply(Op op, Value* x, Value* y) const { return compute(b, op, dtype_, {x, y}); }
 
+Value* Fold::identity(std::size_t operand) const {
+  return b.widen(b.constant(dtype_, engine::identity_of(combiner_, dtype_, operand)));
+}
+
 Values Fold::initial_state() const {
   if (combiner_ == Combiner::Linear) return {b.constant(dtype_, 0)};
   Values state = {b.constant(dtype_, engine::identity_of(combiner_, dtype_))};
@@ -73,7 +77,7 @@ Value* Fold::result_of(ArrayRef<Value*> state) const {
 Values Fold::neutralize(ArrayRef<Value*> operands, Value* mask) const {
   Values result(operands);
   for (std::size_t k = 0; mask != nullptr && k < result.size(); ++k) {
-    result[k] = b.CreateSelect(mask, result[k], b.widen(b.constant(dtype_, engine::identity_of(combiner_, dtype_, k))));
+    result[k] = b.CreateSelect(mask, result[k], identity(k));
   }
   return result;
 }
@@ -89,14 +93,12 @@ Values Fold::prefixes(ArrayRef<Value*> operands) const {
   Values current(operands);
   for (unsigned half = 1; half < b.lanes; half *= 2) {
     Values earlier;
-    for (Value* x : current) {
-      earlier.push_back(b.shuffle(x, nullptr, b.lanes, [&](unsigned lane) { return (lane | (2 * half - 1)) - half; }));
-    }
-    const Values composed = compose(earlier, current);
     for (std::size_t k = 0; k < current.size(); ++k) {
-      current[k] = b.shuffle(current[k], composed[k], b.lanes,
-                             [&](unsigned lane) { return (lane & half) != 0 ? b.lanes + lane : lane; });
+      earlier.push_back(b.shuffle(current[k], identity(k), b.lanes, [&](unsigned lane) {
+        return (lane & half) != 0 ? (lane | (2 * half - 1)) - half : b.lanes + lane;
+      }));
     }
+    current = compose(earlier, current);
   }
   return current;
 }
@@ -157,9 +159,9 @@ Value* Fold::scan_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) c
   const Values prefix = prefixes(steps);
   Values whole;
   for (Value* part : prefix) whole.push_back(last_lane(b, part));
-  // The next state equals the last result, but this way it waits for no shuffle.
-  auto* next = b.variable(step(state, whole)[0]);
+  // The next state equals the last result, but where a step is cheap, repeating it beats waiting for a shuffle.
   Value* result = step(state, prefix)[0];
+  auto* next = b.variable(combiner_ == Combiner::LogSumExp ? last_lane(b, result) : step(state, whole)[0]);
   const bool has_room =
       combiner_ == Combiner::Sum && dtype_ == DType::Float64 && llvm::isa<llvm::FPExtInst>(operands[0]);
   result =

@@ -25,6 +25,7 @@ class Fold {
 
  private:
   [[nodiscard]] Value* apply(engine::Op op, Value* x, Value* y) const;
+  [[nodiscard]] Value* identity(std::size_t operand) const;
   [[nodiscard]] Values compose(ArrayRef<Value*> earlier, ArrayRef<Value*> later) const;
   [[nodiscard]] Values prefixes(ArrayRef<Value*> operands) const;
   [[nodiscard]] Values scan_in_order(ArrayRef<Value*> state, ArrayRef<Value*> operands) const;

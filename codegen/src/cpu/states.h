@@ -2,15 +2,10 @@
 
 #include <map>
 
-#include "cpu/builder.h"
+#include "cpu/frame_reader.h"
 #include "cpu/state_layout.h"
 
 namespace weft::codegen::cpu {
-
-struct Range {
-  Value* begin = nullptr;
-  Value* end = nullptr;
-};
 
 /// The states of a routine's scans and delays. Along an outer axis they stay in memory, so that the loops can walk
 /// the tensors in order. Along the last axis they are in registers, and in memory only between boxes.
@@ -21,7 +16,7 @@ class States {
   /// These bracket the loop over each axis.
   void before_loop(std::size_t axis);
   void after_loop(std::size_t axis);
-  /// At the start of each round of the loop.
+  /// At the start of each round of the loop, and before each use of a vector on the last axis.
   void move_to(std::size_t axis, Value* index);
 
   /// The value of a Scan or a Delay.

@@ -29,17 +29,17 @@ void store_uncached(Builder& b, Value* words, Value* address) {
 }  // namespace
 
 UncachedRow::UncachedRow(Builder& builder, Value* start, unsigned vector_bytes)
-    : b(builder), words_(words_per_store(b, vector_bytes)), skew_(skew_of(b, start, words_)) {
-  Value* is_possible = b.CreateIsNull(can_realign() ? b.CreateAnd(skew_, kWordBytes - 1) : skew_);
-  Value* after_head = b.byte_offset(start, skew_);
-  cached_end_ = b.CreateSelect(is_possible, after_head, b.CreateIntToPtr(b.int64(-1), b.getPtrTy()));
+    : b(builder), words_(words_per_store(b, vector_bytes)) {
+  Value* skew = skew_of(b, start, words_);
+  Value* is_possible = b.CreateIsNull(can_realign() ? b.CreateAnd(skew, kWordBytes - 1) : skew);
+  skew_ = b.CreateSelect(is_possible, skew, b.int64(0));
+  cached_end_ = b.CreateSelect(is_possible, b.byte_offset(start, skew), b.CreateIntToPtr(b.int64(-1), b.getPtrTy()));
 
-  Value* skew_words = b.CreateSelect(is_possible, b.CreateUDiv(skew_, b.int64(kWordBytes)), b.int64(0));
-  Value* head_words =
-      b.CreateVectorSplat(words_, b.CreateSub(b.getInt32(words_), b.CreateTrunc(skew_words, b.getInt32Ty())));
-  Value* numbers = b.CreateStepVector(head_words->getType());
-  head_ = b.CreateICmpSLT(numbers, head_words);
-  sources_ = b.CreateAdd(numbers, head_words);
+  Value* skew_words =
+      b.CreateVectorSplat(words_, b.CreateTrunc(b.CreateUDiv(skew_, b.int64(kWordBytes)), b.getInt32Ty()));
+  Value* numbers = b.CreateStepVector(skew_words->getType());
+  from_later_ = b.CreateICmpSGE(numbers, skew_words);
+  sources_ = b.CreateSub(b.CreateAdd(numbers, b.like(numbers, words_)), skew_words);
   previous_ = b.variable(b.like(numbers, 0));
 }
 
@@ -51,22 +51,22 @@ Value* UncachedRow::realign(Value* earlier, Value* later) {
     return b.CreateIntrinsic(later->getType(), permute, {earlier, sources_, later});
   }
   return b.CreateIntrinsic(later->getType(), llvm::Intrinsic::x86_avx2_permd,
-                           {b.CreateSelect(head_, later, earlier), sources_});
+                           {b.CreateSelect(b.CreateVectorReverse(from_later_), later, earlier), sources_});
 }
 
 void UncachedRow::write(Value* address, Value* vector) {
   for (Value* words : split_into_stores(b, vector, words_)) {
-    const auto store_head = [&] {
+    // Even the masked stores are aligned: one that reaches into a line, however masked, pulls it into the cache.
+    Value* aligned = b.byte_offset(address, b.CreateNeg(skew_));
+    Value* moved = realign(b.get(previous_), words);
+    const auto store_cached = [&] {
       if (can_realign()) {
-        b.CreateMaskedStore(words, address, llvm::Align(1), head_);
+        b.CreateMaskedStore(moved, aligned, llvm::Align(1), from_later_);
       } else {
-        b.CreateAlignedStore(words, address, llvm::Align(1));
+        b.CreateAlignedStore(moved, aligned, llvm::Align(1));
       }
     };
-    b.when(
-        b.CreateICmpUGE(address, cached_end_),
-        [&] { store_uncached(b, realign(b.get(previous_), words), b.byte_offset(address, b.CreateNeg(skew_))); },
-        store_head);
+    b.when(b.CreateICmpUGE(address, cached_end_), [&] { store_uncached(b, moved, aligned); }, store_cached);
     b.set(previous_, words);
     address = b.byte_offset(address, std::int64_t{words_} * kWordBytes);
   }
@@ -75,8 +75,9 @@ void UncachedRow::write(Value* address, Value* vector) {
 void UncachedRow::finish(Value* end) {
   if (!can_realign()) return;
   b.when(b.CreateIsNotNull(skew_), [&] {
-    b.CreateMaskedStore(b.get(previous_), b.byte_offset(end, -std::int64_t{words_} * kWordBytes), llvm::Align(1),
-                        b.CreateNot(head_));
+    Value* last = b.get(previous_);
+    b.CreateMaskedStore(realign(last, last), b.byte_offset(end, b.CreateNeg(skew_)), llvm::Align(1),
+                        b.CreateNot(from_later_));
   });
 }
 

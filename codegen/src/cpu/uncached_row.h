@@ -26,9 +26,10 @@ class UncachedRow {
   unsigned words_;
   /// How many bytes the vectors lie past aligned addresses.
   Value* skew_;
-  /// Stores before this address are ordinary ones, of the words in `head_`.
+  /// Stores before this address are ordinary ones.
   Value* cached_end_;
-  Value* head_;
+  /// The words of an aligned store that come from the later of two registers.
+  Value* from_later_;
   /// For each word of an aligned store, its position in two consecutive registers.
   Value* sources_;
   llvm::AllocaInst* previous_;

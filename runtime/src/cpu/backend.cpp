@@ -9,7 +9,6 @@
 #include "cpu/host.h"
 #include "cpu/kernel_task.h"
 #include "cpu/routine_cache.h"
-#include "cpu/sources.h"
 
 namespace weft::runtime {
 namespace cpu {
@@ -30,10 +29,10 @@ std::unique_ptr<Task> make_library_task(engine::LibraryCall call) {
 }
 
 /// A new routine counts for the first kernel that needs it.
-std::int64_t count_new_kernels(const Sources& sources, std::vector<CachedRoutine> routines) {
-  return std::ranges::count_if(sources.of_step, [&](const std::vector<std::size_t>& positions) {
+std::int64_t count_new_kernels(const TunedPlan& tuned, std::vector<CachedRoutine> routines) {
+  return std::ranges::count_if(tuned.steps, [&](const std::vector<TunedCell>& cells) {
     bool is_new = false;
-    for (const std::size_t position : positions) is_new |= std::exchange(routines[position].was_compiled, false);
+    for (const TunedCell& cell : cells) is_new |= std::exchange(routines[cell.source].was_compiled, false);
     return is_new;
   });
 }
@@ -41,20 +40,17 @@ std::int64_t count_new_kernels(const Sources& sources, std::vector<CachedRoutine
 class Program final : public Executable {
  public:
   Program(engine::Plan plan, Isa isa) : scratch_offset_(round_up(plan.workspace_bytes, engine::kBufferAlignment)) {
-    const Sources sources(plan, isa);
+    TunedPlan tuned(plan, isa);
     const auto start = std::chrono::steady_clock::now();
-    routines_ = obtain_routines(sources.distinct);
-    if (const std::int64_t compiled = count_new_kernels(sources, routines_); compiled > 0) {
+    routines_ = obtain_routines(tuned.sources);
+    if (const std::int64_t compiled = count_new_kernels(tuned, routines_); compiled > 0) {
       count_compiles(compiled,
                      std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
     }
 
     for (std::size_t step = 0; step < plan.steps.size(); ++step) {
       if (auto* kernel = std::get_if<engine::Kernel>(&plan.steps[step])) {
-        std::vector<codegen::cpu::Routine> entries;
-        for (const std::size_t position : sources.of_step[step])
-          entries.push_back(routines_[position].routine->entry());
-        tasks_.push_back(make_kernel_task(std::move(*kernel), entries, plan.codes, isa));
+        tasks_.push_back(make_kernel_task(std::move(*kernel), std::move(tuned.steps[step]), tuned.sources, routines_));
       } else {
         tasks_.push_back(make_library_task(std::get<engine::LibraryCall>(std::move(plan.steps[step]))));
       }
@@ -80,7 +76,7 @@ class Program final : public Executable {
 
 std::string print_routines(const engine::Plan& plan, Isa isa, Emit form) {
   std::string text;
-  for (const codegen::cpu::Source& source : Sources(plan, isa).distinct) {
+  for (const codegen::cpu::Source& source : TunedPlan(plan, isa).sources) {
     text += fmt::format("{} code {}, for {}\n{}\n", form == Emit::Llvm ? ';' : '#', source.code - plan.codes.data(),
                         name_of(isa), form == Emit::Llvm ? print_llvm(source) : print_assembly(source));
   }

@@ -13,8 +13,8 @@
 namespace weft::runtime::cpu {
 namespace {
 
-using codegen::cpu::Isa;
 using codegen::cpu::Routine;
+using codegen::cpu::Source;
 using engine::Cell;
 using engine::Code;
 using engine::Fault;
@@ -25,6 +25,7 @@ using engine::Nest;
 struct CellCall {
   const Cell* cell = nullptr;
   Routine routine = nullptr;
+  const std::int64_t* lookaheads = nullptr;
   std::int64_t state_offset = 0;
   bool shares_sweep = false;
 };
@@ -81,12 +82,12 @@ class CellIndex {
 
 /// Gives each line of cells along the sweep its own states, and returns their size. Cells that hold a whole sweep
 /// leave nothing behind, so they all use the same bytes.
-std::int64_t place_states(const Nest& nest, std::span<const Code> codes, Isa isa, std::span<CellCall> calls) {
+std::int64_t place_states(const Nest& nest, const Source& any_source, std::span<CellCall> calls) {
+  const Code& code = *any_source.code;  // All of a nest's codes have the same states.
+  if (code.sweep == kNoAxis) return 0;
   std::map<std::vector<std::int64_t>, std::int64_t> line_offsets;
   std::int64_t total = 0;
   for (CellCall& call : calls) {
-    const Code& code = codes[call.cell->code];
-    if (code.sweep == kNoAxis) continue;
     std::vector<std::int64_t> corner;
     std::vector<std::int64_t> extents;
     for (std::size_t axis = 0; axis < nest.axes.size(); ++axis) {
@@ -96,46 +97,58 @@ std::int64_t place_states(const Nest& nest, std::span<const Code> codes, Isa isa
     }
     call.shares_sweep = extents[code.sweep] < nest.axes[code.sweep].extent;
     if (call.shares_sweep) call.state_offset = line_offsets.try_emplace(corner, total).first->second;
-    total = std::max(total, call.state_offset + state_bytes(code, isa, extents, call.shares_sweep));
+    total = std::max(total, call.state_offset + state_bytes(code, any_source.isa, extents, call.shares_sweep));
   }
   return total;
 }
 
-double estimate_cycles(const Cell& cell, const Code& code, Isa isa) {
-  double cycles = 0;
-  for (const auto& instruction : code.instructions) {
-    const bool is_function = instruction.op >= engine::Op::Exp && instruction.op <= engine::Op::Erf;
-    cycles += is_function || instruction.opcode == engine::Opcode::Scan ? 12 : instruction.accesses_memory() ? 2 : 0.5;
-  }
+double estimate_cycles(const Cell& cell, const Source& source) {
+  double cycles = cycles_per_vector(*source.code);
   for (const engine::CellAxis& axis : cell.axes) {
-    cycles *= static_cast<double>(ceil_div(axis.indices.size(), &axis == &cell.axes.back() ? lanes_of(isa) : 1));
+    cycles *= static_cast<double>(ceil_div(axis.indices.size(), &axis == &cell.axes.back() ? lanes_of(source.isa) : 1));
   }
   return cycles;
 }
 
+std::vector<std::size_t> reduced_axes(const Code& code) {
+  std::vector<std::size_t> axes;
+  for (std::size_t axis = 0; axis < code.axes.size(); ++axis) {
+    if (code.axes[axis] == engine::AxisKind::Reduced) axes.push_back(axis);
+  }
+  return axes;
+}
+
+std::int64_t most_panel_bytes(std::span<const TunedCell> cells) {
+  std::int64_t most = 0;
+  for (const TunedCell& cell : cells) most = std::max(most, cell.panel_bytes);
+  return round_up(most, engine::kBufferAlignment);
+}
+
 class KernelTask final : public Task {
  public:
-  KernelTask(engine::Kernel kernel, std::span<const Routine> routines, std::span<const Code> codes, Isa isa)
+  KernelTask(engine::Kernel kernel, std::vector<TunedCell> cells, std::span<const Source> sources,
+             std::span<const CachedRoutine> routines)
       : kernel_(std::move(kernel)),
+        cells_(std::move(cells)),
         tile_count_(element_count(kernel_.tile_counts)),
-        state_offset_(round_up(kernel_.scratch_bytes, engine::kBufferAlignment)),
+        panel_offset_(round_up(kernel_.scratch_bytes, engine::kBufferAlignment)),
+        state_offset_(panel_offset_ + most_panel_bytes(cells_)),
         worker_bytes_(state_offset_) {
     double cycles = 0;
-    auto routine = routines.begin();
+    auto tuned = cells_.begin();
     for (const Nest& nest : kernel_.nests) {
+      if (nest.cells.empty()) continue;
+      const Source& first_source = sources[tuned->source];
       std::vector<CellCall> calls;
       for (const Cell& cell : nest.cells) {
-        calls.push_back({&cell, *routine++});
-        cycles += estimate_cycles(cell, codes[cell.code], isa);
+        calls.push_back({&cell, routines[tuned->source].routine->entry(), tuned->lookaheads.data()});
+        cycles += estimate_cycles(cell, sources[tuned++->source]);
         most_streams_ = std::max(most_streams_, cell.pointers.size());
       }
       most_axes_ = std::max(most_axes_, nest.axes.size());
-      worker_bytes_ = std::max(worker_bytes_, state_offset_ + place_states(nest, codes, isa, calls));
-      nests_.push_back({&nest, CellIndex(nest, kernel_.tile_counts, std::move(calls)), {}});
-      for (std::size_t axis = 0; !nest.cells.empty() && axis < nest.axes.size(); ++axis) {
-        if (codes[nest.cells[0].code].axes[axis] == engine::AxisKind::Reduced)
-          nests_.back().reduced_axes.push_back(axis);
-      }
+      worker_bytes_ = std::max(worker_bytes_, state_offset_ + place_states(nest, first_source, calls));
+      nests_.push_back(
+          {&nest, CellIndex(nest, kernel_.tile_counts, std::move(calls)), reduced_axes(*first_source.code)});
     }
     workers_ = workers_for(tile_count_, cycles);
   }
@@ -205,8 +218,10 @@ class KernelTask final : public Task {
       const codegen::cpu::Frame frame = {
           .arguments = call.cell->arguments.data(),
           .pointers = cursor.pointers,
+          .lookaheads = call.lookaheads,
           .box = cursor.box,
           .state = cursor.memory.scratch + state_offset_ + call.state_offset,
+          .panels = cursor.memory.scratch + panel_offset_,
           .fault = cursor.fault,
           .shares_sweep = call.shares_sweep,
           .starts_reductions = std::ranges::all_of(calls.reduced_axes, [&](std::size_t axis) {
@@ -237,8 +252,10 @@ class KernelTask final : public Task {
   }
 
   const engine::Kernel kernel_;
+  const std::vector<TunedCell> cells_;
   const std::int64_t tile_count_;
-  /// Each worker has the kernel's scratch, and then the states.
+  /// Each worker has the kernel's scratch, then the panels, and then the states.
+  const std::int64_t panel_offset_;
   const std::int64_t state_offset_;
   std::int64_t worker_bytes_;
   int workers_ = 1;
@@ -249,9 +266,9 @@ class KernelTask final : public Task {
 
 }  // namespace
 
-std::unique_ptr<Task> make_kernel_task(engine::Kernel kernel, std::span<const Routine> routines,
-                                       std::span<const Code> codes, Isa isa) {
-  return std::make_unique<KernelTask>(std::move(kernel), routines, codes, isa);
+std::unique_ptr<Task> make_kernel_task(engine::Kernel kernel, std::vector<TunedCell> cells,
+                                       std::span<const Source> sources, std::span<const CachedRoutine> routines) {
+  return std::make_unique<KernelTask>(std::move(kernel), std::move(cells), sources, routines);
 }
 
 }  // namespace weft::runtime::cpu

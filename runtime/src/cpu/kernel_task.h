@@ -1,13 +1,14 @@
 #pragma once
 
-#include <codegen/cpu.h>
-
+#include "cpu/routine_cache.h"
 #include "cpu/task.h"
+#include "cpu/tuning.h"
 
 namespace weft::runtime::cpu {
 
-/// There is one routine for each cell, nest after nest. The codes need not outlive the call.
-std::unique_ptr<Task> make_kernel_task(engine::Kernel kernel, std::span<const codegen::cpu::Routine> routines,
-                                       std::span<const engine::Code> codes, codegen::cpu::Isa isa);
+/// `sources` and `routines` are those of the whole plan. Only the routines need to outlive the call.
+std::unique_ptr<Task> make_kernel_task(engine::Kernel kernel, std::vector<TunedCell> cells,
+                                       std::span<const codegen::cpu::Source> sources,
+                                       std::span<const CachedRoutine> routines);
 
 }  // namespace weft::runtime::cpu

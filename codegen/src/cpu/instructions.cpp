@@ -1,0 +1,180 @@
+#include "cpu/instructions.h"
+
+#include <engine/check.h>
+
+#include "cpu/arithmetic.h"
+#include "cpu/folds.h"
+
+namespace weft::codegen::cpu {
+namespace {
+
+using engine::Opcode;
+using engine::ValueId;
+
+Value* guard_of(const Instruction& instruction, const Point& at) {
+  return instruction.guard == engine::kNoGuard ? nullptr : at.values[instruction.guard];
+}
+
+Values operands_of(const Instruction& instruction, const std::vector<Value*>& values) {
+  Values operands;
+  for (const ValueId operand : instruction.operands) operands.push_back(values[operand]);
+  return operands;
+}
+
+}  // namespace
+
+std::size_t loops_around(const std::vector<engine::Parameter>& factors) {
+  std::size_t depth = factors.size();
+  while (depth > 0 && factors[depth - 1].is(0)) --depth;
+  return depth;
+}
+
+void Instructions::emit(ValueId id, Point& at, Value* address) {
+  at.values[id] = evaluate(id, at, address);
+  at.vectors[id] = b.widen(at.values[id]);
+}
+
+Value* Instructions::evaluate(ValueId id, const Point& at, Value* address) {
+  const Instruction& instruction = code_.instructions[id];
+  switch (instruction.opcode) {
+    case Opcode::Scalar: {
+      Type* type = b.type_of(instruction.dtype);
+      Value* bits = b.CreateTrunc(frame_.number(instruction.offset), b.getIntNTy(type->getScalarSizeInBits()));
+      return b.CreateBitCast(bits, type);
+    }
+    case Opcode::Index:
+      return index(instruction, at);
+    case Opcode::Within:
+      return within(instruction, at);
+    case Opcode::Load:
+      return load(id, at, address);
+    case Opcode::Compute:
+      return compute(instruction, at);
+    case Opcode::Scan:
+    case Opcode::Delay:
+      states_.move_to(at.indices.size() - 1, at.indices.back());
+      return states_.advance(id, operands_of(instruction, at.vectors), at.mask);
+    case Opcode::Store:
+      under_guard(instruction, at, [&](Value* mask) { store(id, at, address, mask); });
+      return nullptr;
+    case Opcode::Reduce:
+      under_guard(instruction, at, [&](Value* mask) { accumulate(id, at, address, mask); });
+      return nullptr;
+  }
+  throw_internal_error("unknown opcode");
+}
+
+Value* Instructions::index(const Instruction& instruction, const Point& at) {
+  Value* sum = frame_.number(instruction.offset);
+  const std::size_t depth = loops_around(instruction.factors);
+  for (std::size_t axis = 0; axis < depth; ++axis) {
+    sum = b.CreateAdd(sum, frame_.times(instruction.factors[axis], at.indices[axis]));
+  }
+  if (depth < code_.axes.size()) return sum;
+  return b.CreateAdd(b.widen(sum), frame_.times(instruction.factors.back(), b.lane_numbers(b.getInt64Ty())));
+}
+
+Value* Instructions::within(const Instruction& instruction, const Point& at) {
+  Value* index = at.indices[instruction.axis];
+  const auto is_before = [&](Value* bound) {
+    return instruction.axis + 1 == code_.axes.size() ? b.lanes_before(bound, index) : b.CreateICmpSLT(index, bound);
+  };
+  Value* has_begun = b.CreateNot(is_before(frame_.number(instruction.begin)));
+  return b.CreateAnd(has_begun, is_before(frame_.number(instruction.end)));
+}
+
+Access Instructions::access(const Instruction& instruction, Value* address, Value* mask) {
+  const auto& stream = code_.streams[instruction.stream];
+  return {b.stored_type_of(stream.dtype), address, frame_.number(stream.strides.back()), nullptr, mask};
+}
+
+Value* Instructions::load(ValueId id, const Point& at, Value* address) {
+  const Instruction& instruction = code_.instructions[id];
+  Access lanes = access(instruction, address, b.both(guard_of(instruction, at), at.mask));
+  if (llvm::is_contained(source_.transposed_loads, id)) lanes.stride = b.int64(1);
+  for (const auto [factor, operand] : llvm::zip(instruction.factors, instruction.operands)) {
+    Value* offset = frame_.times(factor, at.values[operand]);
+    if (is_vector(offset)) {
+      lanes.offsets = lanes.offsets == nullptr ? offset : b.CreateAdd(lanes.offsets, offset);
+    } else {
+      lanes.address = b.CreateGEP(lanes.element, lanes.address, offset);
+    }
+  }
+  return b.from_stored(cpu::load(b, lanes), instruction.dtype);
+}
+
+Value* Instructions::compute(const Instruction& instruction, const Point& at) {
+  Values operands = operands_of(instruction, at.values);
+  if (llvm::any_of(operands, is_vector)) operands = operands_of(instruction, at.vectors);
+  const DType dtype = code_.instructions[instruction.operands.back()].dtype;
+  if (instruction.op == engine::Op::Cast) return cast(b, operands[0], dtype, instruction.dtype);
+  FaultScope scope;
+  if (engine::can_fault(instruction.op, dtype)) scope = {frame_.fault(), b.both(guard_of(instruction, at), at.mask)};
+  return cpu::compute(b, instruction.op, dtype, operands, scope);
+}
+
+/// A guard that all lanes share becomes a branch.
+void Instructions::under_guard(const Instruction& instruction, const Point& at, function_ref<void(Value*)> body) {
+  Value* guard = guard_of(instruction, at);
+  if (guard != nullptr && is_vector(guard)) return body(b.both(guard, at.mask));
+  b.when(guard, [&] { body(at.mask); });
+}
+
+void Instructions::write(const Instruction& instruction, Value* address, Value* mask, Values vectors) {
+  for (Value*& vector : vectors) vector = b.to_stored(vector);
+  cpu::store(b, access(instruction, address, mask), vectors);
+}
+
+unsigned Instructions::vector_bytes(const Instruction& instruction) const {
+  return b.lanes * static_cast<unsigned>(size_of(code_.streams[instruction.stream].dtype));
+}
+
+bool Instructions::is_uncached(const Instruction& instruction) const {
+  return instruction.opcode == Opcode::Store && llvm::is_contained(source_.uncached_streams, instruction.stream);
+}
+
+void Instructions::begin_uncached_row(ValueId id, Value* start) {
+  uncached_rows_.try_emplace(id, b, start, vector_bytes(code_.instructions[id]));
+}
+
+void Instructions::store(ValueId id, const Point& at, Value* address, Value* mask) {
+  const Instruction& instruction = code_.instructions[id];
+  const Values vectors = operands_of(instruction, at.vectors);
+  const auto write_cached = [&] { write(instruction, address, mask, vectors); };
+  if (!is_uncached(instruction)) return write_cached();
+  Value* elements = b.to_stored(interleave(b, vectors));
+  if (mask == nullptr) return uncached_rows_.at(id).write(address, elements);
+  write_uncached_if_whole(b, address, elements, mask, vector_bytes(instruction), write_cached);
+}
+
+void Instructions::begin_reduction(ValueId id) {
+  accumulators_[id] = b.variable(b.widen(Fold(b, code_.instructions[id]).initial_state()[0]));
+}
+
+void Instructions::accumulate(ValueId id, const Point& at, Value* address, Value* mask) {
+  const Instruction& instruction = code_.instructions[id];
+  const Fold fold(b, instruction);
+  const Values operands = operands_of(instruction, at.vectors);
+  if (const auto found = accumulators_.find(id); found != accumulators_.end()) {
+    // In this order, the test for NaN does not wait for the accumulator.
+    return b.set(found->second, fold.step(fold.neutralize(operands, mask), b.get(found->second))[0]);
+  }
+  Value* earlier = b.widen(b.from_stored(cpu::load(b, access(instruction, address, mask)), instruction.dtype));
+  earlier = b.CreateSelect(b.widen(at.is_first), b.widen(fold.initial_state()[0]), earlier);
+  write(instruction, address, mask, fold.step(earlier, operands));
+}
+
+void Instructions::finish_reduction(ValueId id, const Point& at, Value* address) {
+  const Instruction& instruction = code_.instructions[id];
+  const Fold fold(b, instruction);
+  b.when(guard_of(instruction, at), [&] {
+    auto* total = b.variable(fold.reduce_lanes(b.get(accumulators_.at(id))));
+    b.when(b.CreateNot(at.is_first), [&] {
+      Value* earlier = b.from_stored(b.CreateLoad(b.stored_type_of(instruction.dtype), address), instruction.dtype);
+      b.set(total, fold.step(earlier, b.get(total))[0]);
+    });
+    b.CreateStore(b.to_stored(b.get(total)), address);
+  });
+}
+
+}  // namespace weft::codegen::cpu

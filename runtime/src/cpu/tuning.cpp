@@ -1,0 +1,197 @@
+#include "cpu/tuning.h"
+
+#include <algorithm>
+#include <map>
+
+namespace weft::runtime::cpu {
+namespace {
+
+using codegen::cpu::Isa;
+using engine::Code;
+using engine::Op;
+using engine::Opcode;
+using Instruction = engine::BasicInstruction<engine::Parameter>;
+
+constexpr std::int64_t kLineBytes = 64;
+/// A kernel that writes less leaves its results in the last-level cache, where their readers want them.
+constexpr std::int64_t kMinUncachedBytes = 12 << 20;
+/// In shorter rows, the lines that two rows share cost more than the others save.
+constexpr std::int64_t kMinUnalignedRowBytes = 1024;
+/// A kernel that moves less finds its inputs in cache.
+constexpr std::int64_t kMinPrefetchedBytes = 4 << 20;
+/// Two tiles of this size fit the L2 cache.
+constexpr std::int64_t kMaxPrefetchedTileBytes = 384 << 10;
+constexpr std::int64_t kNearLookaheadBytes = 4096;
+/// Fewer points do not repay the longer compile.
+constexpr std::int64_t kMinInterleavedPoints = 1 << 20;
+constexpr std::int64_t kMinTransposedPoints = 1 << 14;
+constexpr std::int64_t kMaxPanelBytes = 2 << 20;
+/// Interleaving stops where the loop would outgrow the processor's cache of decoded instructions.
+constexpr double kMaxInterleavedCycles = 200;
+
+bool has_long_latency(const Instruction& instruction) {
+  const bool is_function = (instruction.op >= Op::Exp && instruction.op <= Op::Erf) ||
+                           (instruction.op >= Op::Pow && instruction.op <= Op::Hypot);
+  return instruction.opcode == Opcode::Scan || (instruction.opcode == Opcode::Compute && is_function);
+}
+
+/// One cell, with the sizes of its part of a tile.
+class CellTuner {
+ public:
+  CellTuner(const engine::Kernel& kernel, const engine::Nest& nest, const engine::Cell& cell, const Code& code, Isa isa)
+      : kernel_(kernel), nest_(nest), cell_(cell), code_(code), isa_(isa) {}
+
+  /// Fills in all of `tuned` but its source.
+  codegen::cpu::Source tune(TunedCell& tuned) const {
+    codegen::cpu::Source source = {.code = &code_, .isa = isa_, .interleaved_vectors = interleaved_vectors()};
+    for (std::size_t stream = 0; stream < code_.streams.size(); ++stream) {
+      if (bypasses_cache(stream)) source.uncached_streams.push_back(stream);
+      if (const std::int64_t bytes = lookahead(stream); bytes != 0) {
+        source.prefetched_streams.push_back(stream);
+        tuned.lookaheads.resize(stream + 1);
+        tuned.lookaheads[stream] = bytes;
+      }
+    }
+    for (engine::ValueId id = 0; id < code_.instructions.size(); ++id) {
+      if (!runs_across_rows(code_.instructions[id])) continue;
+      const std::int64_t bytes = panel_bytes(code_.instructions[id].dtype, isa_, extent_in_tile(last()));
+      if (tuned.panel_bytes + bytes > kMaxPanelBytes) break;
+      source.transposed_loads.push_back(id);
+      tuned.panel_bytes += bytes;
+    }
+    return source;
+  }
+
+ private:
+  [[nodiscard]] std::int64_t number(engine::Parameter parameter) const {
+    return parameter.is_argument ? cell_.arguments[static_cast<std::size_t>(parameter.value)] : parameter.value;
+  }
+
+  [[nodiscard]] std::int64_t byte_stride(std::size_t stream, std::size_t axis) const {
+    return number(code_.streams[stream].strides[axis]) * size_of(code_.streams[stream].dtype);
+  }
+
+  [[nodiscard]] std::int64_t extent_in_tile(std::size_t axis) const {
+    return std::min(cell_.axes[axis].indices.size(), ceil_div(nest_.axes[axis].tile_size, cell_.axes[axis].step));
+  }
+
+  [[nodiscard]] std::size_t last() const { return code_.axes.size() - 1; }
+
+  [[nodiscard]] std::int64_t points() const {
+    std::int64_t count = 1;
+    for (const engine::CellAxis& axis : cell_.axes) count *= axis.indices.size();
+    return count;
+  }
+
+  /// The processor looks only a few vectors ahead, which a long chain of dependent instructions does not fill.
+  [[nodiscard]] std::int64_t interleaved_vectors() const {
+    if (points() < kMinInterleavedPoints || std::ranges::none_of(code_.instructions, has_long_latency)) return 1;
+    std::int64_t vectors = 4;
+    while (vectors > 1 && (vectors * lanes_of(isa_) > extent_in_tile(last()) ||
+                           static_cast<double>(vectors) * cycles_per_vector(code_) > kMaxInterleavedCycles)) {
+      vectors /= 2;
+    }
+    return vectors;
+  }
+
+  [[nodiscard]] bool runs_across_rows(const Instruction& load) const {
+    if (load.opcode != Opcode::Load || load.guard != engine::kNoGuard || !load.operands.empty() || last() == 0)
+      return false;
+    const auto& strides = code_.streams[load.stream].strides;
+    return strides.back().is_argument && number(strides[last() - 1]) == 1 && points() >= kMinTransposedPoints &&
+           std::min(extent_in_tile(last() - 1), extent_in_tile(last())) >= lanes_of(isa_) / 2;
+  }
+
+  [[nodiscard]] bool bypasses_cache(std::size_t stream) const {
+    if (kernel_.bytes_written < kMinUncachedBytes || !cell_.pointers[stream].is_final) return false;
+    return std::ranges::all_of(code_.instructions, [&](const Instruction& instruction) {
+      return !instruction.writes() || instruction.stream != stream || fills_lines(instruction);
+    });
+  }
+
+  [[nodiscard]] bool fills_lines(const Instruction& store) const {
+    const auto& stream = code_.streams[store.stream];
+    if (store.opcode != Opcode::Store || store.guard != engine::kNoGuard) return false;
+    if (!stream.strides.back().is(std::ssize(store.operands)) || size_of(stream.dtype) * lanes_of(isa_) < 16)
+      return false;
+    const std::int64_t points = extent_in_tile(last());
+    return points * byte_stride(store.stream, last()) >= kMinUnalignedRowBytes ||
+           (points >= lanes_of(isa_) && has_aligned_rows(store));
+  }
+
+  [[nodiscard]] bool has_aligned_rows(const Instruction& store) const {
+    std::int64_t start = cell_.pointers[store.stream].location.byte_offset +
+                         number(store.offset) * size_of(code_.streams[store.stream].dtype);
+    for (std::size_t axis = 0; axis < last(); ++axis) {
+      if (byte_stride(store.stream, axis) % kLineBytes != 0) return false;
+    }
+    start += byte_stride(store.stream, last()) * cell_.axes[last()].indices.begin;
+    return start % std::min(kLineBytes, size_of(code_.streams[store.stream].dtype) * lanes_of(isa_)) == 0;
+  }
+
+  /// The processor's own prefetchers lose track where cells take turns on a tile, and idle while a later nest
+  /// computes. So each load fetches its counterpart in the next tile. 0 stands for no prefetch.
+  [[nodiscard]] std::int64_t lookahead(std::size_t stream) const {
+    const engine::Parameter step = code_.streams[stream].strides.back();
+    const bool is_scratch = cell_.pointers[stream].location.space == engine::Location::Space::Scratch;
+    const std::int64_t traffic = kernel_.bytes_read + kernel_.bytes_written;
+    if (traffic < kMinPrefetchedBytes || is_scratch || step.is_argument || step.value < 1) return 0;
+    const auto first = std::ranges::find_if(
+        code_.instructions, [&](const Instruction& x) { return x.accesses_memory() && x.stream == stream; });
+    if (first == code_.instructions.end() || first->writes() || !first->factors.empty()) return 0;
+
+    const bool tile_is_small = traffic / element_count(kernel_.tile_counts) <= kMaxPrefetchedTileBytes;
+    return tile_is_small ? distance_to_next_tile(stream) : distance_within_tile(stream);
+  }
+
+  [[nodiscard]] std::int64_t distance_to_next_tile(std::size_t stream) const {
+    std::size_t fastest = kernel_.tile_counts.size() - 1;
+    while (fastest > 0 && kernel_.tile_counts[fastest] == 1) --fastest;
+    const auto cut = std::ranges::find(nest_.axes, fastest, &engine::NestAxis::tile_axis);
+    if (cut == nest_.axes.end()) return 0;
+    const auto axis = static_cast<std::size_t>(cut - nest_.axes.begin());
+    return byte_stride(stream, axis) * (cut->tile_size / cell_.axes[axis].step);
+  }
+
+  [[nodiscard]] std::int64_t distance_within_tile(std::size_t stream) const {
+    std::int64_t walked = byte_stride(stream, last());
+    std::size_t axis = last();
+    for (; axis > 0 && walked * extent_in_tile(axis) < 2 * kNearLookaheadBytes; --axis) walked *= extent_in_tile(axis);
+    return byte_stride(stream, axis) * ceil_div(kNearLookaheadBytes, walked);
+  }
+
+  const engine::Kernel& kernel_;
+  const engine::Nest& nest_;
+  const engine::Cell& cell_;
+  const Code& code_;
+  Isa isa_;
+};
+
+}  // namespace
+
+double cycles_per_vector(const Code& code) {
+  double cycles = 0;
+  for (const Instruction& instruction : code.instructions) {
+    cycles += has_long_latency(instruction) ? 10 : instruction.accesses_memory() ? 2 : 0.5;
+  }
+  return cycles;
+}
+
+TunedPlan::TunedPlan(const engine::Plan& plan, Isa isa) : steps(plan.steps.size()) {
+  std::map<codegen::cpu::Source, std::size_t> positions;
+  for (std::size_t step = 0; step < plan.steps.size(); ++step) {
+    const auto* kernel = std::get_if<engine::Kernel>(&plan.steps[step]);
+    if (kernel == nullptr) continue;
+    for (const engine::Nest& nest : kernel->nests) {
+      for (const engine::Cell& cell : nest.cells) {
+        TunedCell& tuned = steps[step].emplace_back();
+        const auto source = CellTuner(*kernel, nest, cell, plan.codes[cell.code], isa).tune(tuned);
+        const auto [found, is_new] = positions.try_emplace(source, sources.size());
+        if (is_new) sources.push_back(source);
+        tuned.source = found->second;
+      }
+    }
+  }
+}
+
+}  // namespace weft::runtime::cpu
