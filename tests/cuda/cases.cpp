@@ -262,7 +262,7 @@ std::vector<Case> library_cases() {
 
 std::vector<Case> random_cases() {
   std::vector<Case> cases;
-  for (const std::uint64_t seed : seeds(60)) {
+  for (const std::uint64_t seed : seeds(40)) {
     RandomGraph random = random_graph(seed, seed % 2 == 0 ? 2500 : 150'000);
     std::vector<Bytes> inputs;
     for (const std::vector<std::int64_t>& values : random.inputs) {
@@ -272,6 +272,14 @@ std::vector<Case> random_cases() {
     cases.emplace_back(fmt::format("seed {}", seed), std::move(random.graph), std::move(inputs));
   }
   return cases;
+}
+
+std::vector<RandomProgram> random_programs() {
+  std::vector<RandomProgram> programs;
+  for (const std::uint64_t seed : seeds(40)) {
+    programs.push_back(random_program(seed, seed % 4 == 0 ? Repertoire::Fusion : Repertoire::Everything));
+  }
+  return programs;
 }
 
 }  // namespace weft::testing

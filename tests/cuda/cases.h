@@ -7,6 +7,8 @@
 #include <functional>
 #include <random>
 
+#include "support/random_program.h"
+
 namespace weft::testing {
 
 using Bytes = std::vector<char>;
@@ -47,6 +49,7 @@ std::vector<Case> fold_cases();
 std::vector<Case> layout_cases();
 std::vector<Case> library_cases();
 std::vector<Case> random_cases();
+std::vector<RandomProgram> random_programs();
 
 engine::NodePtr anova(const engine::NodePtr& x, std::int64_t order);
 engine::NodePtr filled(const engine::NodePtr& like, double value);

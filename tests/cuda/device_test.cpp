@@ -2,8 +2,7 @@
 #include <runtime/counters.h>
 #include <runtime/evaluate.h>
 #include <weft/cuda_stream.h>
-#include <weft/error.h>
-#include <weft/stats.h>
+#include <weft/weft.h>
 
 #include <array>
 #include <future>
@@ -61,12 +60,26 @@ NodePtr checked(const Numbers& indices, double size) {
 
 }  // namespace
 
-TEST_CASE("The headline chains give the reference results", "[device]") { check_all(headline_cases(64)); }
-TEST_CASE("Every op gives the reference results on every dtype", "[device]") { check_all(arithmetic_cases()); }
-TEST_CASE("Scans and reductions give the reference results in every mapping", "[device]") { check_all(fold_cases()); }
-TEST_CASE("Joins, strides and gathers give the reference results", "[device]") { check_all(layout_cases()); }
-TEST_CASE("Library calls give the reference results", "[device]") { check_all(library_cases()); }
-TEST_CASE("Random graphs give the reference results", "[device]") { check_all(random_cases()); }
+TEST_CASE("The headline chains give the reference results", "[device][results]") { check_all(headline_cases(64)); }
+TEST_CASE("Every op gives the reference results on every dtype", "[device][results]") { check_all(arithmetic_cases()); }
+TEST_CASE("Scans and reductions give the reference results in every mapping", "[device][results]") {
+  check_all(fold_cases());
+}
+TEST_CASE("Joins, strides and gathers give the reference results", "[device][results]") { check_all(layout_cases()); }
+TEST_CASE("Library calls give the reference results", "[device][results]") { check_all(library_cases()); }
+TEST_CASE("Random graphs give the reference results", "[device][results]") { check_all(random_cases()); }
+
+TEST_CASE("Random programs give the reference results", "[device][results]") {
+  skip_without_device();
+  for (const RandomProgram& program : random_programs()) CHECK(disagreement(program, kCuda) == std::string());
+}
+
+TEST_CASE("Mixing devices is an error", "[device]") {
+  skip_without_device();
+  const Tensor x = tensor({1, 2, 3});
+  CHECK_THROWS_WITH(x + x.to(kCuda), ContainsSubstring("cuda:0"));
+  CHECK(x.to(kCuda).cumsum(0).to(Device::cpu()).to_vector<std::int64_t>() == Numbers{1, 3, 6});
+}
 
 TEST_CASE("Unaligned buffers give the same bits as aligned ones", "[device]") {
   skip_without_device();
@@ -99,7 +112,7 @@ TEST_CASE("A fault is reported once, at the next synchronisation", "[device]") {
   CHECK(values_of(checked({1, 4, 2}, 5)) == Numbers{1, 4, 2});
 }
 
-TEST_CASE("Running out of memory throws and leaves the device usable", "[device]") {
+TEST_CASE("Running out of memory throws and leaves the device usable", "[device][greedy]") {
   skip_without_device();
   const NodePtr x = on_device({1, 2, 3});
   const std::int64_t before = runtime::memory_in_use();

@@ -1,4 +1,8 @@
 // What can be told from the generated source, with no device.
+#include <frontend/tensor_access.h>
+#include <runtime/evaluate.h>
+
+#include <future>
 #include <regex>
 #include <set>
 
@@ -82,15 +86,28 @@ TEST_CASE("The headline kernels spill no registers, and move 16 bytes at a time 
 TEST_CASE("NVRTC compiles the kernels of every test graph for sm_80 and sm_90", "[nvrtc]") {
   skip_without_nvrtc();
   std::set<std::string> seen;
+  const auto compile_all = [&](const Graph& graph) {
+    for (const std::string& source : make_program(graph).sources) {
+      if (!seen.insert(source).second) continue;
+      auto other = std::async(std::launch::async, compile_cuda, source, 80);
+      CHECK_FALSE(compile_cuda(source, 90).cubin.empty());
+      CHECK_FALSE(other.get().cubin.empty());
+    }
+  };
   for (const auto& cases :
        {headline_cases(64), arithmetic_cases(), fold_cases(), layout_cases(), library_cases(), random_cases()}) {
     for (const Case& test : cases) {
       INFO(test.name);
-      for (const std::string& source : make_program(test.graph).sources) {
-        if (!seen.insert(source).second) continue;
-        for (const int capability : {80, 90}) CHECK_FALSE(compile_cuda(source, capability).cubin.empty());
-      }
+      compile_all(test.graph);
     }
+  }
+  for (const RandomProgram& program : random_programs()) {
+    INFO(program.json);
+    std::set<NodePtr> roots;
+    for (const auto& [name, result] : GraphFile::parse(program.json).build(program.inputs)) {
+      if (result.numel() > 0) roots.insert(frontend::node_of(result));
+    }
+    compile_all(runtime::capture(Nodes(roots.begin(), roots.end())).graph);
   }
 }
 

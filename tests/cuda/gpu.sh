@@ -1,0 +1,75 @@
+#!/usr/bin/env bash
+# Everything that needs a GPU. The machine that has it needs CUDA and PyTorch, but no LLVM, compiler or network.
+set -euo pipefail
+here=$(dirname "$(readlink -f "$0")")
+
+usage() {
+  cat >&2 <<'END'
+usage: gpu.sh pack FOLDER [ORACLE]   after ./dev build: fill FOLDER with a stripped build, its libraries and this script
+       gpu.sh run [STAGE...]         from that folder, on the GPU machine
+stages: tests oracle sanitizer timings (all by default). oracle and timings need the ORACLE folder of PyTorch checks.
+END
+  exit 2
+}
+
+pack() {
+  local folder=$1 oracle=${2:-} build=$here/../../build/release staged library
+  staged=$(mktemp -d)
+  mkdir -p "$folder" "$staged"/{bin,lib}
+  cp "$build"/bin/{weft,cuda_tests} "$staged/bin"
+  # The C and C++ runtimes stay the machine's own, as its CUDA libraries were built for those.
+  for library in $(ldd "$staged"/bin/* | awk '$2 == "=>" { print $3 }' | sort -u); do
+    [[ $library =~ /lib(c|m|gcc_s|stdc\+\+)\.so ]] || cp -L "$library" "$staged/lib"
+  done
+  strip "$staged"/{bin,lib}/*
+  cp "$here"/*.py "$staged"
+  if [[ $oracle ]]; then cp -r "$oracle" "$oracle/../graphs" "$staged"; fi
+  tar -C "$staged" -czf "$folder/weft.tar.gz" .
+  cp "$here/gpu.sh" "$folder"
+  rm -r "$staged"
+}
+
+# Runs the test cases that match, several at once.
+each_test() {
+  bin/cuda_tests --list-test-names-only "$1" | sed 's/,/\\,/g' >names || true
+  [[ -s names ]] && xargs -d '\n' -n 1 -P "$(nproc)" -a names "${@:2}" bin/cuda_tests --reporter compact
+}
+
+# The test of running out of memory takes the whole card, so it runs alone.
+stage_tests() { each_test '[device]~[greedy],[hardware]' && bin/cuda_tests '[greedy]'; }
+
+stage_oracle() { python3 check_suites.py headline edges ports programs; }
+
+stage_sanitizer() {
+  local tool
+  for tool in memcheck racecheck synccheck; do
+    echo "$tool"
+    each_test '[results]' compute-sanitizer --tool "$tool" --error-exitcode 1 || return
+  done
+}
+
+stage_timings() { python3 timings.py; }
+
+run() {
+  local stages=("$@") failed=() stage
+  ((${#stages[@]})) || stages=(tests oracle sanitizer timings)
+  work=$(mktemp -d)
+  trap 'rm -r "$work"' EXIT
+  tar -C "$work" -xzf "$here/weft.tar.gz"
+  cd "$work"
+  export LD_LIBRARY_PATH=$work/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} PYTHONPATH=$work/oracle PYTHONUNBUFFERED=1
+  export WEFT=$work/bin/weft WEFT_DEVICE=cuda WEFT_CACHE_DIR=$work/cache
+  nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
+  for stage in "${stages[@]}"; do
+    echo "== $stage, at ${SECONDS} s"
+    "stage_$stage" || failed+=("$stage")
+  done
+  echo "== ${SECONDS} s; failed: ${failed[*]:-none}"
+  ((${#failed[@]} == 0))
+}
+
+case ${1:-} in
+  pack) if (($# >= 2)); then pack "${@:2}"; else usage; fi ;;
+  run) run "${@:2}" ;;
+  *) usage ;;
+esac

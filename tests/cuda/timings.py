@@ -1,0 +1,61 @@
+"""Times the headline workloads beside eager PyTorch, torch.compile and a copy of as many bytes.
+
+Every time is the median of whole calls on the host's clock, each ended by a synchronisation, as in `weft bench`.
+"""
+import json
+import statistics
+import tempfile
+import time
+from pathlib import Path
+
+import compare
+import headline
+import torch
+from record import record
+
+# The oracle's sizes are near that of an H100's L2 cache, so these have more rows.
+SCALE = {"position_encoding": 8}
+USUAL_SCALE = 4
+
+
+def median_us(call):
+    times = []
+    for _ in range(203):
+        start = time.perf_counter()
+        call()
+        torch.cuda.synchronize()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times[3:]) * 1e6
+
+
+def weft_us(function, inputs):
+    with tempfile.TemporaryDirectory() as folder:
+        done = compare.weft("bench", *compare.save(Path(folder), *record(function, inputs)), "--json")
+    if done.returncode:
+        raise RuntimeError(done.stderr)
+    return json.loads(done.stdout)["median_ms"] * 1e3
+
+
+def peers_us(function, inputs):
+    """The bytes that the workload must move, and the times of a copy, of eager PyTorch and of torch.compile."""
+    inputs = [tensor.cuda() for tensor in inputs]
+    with torch.device("cuda"):
+        moved = sum(tensor.nbytes for tensor in [*inputs, function(*inputs)])
+        source = torch.randn(moved // 8)
+    target = torch.empty_like(source)
+    torch.set_default_device("cuda")
+    compiled = torch.compile(function)
+    eager, fused = median_us(lambda: function(*inputs)), median_us(lambda: compiled(*inputs))
+    torch.set_default_device(None)
+    return moved, median_us(lambda: target.copy_(source)), eager, fused
+
+
+if __name__ == "__main__":
+    print(f"PyTorch {torch.__version__}; times in microseconds")
+    print(f"{'':18}{'MB':>6}{'weft':>8}{'copy':>8}{'eager':>8}{'compile':>8}{'of copy':>9}{'vs compile':>11}")
+    for name, (function, inputs) in headline.workloads(True).items():
+        inputs = [torch.cat([x] * SCALE.get(name, USUAL_SCALE)) if x.dim() > 1 else x for x in inputs]
+        ours = weft_us(function, inputs)
+        moved, copy, eager, fused = peers_us(function, inputs)
+        print(f"{name:18}{moved / 1e6:6.0f}{ours:8.0f}{copy:8.0f}{eager:8.0f}{fused:8.0f}"
+              f"{copy / ours:9.0%}{fused / ours:10.2f}x")
