@@ -71,7 +71,11 @@ TEST_CASE("Random graphs give the reference results", "[device][results]") { che
 
 TEST_CASE("Random programs give the reference results", "[device][results]") {
   skip_without_device();
-  for (const RandomProgram& program : random_programs()) CHECK(disagreement(program, kCuda) == std::string());
+  for (const RandomProgram& program : random_programs()) {
+    const std::string fault = disagreement(program, kCuda);
+    INFO(fault);
+    CHECK(fault.empty());
+  }
 }
 
 TEST_CASE("Mixing devices is an error", "[device]") {

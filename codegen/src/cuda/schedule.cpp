@@ -86,7 +86,8 @@ class CellFacts {
   /// Whether each `count` neighbours along the last axis are contiguous and aligned, given aligned buffers.
   [[nodiscard]] bool can_pack(const Instruction& access, std::int64_t count) const {
     const bool is_store = access.opcode == Opcode::Store;
-    if (count == 1 || !(is_store || (access.opcode == Opcode::Load && access.operands.empty()))) return false;
+    const bool is_plain_load = access.opcode == Opcode::Load && access.operands.empty();
+    if (count == 1 || (!is_store && !is_plain_load)) return false;
     const engine::BasicStream<engine::Parameter>& stream = code.streams[access.stream];
     const std::int64_t size = size_of(stream.dtype);
     if (!stream.strides[last].is(bytes_per_point(access) / size) || !is_cut_in_multiples(last, count)) return false;

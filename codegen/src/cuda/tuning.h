@@ -1,4 +1,4 @@
-// The numbers that shape launches. They were tuned on an H100, and none depends on the card that is present.
+// The numbers that shape launches. None depends on the card that is present, so results do not either.
 #pragma once
 
 #include <cstdint>

@@ -73,7 +73,7 @@ int finish(void* handle) {
 
 template <class T>
 int give(T* result, T value) {
-  *result = value;
+  *result = std::move(value);
   return 0;
 }
 
