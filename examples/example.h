@@ -10,7 +10,7 @@
 namespace example {
 
 inline void check(bool holds, const std::string& claim) {
-  std::cout << (holds ? "ok: " : "WRONG: ") << claim << std::endl;
+  std::cout << (holds ? "ok: " : "WRONG: ") << claim << '\n' << std::flush;
   if (!holds) std::_Exit(EXIT_FAILURE);
 }
 

@@ -25,6 +25,7 @@ import operator
 import os
 import re
 import runpy
+import shutil
 import subprocess
 import sys
 import tempfile
@@ -130,6 +131,26 @@ class _Program(torch.nn.Module):
                 _add_state(results, _Names().claim(_weight_name(path)), new)
                 setattr(self.get_submodule(module), attribute, old)
         return results
+
+    def run(self, inputs: Tensors) -> tuple[Tensors, Tensors]:
+        """Runs on copies of the inputs and the buffers. Returns the results, and those copies."""
+        inputs = {name: _plain(tensor) for name, tensor in inputs.items()}
+        buffers = {path: buffer.clone() for path, buffer in self.named_buffers()}
+        with torch.no_grad():
+            return torch.func.functional_call(self, buffers, tuple(inputs.values())), inputs | buffers
+
+    def rehearse(self) -> None:
+        """Fills lazy caches, where the trace would leave fake tensors, and finds state that it would freeze."""
+        with torch.random.fork_rng():
+            first, _ = self.run(self.example)
+        with torch.random.fork_rng():
+            second, _ = self.run(self.example)
+        try:
+            torch.testing.assert_close(first, second, equal_nan=True)
+        except AssertionError:
+            raise ExportError(
+                "the result changes from one call to the next; keep the code's state in buffers or in arguments"
+            ) from None
 
 
 def _weight_name(path: str) -> str:
@@ -1380,7 +1401,8 @@ class _Translation:
     def _declare_outputs(self, results: dict[str, _Value]) -> None:
         self.graph.outputs = results
         for name in self.state:
-            _add_state(results, name, _Value("%" + name))
+            if name not in results or results[name].text != "%" + name:
+                _add_state(results, name, _Value("%" + name))
         if not self.graph.outputs:
             raise ExportError("the code returns no tensor and writes to none")
 
@@ -1475,12 +1497,8 @@ class _Checker:
         self.is_random = any(node.op in ("rand", "randn") for node in translation.graph.nodes)
 
     def run_pytorch(self, inputs: Tensors) -> Tensors:
-        """Leaves the user's tensors and buffers as they were."""
-        inputs = {name: _plain(tensor) for name, tensor in inputs.items()}
-        buffers = {path: self._program.get_buffer(path).clone() for path in self._state.values() if path not in inputs}
-        with torch.no_grad():
-            results = torch.func.functional_call(self._program, buffers, tuple(inputs.values()))
-        results |= {name: (inputs | buffers)[path] for name, path in self._state.items()}
+        results, state = self._program.run(inputs)
+        results |= {name: state[path] for name, path in self._state.items()}
         return {name: _plain(tensor).cpu() for name, tensor in results.items()}
 
     def run_weft(self, inputs: Tensors, as_npy: bool) -> Tensors:
@@ -1607,13 +1625,14 @@ def export(
 
     args, kwargs: an example call. Its tensors become the graph's inputs, and its other values constants.
     free: for an input, names for the leading axes that may change, and _ for one that may not: {"x": "batch, _, n"}.
-    also_check: further `args` on which to check the graph. Without any, the example is stretched to a second size.
+    also_check: further `args` on which to check the graph. Unless one has other sizes, the example is stretched.
     weft: the program that runs the check. The default is $WEFT, and else `weft` on the PATH.
 
-    Raises ExportError, and then writes nothing.
+    Raises ExportError, or what the code itself raises on the example, and then writes nothing.
     """
     program = _Program(code, (args,) if isinstance(args, Tensor) else args, kwargs or {})
     sizes = _FreeSizes(free or {}, program.example)
+    program.rehearse()
     translation = _translate(program, sizes)
     examples = [program.example, *(program.inputs_of(each, kwargs or {}) for each in also_check)]
     graph = Path(path)
@@ -1628,6 +1647,7 @@ def export(
         command = [os.fspath(weft or os.environ.get("WEFT", "weft")), "run", str(folder / "graph.json")]
         if weights:
             save_file({name: _plain(x) for name, x in translation.weights.items()}, folder / "weights.safetensors")
+            shutil.copymode(folder / "graph.json", folder / "weights.safetensors")  # which save_file makes private
             command += ["-i", str(folder / "weights.safetensors")]
         checker = _Checker(program, translation, command, folder)
         checked_at = _check_examples(checker, examples, sizes, translation.conditions)
@@ -1651,7 +1671,7 @@ def _check_examples(
     checker: _Checker, examples: list[Tensors], free: _FreeSizes, conditions: _Conditions
 ) -> list[Sizes]:
     cases = [(inputs, checker.run_pytorch(inputs)) for inputs in examples]
-    if free.axes and len(cases) == 1:
+    if free.axes and all(free.sizes_of(inputs) == free.sizes_of(examples[0]) for inputs in examples):
         cases.append(_second_example(checker, free, conditions, examples[0]))
     for inputs, expected in cases:
         try:

@@ -39,6 +39,16 @@ class Refusals(ExportCase):
 
         self.assertIn("diagonal (as a view of a tensor that is written to)", self.refusal(mark, torch.randn(3, 4)))
 
+    def test_state_that_the_graph_cannot_keep(self):
+        class Smoother(nn.Module):
+            last = torch.zeros(3)
+
+            def forward(self, x):
+                self.last = (self.last + x) / 2
+                return self.last
+
+        self.assertIn("changes from one call to the next", self.refusal(Smoother(), torch.randn(3)))
+
     def test_a_wrong_translation_fails_the_check_and_changes_no_file(self):
         model = nn.Sequential(nn.Linear(3, 3), nn.Dropout()).eval()
         self.export(model, torch.randn(2, 3))
@@ -62,7 +72,7 @@ class Refusals(ExportCase):
 class CommandLine(ExportCase):
     def command(self, *arguments):
         source = self.folder / "model.py"
-        source.write_text("def pick(x, rows):\n    return x[rows].cumsum(0)\n")
+        source.write_text("import torch\ndef pick(x, rows):\n    return torch.cumsum(x[rows], 0) / len(rows)\n")
         command = [sys.executable, "-B", weft_export.__file__, f"{source}:pick", "-o", self.path, *arguments]
         return subprocess.run(command, capture_output=True, text=True)
 

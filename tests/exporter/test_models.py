@@ -114,6 +114,21 @@ class Models(ExportCase):
         outputs = {name: tensor.tolist() for name, tensor in self.run_graph(x=x, log=log).items()}
         self.assertEqual(outputs, {"output": [2, 4, 6], "log": [[1, 2, 3], [0, 0, 0]], "total": [1, 2, 3], "calls": 1})
 
+    def test_a_cache_that_is_written_and_returned(self):
+        self.export(lambda cache: {"cache": cache.add_(1)}, torch.zeros(2))
+        self.assertEqual(self.graph["outputs"], {"cache": "%cache"})
+
+    def test_a_table_that_the_code_builds_on_first_use(self):
+        tables = {}
+
+        def shift(x):
+            if not tables:
+                tables["ramp"] = torch.arange(64.0)
+            return x + tables["ramp"][: len(x)]
+
+        self.export(shift, torch.randn(3), free={"x": "n"})
+        self.assert_matches(shift, x=torch.randn(40))
+
     def test_containers_constants_and_regions(self):
         table = torch.randn(40)
 
