@@ -98,6 +98,7 @@ Tensor norm(const Tensor& input, const NormOptions& options) {
 
 Tensor nuclear_norm(const Tensor& input, const SumOptions& options) {
   check_dtype("norm", input.dtype(), kFloat);
+  if (is_half(input.dtype())) fail("norm: the nuclear norm takes float32 or float64, not {}", name_of(input.dtype()));
   const Dims dims = options.dim.empty() && input.dim() == 2 ? Dims{0, 1} : options.dim;
   const std::vector<std::size_t> axes = axes_of("norm", dims, input);
   if (axes.size() != 2 || options.dtype)
