@@ -1,0 +1,148 @@
+"""Times Weft beside eager PyTorch, torch.compile, JAX and the memory limit, after checking its results."""
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+import accuracy
+import headline
+import jax
+import jax.numpy as jnp
+import ports
+import report
+import shapes
+import torch
+from record import record
+from safetensors.torch import load_file, save_file
+
+PROGRAMS = Path("build/release/bin")
+SUITES = {"headline": headline, "ports": ports, "shapes": shapes}
+MOST_NODES_TO_COMPILE = 400  # torch.compile needs minutes for a long unrolled loop.
+
+
+def run_ours(program, *arguments, **variables):
+    """Runs without the allocator settings that `dev` gives the peers."""
+    environment = {key: value for key, value in os.environ.items() if not key.startswith("MALLOC_")} | variables
+    return subprocess.run([PROGRAMS / program, *arguments], env=environment, check=True, text=True,
+                          stdout=subprocess.PIPE).stdout
+
+
+def median_ms(call):
+    """As `weft bench` does it: after a warm-up, at least nine runs and a quarter of a second."""
+    call()
+    call()
+    times = []
+    while len(times) < 9 or sum(times) < 0.25:
+        start = time.perf_counter()
+        call()
+        times.append(time.perf_counter() - start)
+    return statistics.median(times) * 1e3
+
+
+def time_weft(function, inputs):
+    """Returns what `weft bench` prints, the size of the graph and the bytes of its inputs and outputs."""
+    graph, named = record(function, inputs)
+    with tempfile.TemporaryDirectory() as folder:
+        Path(folder, "graph.json").write_text(json.dumps(graph))
+        save_file(named, f"{folder}/in.safetensors")
+        case = [f"{folder}/graph.json", "-i", f"{folder}/in.safetensors"]
+        run_ours("weft", "run", *case, "-o", f"{folder}/out.safetensors")
+        saved = load_file(f"{folder}/out.safetensors")
+        outputs = [saved[name] for name in graph["outputs"]]
+        if fault := accuracy.fault(function, inputs, outputs):
+            sys.exit(f"{function.__name__}: {fault}")
+        moved = sum(tensor.nbytes for tensor in inputs + outputs)
+        return json.loads(run_ours("weft", "bench", *case, "--json")), len(graph["nodes"]), moved
+
+
+def time_peers(function, inputs, with_compilers):
+    times = {"eager": median_ms(lambda: function(*inputs))}
+    if with_compilers:
+        torch.compiler.reset()
+        compiled = torch.compile(function)
+        times["torch.compile"] = median_ms(lambda: compiled(*inputs))
+    if function.__name__ in headline.IN_JAX:
+        jitted, arrays = jax.jit(headline.IN_JAX[function.__name__]), [jnp.asarray(t.numpy()) for t in inputs]
+        times["JAX"] = median_ms(lambda: jitted(*arrays).block_until_ready())
+    return times
+
+
+def copy_bytes_per_ms():
+    """Bytes read and written, by the faster of PyTorch's copy and Weft's."""
+    source = torch.randn(1 << 24)
+    target = torch.empty_like(source)
+    ours = time_weft(torch.clone, [source])[0]["median_ms"]
+    return 2 * source.nbytes / min(ours, median_ms(lambda: target.copy_(source)))
+
+
+def race(suite, only, bandwidth):
+    torch.manual_seed(0)
+    for function, inputs in SUITES[suite].workloads():
+        if only not in function.__name__:
+            continue
+        ours, nodes, moved = time_weft(function, inputs)
+        peers = time_peers(function, inputs, suite != "shapes" and nodes <= MOST_NODES_TO_COMPILE)
+        result = report.Result(function.__name__, ours["median_ms"], peers, moved / bandwidth, ours["kernels"])
+        print(f"{result.name:28} {result.weft:9.3f} ms {result.speedup:6.2f}x", file=sys.stderr, flush=True)
+        yield result
+
+
+def once_ms(call):
+    start = time.perf_counter()
+    call()
+    return (time.perf_counter() - start) * 1e3
+
+
+def latencies():
+    """In microseconds. latency.cpp does the same work in Weft."""
+    with tempfile.TemporaryDirectory() as empty:
+        ours = json.loads(run_ours("weft_latency", WEFT_CACHE_DIR=empty))
+    small = time_peers(headline.anova, [torch.randn(4, 10, 16)], True)
+    fresh = jnp.ones((8191, 39, 64))
+    cold = {"JAX": once_ms(lambda: jax.jit(headline.IN_JAX["anova"]).lower(fresh).compile())}
+    row = torch.randn(8, 1, 128)
+
+    def append():
+        cache = row
+        for _ in range(2048):
+            cache = torch.cat([cache, row], 1)
+
+    peers = {"cold compile": cold, "small, as a plan": small, "small, built anew": small,
+             "2,048 appends": {"eager": median_ms(append)}}
+    results = [report.Result(name, ours.pop(name), {peer: 1e3 * ms for peer, ms in times.items()})
+               for name, times in peers.items()]
+    return report.table(results, "µs") + "\n" + "".join(f"- {name}: {us / 1e3:.3g} ms\n" for name, us in ours.items())
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help="headline, ports, shapes or latency (default: all)")
+    parser.add_argument("--only", default="", help="time the workloads whose name contains this")
+    parser.add_argument("--out", type=Path, default=Path("build/bench"), help="the folder for the table and the chart")
+    options = parser.parse_args()
+    if unknown := set(options.suites) - {*SUITES, "latency"}:
+        parser.error(f"there is no suite {unknown.pop()}")
+
+    bandwidth = copy_bytes_per_ms()
+    text = f"Copy bandwidth: {bandwidth / 1e6:.1f} GB/s. PyTorch {torch.__version__}, JAX {jax.__version__}.\n"
+    charted = []
+    for suite in options.suites or [*SUITES, "latency"]:
+        if suite == "latency":
+            text += "\n## latency\n\n" + latencies()
+        elif results := list(race(suite, options.only, bandwidth)):
+            mean = statistics.geometric_mean(result.speedup for result in results)
+            text += f"\n## {suite}\n\n{report.table(results)}\nGeometric mean: {mean:.2f}x\n"
+            charted += results if suite != "shapes" else []
+    options.out.mkdir(parents=True, exist_ok=True)
+    (options.out / "results.md").write_text(text)
+    (options.out / "results.svg").write_text(report.chart(charted))
+    print(f"{text}\nWrote results.md and results.svg to {options.out}")
+
+
+if __name__ == "__main__":
+    main()

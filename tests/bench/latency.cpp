@@ -1,0 +1,66 @@
+// Times what bench.py cannot reach through graph files, and prints it as JSON, in microseconds.
+#include <fmt/core.h>
+#include <weft/plan.h>
+
+#include <algorithm>
+#include <chrono>
+
+#include "support/workloads.h"
+
+namespace {
+
+using weft::Tensor;
+using weft::testing::anova;
+using weft::testing::sample;
+
+template <class Work>
+double microseconds(const Work& work) {
+  const auto start = std::chrono::steady_clock::now();
+  work();
+  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
+}
+
+template <class Work>
+double median_microseconds(std::size_t runs, const Work& work) {
+  std::vector<double> times(runs);
+  for (double& time : times) time = microseconds(work);
+  std::ranges::sort(times);
+  return times[runs / 2];
+}
+
+weft::Plan anova_plan(const weft::Shape& shape) {
+  return {[](const Tensor& x) { return anova(x); }, {{weft::DType::Float32, shape}}};
+}
+
+double small_plan() {
+  const weft::Plan plan = anova_plan({4, 10, 16});
+  const std::vector<float> x(4 * 10 * 16, 0.5F);
+  std::vector<float> table(4 * 11 * 16);
+  std::vector<std::byte> workspace(plan.workspace_bytes());
+  return median_microseconds(10'001, [&] { plan.run({x}, {table}, workspace); });
+}
+
+double appends(int count) {
+  const Tensor row = sample({8, 1, 128});
+  return median_microseconds(9, [&] {
+    Tensor cache = row;
+    for (int i = 0; i < count; ++i) cache = weft::cat({cache, row}, 1).eval();
+  });
+}
+
+double wide_cat() {
+  std::vector<Tensor> pieces(10'000);
+  for (Tensor& piece : pieces) piece = weft::tensor(std::vector<double>(100));
+  return microseconds([&] { weft::cat(pieces).eval(); });
+}
+
+}  // namespace
+
+int main() {
+  fmt::print(R"({{"cold compile": {})", microseconds([] { anova_plan({8192, 39, 64}); }));
+  fmt::print(R"(, "small, as a plan": {})", small_plan());
+  const Tensor x = sample({4, 10, 16});
+  fmt::print(R"(, "small, built anew": {})", median_microseconds(10'001, [&] { anova(x).eval(); }));
+  fmt::print(R"(, "2,048 appends": {}, "20,480 appends": {})", appends(2048), appends(20'480));
+  fmt::print(", \"a cat of 10,000 pieces, compiling included\": {}}}\n", wide_cat());
+}

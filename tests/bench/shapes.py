@@ -1,0 +1,75 @@
+"""Single ops and short chains over many shapes, to find those where Weft falls behind eager PyTorch."""
+import torch
+import torch.nn.functional as F
+
+N = 1 << 22
+
+
+def _cases():
+    cube = (128, 256, 128)
+    for dim in range(3):
+        yield f"cumsum dim {dim}", lambda x, dim=dim: x.cumsum(dim), [cube]
+        yield f"diff dim {dim}", lambda x, dim=dim: x.diff(n=2, dim=dim), [cube]
+        yield f"sum dim {dim}", lambda x, dim=dim: x.sum(dim), [cube]
+        yield f"max dim {dim}", lambda x, dim=dim: x.max(dim), [cube]
+        yield f"softmax dim {dim}", lambda x, dim=dim: x.softmax(dim), [cube]
+        yield f"cat dim {dim}", lambda x, y, dim=dim: torch.cat([x, y], dim), [cube, cube]
+    yield "cumsum one row", lambda x: x.cumsum(0), [(N,)]
+    yield "cummax one row", lambda x: x.cummax(0), [(N,)]
+    yield "logcumsumexp rows", lambda x: x.logcumsumexp(1), [(1024, 1024)]
+    yield "sum all", torch.sum, [(N,)]
+    yield "var all", torch.var, [(N,)]
+    yield "argmax all", torch.argmax, [(N,)]
+    yield "softmax one row", lambda x: x.softmax(0), [(N,)]
+    for width in (2, 3, 4, 7):
+        shape = (N // 4, width)
+        yield f"cumsum down [n, {width}]", lambda x: x.cumsum(0), [shape]
+        yield f"cumsum across [n, {width}]", lambda x: x.cumsum(1), [shape]
+        yield f"sum down [n, {width}]", lambda x: x.sum(0), [shape]
+        yield f"normalise [n, {width}]", lambda x: x / x.norm(dim=1, keepdim=True), [shape]
+        yield f"cat across [n, {width}]", lambda x: torch.cat([x, x[:, :1]], 1), [shape]
+    square = (2048, 2048)
+    yield "transpose", lambda x: x.t().contiguous(), [square]
+    yield "transposed add", lambda x, y: x.t() + y, [square, square]
+    yield "both transposed", lambda x, y: x.t() * y.t(), [square, square]
+    yield "transposed cumsum", lambda x: x.t().cumsum(1), [square]
+    yield "transposed sum", lambda x: x.t().sum(1), [square]
+    yield "channels last", lambda x: x.permute(0, 2, 3, 1).contiguous(), [(16, 3, 256, 256)]
+    yield "flip", lambda x: x.flip(1), [square]
+    yield "roll", lambda x: x.roll(5, 1), [square]
+    yield "reflect pad", lambda x: F.pad(x, (2, 2, 2, 2), "reflect"), [(16, 512, 512)]
+    yield "every fifth", lambda x: x[:, ::5] * 2, [square]
+    yield "stack of 64", lambda x: torch.stack(x.unbind(0), 1), [(64, 65536)]
+    yield "rows by index", lambda x, r: x[(r * 100).abs().long()], [(1024, 512), (8192,)]
+    yield "masked select", lambda x: x[x > 0], [(N,)]
+    yield "scatter_add", lambda x, r: x.scatter_add(0, (r * 100).abs().long(), r), [(1024,), (N // 4,)]
+    yield "sort rows", lambda x: x.sort(1)[0], [(4096, 256)]
+    yield "sort one row", lambda x: x.sort(0)[0], [(N // 4,)]
+    yield "topk", lambda x: x.topk(5, 1), [(512, 8192)]
+    yield "layer_norm", lambda x: F.layer_norm(x, [768]), [(4096, 768)]
+    yield "gelu", F.gelu, [square]
+    yield "tanh", torch.tanh, [square]
+    yield "matmul", torch.matmul, [(1024, 1024), (1024, 1024)]
+    yield "small matmuls", torch.matmul, [(512, 32, 64), (512, 64, 32)]
+    yield "matrix times vector", torch.matmul, [square, (2048,)]
+    for rows in (16, 256, 4096, 65536, 655360):
+        yield f"chain [{rows}, 256]", lambda x: (x * x + 1).cumsum(1).diff(dim=1), [(rows, 256)]
+        yield f"add [{rows}, 256]", lambda x: x + 1, [(rows, 256)]
+
+
+def _named(name, function):
+    def workload(*inputs):
+        return function(*inputs)
+
+    workload.__name__ = name
+    return workload
+
+
+def workloads():
+    for name, function, shapes in _cases():
+        yield _named(name, function), [torch.randn(shape) for shape in shapes]
+    for dtype in (torch.float16, torch.bfloat16, torch.float64):
+        x = torch.randn(2048, 2048).to(dtype)
+        for name, function in {"cumsum": lambda x: x.cumsum(0), "softmax": lambda x: x.softmax(1),
+                               "sum": lambda x: x.sum(1), "add": lambda x: x + x.flip(0)}.items():
+            yield _named(f"{name} {str(dtype).removeprefix('torch.')}", function), [x]
