@@ -190,7 +190,6 @@ void run_tile(const Plan& plan, const Kernel& kernel, const Point& tile, const T
   ensure(kernel.scratch_bytes <= target.scratch_bytes, "a tile takes too much scratch");
   memory.scratch.assign(static_cast<std::size_t>(kernel.scratch_bytes / kElementBytes), kJunk);
   for (const Nest& nest : kernel.nests) {
-    ensure(nest.axes.back().in_tile(tile).begin % target.lanes == 0, "a tile begins between lanes");
     NestRun run(memory, tile);
     for (const Cell& cell : nest.cells) {
       const Code& code = plan.codes[cell.code];

@@ -18,7 +18,7 @@ namespace weft::engine {
 /// What the planner knows about a device. Nothing here may depend on the thread count, since tiles decide the order
 /// in which reductions add.
 struct Target {
-  /// Along a last axis that is swept, every cell begins on a multiple of this. Tiles that cut a last axis do too.
+  /// Along a last axis that is swept, every cell begins on a multiple of this.
   std::int64_t lanes = 16;
   /// How many points of its largest nest a tile should hold.
   std::int64_t tile_points = 1 << 14;
@@ -40,8 +40,7 @@ struct Target {
   bool sweeps_across_reductions = true;
   /// If a nest's last axis is parallel, a tile should hold this many points of its parallel axes, however deep it is.
   std::int64_t good_columns = 1;
-  /// Whether a block of threads shares a tile. Then a tile's rows are a power of two where they can be, and it may cut
-  /// the last axis of a comparatively small nest anywhere, whatever `lanes` and `min_row` say.
+  /// Whether a block of threads shares a tile. Then a tile's rows are a power of two where they can be.
   bool has_thread_blocks = false;
 };
 

@@ -223,7 +223,7 @@ class Grouping {
   /// An axis of a cluster, as it counts in a kernel that also holds the other one.
   [[nodiscard]] SharedAxis beside(const Cluster& cluster, Label name, const Cluster& other) const {
     SharedAxis axis = cluster.axes.at(name);
-    if (target_.has_thread_blocks && cluster.most_points <= other.most_points / kMinorShare) axis.is_last = false;
+    if (cluster.most_points <= other.most_points / kMinorShare) axis.is_last = false;
     return axis;
   }
 
@@ -248,6 +248,10 @@ class Grouping {
     if (tiles < std::max(tiles_wanted(ours), tiles_wanted(theirs))) {
       return axes.empty() ? "a tile of its reader needs more than one tile of its result"
                           : "one kernel would have too few tiles to run in parallel";
+    }
+    const bool cuts_only_rows = axes.size() == 1 && axes.begin()->second.is_last && ours.axes.size() > 1;
+    if (cuts_only_rows && theirs.most_points < ours.most_points / (kMinorShare * kMinorShare)) {
+      return "it is too small to be worth narrowing the tiles of its reader";
     }
     passed_bytes = std::max({passed_bytes, ours.most_passed_bytes, theirs.most_passed_bytes});
     if (passed_bytes / tiles > target_.scratch_bytes / 2) return "one tile of its result would not fit the cache";

@@ -13,7 +13,7 @@ struct SharedAxis {
   std::int64_t extent = 1;
   /// If not 0, the size that its tiles must have.
   std::int64_t block = 0;
-  /// Whether lanes run along it in some stage.
+  /// Whether lanes run along it in a stage that has a fair share of the work.
   bool is_last = false;
 };
 
