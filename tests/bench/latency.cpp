@@ -37,7 +37,9 @@ double small_plan() {
   const std::vector<float> x(4 * 10 * 16, 0.5F);
   std::vector<float> table(4 * 11 * 16);
   std::vector<std::byte> workspace(plan.workspace_bytes());
-  return median_microseconds(10'001, [&] { plan.run({x}, {table}, workspace); });
+  const std::vector<weft::ConstBuffer> inputs{{x.data(), {4, 10, 16}}};
+  const std::vector<weft::Buffer> outputs{{table.data(), {4, 11, 16}}};
+  return median_microseconds(10'001, [&] { plan.run(inputs, outputs, {workspace.data(), workspace.size()}); });
 }
 
 double appends(int count) {

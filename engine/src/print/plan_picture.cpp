@@ -24,7 +24,7 @@ class Picture {
         draw_cluster(step, fmt::format("kernel {}: library", step + 1), {node}, {node});
       }
     }
-    return "digraph plan {\n  graph [fontname=\"Helvetica\", fontsize=12, ranksep=0.25, nodesep=0.3];\n"
+    return "digraph plan {\n  graph [fontname=\"Helvetica\", fontsize=12, rankdir=LR, ranksep=0.2, nodesep=0.3];\n"
            "  node [fontname=\"Helvetica\", fontsize=11, shape=box, style=\"rounded,filled\", fillcolor=white, "
            "height=0.3];\n  edge [arrowsize=0.6];\n" +
            clusters_ + fmt::format("{}", fmt::join(outside_, "")) + "}\n";
