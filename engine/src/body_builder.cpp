@@ -23,6 +23,17 @@ void remove_dead_values(Body& body) {
   }
 }
 
+// No index is larger, and arithmetic on a larger scalar could overflow.
+constexpr std::int64_t kLargestIndex = std::int64_t{1} << 60;
+
+std::optional<Affine> as_affine(const Instruction& value, std::size_t axes) {
+  if (value.dtype != DType::Int64 || (value.opcode != Opcode::Index && value.opcode != Opcode::Scalar)) return {};
+  if (value.offset < -kLargestIndex || value.offset > kLargestIndex) return {};
+  Affine result{value.offset, value.factors};
+  result.factors.resize(axes);
+  return result;
+}
+
 bool is_shareable(const Instruction& instruction) {
   if (instruction.opcode == Opcode::Scalar) return instruction.offset == 0 || instruction.dtype == DType::Bool;
   return instruction.opcode == Opcode::Within || instruction.opcode == Opcode::Index ||
@@ -34,6 +45,16 @@ bool is_shareable(const Instruction& instruction) {
 void renumber(Instruction& instruction, const std::vector<ValueId>& new_ids) {
   for (ValueId& operand : instruction.operands) operand = new_ids[operand];
   if (instruction.guard != kNoGuard) instruction.guard = new_ids[instruction.guard];
+}
+
+std::optional<Affine> margin_of(const Instruction& comparison, const Body& body) {
+  if (comparison.opcode != Opcode::Compute || (comparison.op != Op::Less && comparison.op != Op::LessEqual)) return {};
+  const std::optional<Affine> left = as_affine(body.instructions[comparison.operands[0]], body.axes.size());
+  std::optional<Affine> margin = as_affine(body.instructions[comparison.operands[1]], body.axes.size());
+  if (!left || !margin) return {};
+  margin->add(*left, -1);
+  if (comparison.op == Op::LessEqual) ++margin->offset;
+  return margin;
 }
 
 std::optional<bool> BodyBuilder::truth(ValueId value) const {
@@ -54,6 +75,10 @@ std::optional<ValueId> BodyBuilder::fold(Instruction& instruction) {
     if (common == side || common.empty()) return scalar(DType::Bool, common.empty() ? 0 : 1);
   }
   if (instruction.opcode != Opcode::Compute) return std::nullopt;
+  if (const std::optional<Affine> margin = margin_of(instruction, body_)) {
+    const Interval range = margin->range(box_);
+    if (range.begin > 0 || range.end <= 1) return scalar(DType::Bool, range.begin > 0 ? 1 : 0);
+  }
   const std::vector<ValueId>& operands = instruction.operands;
   if (instruction.op == Op::Where) {
     if (const std::optional<bool> condition = truth(operands[0])) return operands[*condition ? 1 : 2];

@@ -12,6 +12,9 @@ using Instruction = BasicInstruction<std::int64_t>;
 /// Replaces each value that the instruction refers to.
 void renumber(Instruction& instruction, const std::vector<ValueId>& new_ids);
 
+/// For a comparison of indices and integers: the affine function that is positive where the comparison holds.
+std::optional<Affine> margin_of(const Instruction& comparison, const Body& body);
+
 /// Appends instructions to a body that will run on the points of a box, and folds the conditions that the box decides.
 class BodyBuilder {
  public:

@@ -108,6 +108,20 @@ TEST_CASE("Interleaved writes become one store") {
   CHECK_THAT(engine::to_string(plan.codes[0]), !ContainsSubstring("where"));
 }
 
+TEST_CASE("A window that slides over padding tests for it only at the edge") {
+  const engine::Plan plan = plan_of({(given({16, 48'000}).pad({31, 0}).unfold(1, 32, 1) * given({32})).sum(-1)});
+  const engine::Nest& sum = std::get<engine::Kernel>(plan.steps.at(0)).nests[0];
+  CHECK(sum.axes.back().extent == 48'000);
+  CHECK(sum.cells.back().axes.back().indices == engine::Interval{31, 48'000});
+  CHECK_THAT(engine::to_string(plan.codes[sum.cells.back().code]), !ContainsSubstring("where"));
+}
+
+TEST_CASE("Small tables that a large kernel reads are made by one launch") {
+  const Tensor rows = given({2000, 1}).exp();
+  const Tensor columns = given({2000}).sin();
+  CHECK(plan_of({rows * columns + given({100}).cumsum(0).sum()}).steps.size() == 2);
+}
+
 TEST_CASE("Like pieces share one code that has no choices") {
   std::vector<Tensor> tiles(static_cast<std::size_t>(GENERATE(16, 10'000)));
   for (Tensor& tile : tiles) tile = given({256, 256});

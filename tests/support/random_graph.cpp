@@ -198,7 +198,10 @@ class Generator {
       case 18: {
         Shape line(x->rank(), 1);
         line[axis] = x->shape[axis];
-        return elementwise(Op::Add, {x, broadcast(reshape(iota(line[axis]), line), x->shape)});
+        const NodePtr position = broadcast(reshape(iota(line[axis]), line), x->shape);
+        const NodePtr is_early =
+            elementwise(chance(50) ? Op::Less : Op::LessEqual, {position, filled(x->shape, between(0, 20))});
+        return elementwise(Op::Where, {is_early, position, x});
       }
       default:
         return elementwise(std::array{Op::Mul, Op::Sub, Op::Min}[index(3)], {x, shaped(x->shape)});

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 #include <unordered_map>
+#include <utility>
 
 #include "body_builder.h"
 
@@ -23,18 +24,39 @@ struct Stretch {
 };
 using Stretches = std::vector<Stretch>;
 
+/// The positions along an axis between which a comparison changes, if that axis mostly decides it. A window that
+/// slides over a padded tensor, say, meets the padding only at its first few positions.
+std::optional<Interval> where_it_changes(Affine margin, const Box& box, std::size_t axis) {
+  const std::int64_t factor = std::exchange(margin.factors[axis], 0);
+  const Interval rest = margin.range(box);
+  if (factor == 0 || rest.size() * 4 > std::abs(factor) * box[axis].size()) return std::nullopt;
+  // factor * i + rest > 0
+  if (factor > 0) return Interval{floor_div(1 - rest.end, factor) + 1, floor_div(-rest.begin, factor) + 1};
+  return Interval{ceil_div(rest.begin, -factor), ceil_div(rest.end - 1, -factor)};
+}
+
+std::set<std::int64_t> boundaries_along(const Part& part, std::size_t axis) {
+  const Interval whole = part.axes[axis].indices;
+  std::set<std::int64_t> boundaries;
+  for (const Instruction& instruction : part.body.instructions) {
+    std::optional<Interval> sides;
+    if (instruction.opcode == Opcode::Within && instruction.axis == axis) sides = {instruction.begin, instruction.end};
+    if (const std::optional<Affine> margin = margin_of(instruction, part.body))
+      sides = where_it_changes(*margin, part.box(), axis);
+    if (!sides) continue;
+    for (const std::int64_t boundary : {sides->begin, sides->end}) {
+      if (boundary > whole.begin && boundary < whole.end) boundaries.insert(boundary);
+    }
+  }
+  return boundaries;
+}
+
 Stretches stretches_along(const Part& part, std::size_t axis, const Target& target) {
   const Interval whole = part.axes[axis].indices;
   const bool is_last = axis + 1 == part.axes.size();
   // A state moves along the last axis a whole vector at a time.
   const std::int64_t grid = is_last && part.body.sweep == axis ? target.lanes : 1;
-  std::set<std::int64_t> boundaries;
-  for (const Instruction& instruction : part.body.instructions) {
-    if (instruction.opcode != Opcode::Within || instruction.axis != axis) continue;
-    for (const std::int64_t boundary : {instruction.begin, instruction.end}) {
-      if (boundary > whole.begin && boundary < whole.end) boundaries.insert(boundary);
-    }
-  }
+  const std::set<std::int64_t> boundaries = boundaries_along(part, axis);
   if (boundaries.empty()) return {{whole}};
   std::set<std::int64_t> cuts{whole.end};
   for (const std::int64_t boundary : boundaries) {

@@ -5,8 +5,8 @@
 #include <algorithm>
 #include <map>
 #include <numeric>
-#include <queue>
 #include <set>
+#include <utility>
 
 #include "schedule/slabs.h"
 
@@ -280,7 +280,13 @@ class Grouping {
     return group;
   }
 
-  /// Of the groups that are ready, the one with the earliest last stage runs first, which keeps the user's order.
+  /// Whether it would be a kernel of one tile. A run of those is one kernel, whatever they read.
+  [[nodiscard]] bool is_small(std::size_t cluster) const {
+    return !stages_[cluster].is_call() && clusters_[cluster].most_points <= target_.small_points &&
+           std::ranges::all_of(clusters_[cluster].axes, [](const auto& entry) { return entry.second.block == 0; });
+  }
+
+  /// Of the groups that are ready, small ones run first. Then the earliest last stage, which keeps the user's order.
   std::vector<Group> groups_in_order() {
     std::vector<std::vector<std::size_t>> members(stages_.size());
     for (std::size_t stage = 0; stage < stages_.size(); ++stage) members[owners_.find(stage)].push_back(stage);
@@ -289,19 +295,26 @@ class Grouping {
       if (members[cluster].empty()) continue;
       for (const std::size_t reader : readers_of(cluster)) ++waits_for[reader];
     }
-    std::priority_queue<std::size_t, std::vector<std::size_t>, std::greater<>> ready;
+    std::set<std::pair<bool, std::size_t>> ready;
+    const auto make_ready = [&](std::size_t cluster) { ready.emplace(!is_small(cluster), members[cluster].back()); };
     for (std::size_t cluster = 0; cluster < members.size(); ++cluster) {
-      if (!members[cluster].empty() && waits_for[cluster] == 0) ready.push(members[cluster].back());
+      if (!members[cluster].empty() && waits_for[cluster] == 0) make_ready(cluster);
     }
     std::vector<Group> groups;
     std::size_t placed = 0;
-    while (!ready.empty()) {
-      const std::size_t cluster = owners_.find(ready.top());
-      ready.pop();
-      groups.push_back(group_of(cluster, members[cluster]));
+    for (bool follows_small = false; !ready.empty();) {
+      const std::size_t cluster = owners_.find(ready.extract(ready.begin()).value().second);
+      if (is_small(cluster)) clusters_[cluster].axes.clear();
+      Group group = group_of(cluster, members[cluster]);
+      if (std::exchange(follows_small, is_small(cluster)) && is_small(cluster)) {
+        groups.back().members.insert(groups.back().members.end(), group.members.begin(), group.members.end());
+        groups.back().reason = group.reason;
+      } else {
+        groups.push_back(std::move(group));
+      }
       placed += members[cluster].size();
       for (const std::size_t reader : clusters_[cluster].readers) {
-        if (--waits_for[reader] == 0) ready.push(members[reader].back());
+        if (--waits_for[reader] == 0) make_ready(reader);
       }
     }
     ensure(placed == stages_.size(), "the kernels wait for each other");

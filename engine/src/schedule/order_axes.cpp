@@ -10,6 +10,9 @@ namespace {
 // The order of the result is the natural one, so another has to be clearly better.
 constexpr double kGainWorthReordering = 1.6;
 
+constexpr double kCostOfRow = 2;
+constexpr double kCostOfFoldingLanes = 14;
+
 double cost_of(const Instruction& instruction, const Body& body, std::size_t last) {
   if (instruction.carries_state()) return body.sweep == last ? 3 : 1;
   if (!instruction.accesses_memory()) return instruction.opcode == Opcode::Compute ? 0.5 : 0;
@@ -25,8 +28,9 @@ double cost_with_last(const Stage& stage, std::size_t last, const Target& target
     double per_vector = 0;
     for (const Instruction& instruction : part.body.instructions) per_vector += cost_of(instruction, part.body, last);
     const std::int64_t length = part.axes[last].indices.size();
-    const std::int64_t vectors = volume(part.box()) / length * ceil_div(length, target.lanes);
-    total += per_vector * static_cast<double>(vectors);
+    const double per_row = part.body.axes[last] == AxisKind::Reduced ? kCostOfFoldingLanes : kCostOfRow;
+    const std::int64_t rows = volume(part.box()) / length;
+    total += static_cast<double>(rows) * (per_row + per_vector * static_cast<double>(ceil_div(length, target.lanes)));
   }
   return total;
 }
