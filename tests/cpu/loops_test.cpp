@@ -171,6 +171,14 @@ TEST_CASE("states pass from cell to cell") {
   }
 }
 
+TEST_CASE("the states of a tall tile take little room") {
+  Inputs inputs;
+  const NodePtr table = anova(inputs.whole(DType::Float32, {2001, 9, 64}), 1);
+  const NodePtr score = reduce(Combiner::Sum, slice(table, 1, 9, 1), {2});
+  inputs.check(score);
+  CHECK(runtime::cpu_backend().compile({{{score}}})->workspace_bytes() < 1 << 20);
+}
+
 TEST_CASE("large outputs are right at any alignment") {
   for (const auto& [dtype, width] : {std::pair(DType::Float32, 1024),
                                      {DType::Float32, 1029},

@@ -82,7 +82,7 @@ class CellIndex {
 
 /// Gives each line of cells along the sweep its own states, and returns their size. Cells that hold a whole sweep
 /// leave nothing behind, so they all use the same bytes.
-std::int64_t place_states(const Nest& nest, const Source& any_source, std::span<CellCall> calls) {
+std::int64_t place_states(const Nest& nest, const Source& any_source, std::int64_t strip, std::span<CellCall> calls) {
   const Code& code = *any_source.code;  // All of a nest's codes have the same states.
   if (code.sweep == kNoAxis) return 0;
   std::map<std::vector<std::int64_t>, std::int64_t> line_offsets;
@@ -93,13 +93,23 @@ std::int64_t place_states(const Nest& nest, const Source& any_source, std::span<
     for (std::size_t axis = 0; axis < nest.axes.size(); ++axis) {
       const Interval indices = call.cell->axes[axis].indices;
       corner.push_back(axis == code.sweep ? 0 : indices.begin);
-      extents.push_back(std::min(indices.size(), nest.axes[axis].tile_size));
+      extents.push_back(std::min(indices.size(), axis == 0 ? strip : nest.axes[axis].tile_size));
     }
     call.shares_sweep = extents[code.sweep] < nest.axes[code.sweep].extent;
     if (call.shares_sweep) call.state_offset = line_offsets.try_emplace(corner, total).first->second;
     total = std::max(total, call.state_offset + state_bytes(code, any_source.isa, extents, call.shares_sweep));
   }
   return total;
+}
+
+/// How much of its first axis a nest runs at a time, so that the states that wait between cells stay in the L1 cache.
+std::int64_t choose_strip(const Nest& nest, const Source& any_source, std::span<CellCall> calls) {
+  constexpr std::int64_t kGoodStateBytes = 16 << 10;
+  const std::int64_t whole = nest.axes[0].tile_size;
+  if (any_source.code->sweep == 0 || any_source.code->axes[0] == engine::AxisKind::Reduced) return whole;
+  const std::int64_t bytes = place_states(nest, any_source, whole, calls);
+  if (bytes <= kGoodStateBytes || bytes == place_states(nest, any_source, 1, calls)) return whole;
+  return ceil_div(whole, ceil_div(bytes, kGoodStateBytes));
 }
 
 double estimate_cycles(const Cell& cell, const Source& source) {
@@ -146,9 +156,10 @@ class KernelTask final : public Task {
         most_streams_ = std::max(most_streams_, cell.pointers.size());
       }
       most_axes_ = std::max(most_axes_, nest.axes.size());
-      worker_bytes_ = std::max(worker_bytes_, state_offset_ + place_states(nest, first_source, calls));
+      const std::int64_t strip = choose_strip(nest, first_source, calls);
+      worker_bytes_ = std::max(worker_bytes_, state_offset_ + place_states(nest, first_source, strip, calls));
       nests_.push_back(
-          {&nest, CellIndex(nest, kernel_.tile_counts, std::move(calls)), reduced_axes(*first_source.code)});
+          {&nest, CellIndex(nest, kernel_.tile_counts, std::move(calls)), reduced_axes(*first_source.code), strip});
     }
     workers_ = workers_for(tile_count_, cycles);
   }
@@ -177,6 +188,7 @@ class KernelTask final : public Task {
     const Nest* nest = nullptr;
     CellIndex cells;
     std::vector<std::size_t> reduced_axes;
+    std::int64_t strip = 1;
   };
 
   /// One worker's variables.
@@ -212,6 +224,14 @@ class KernelTask final : public Task {
   void run_nest(const NestCalls& calls, const Cursor& cursor) const {
     const auto& axes = calls.nest->axes;
     for (std::size_t axis = 0; axis < axes.size(); ++axis) cursor.positions[axis] = axes[axis].in_tile(cursor.tile);
+    const Interval rows = cursor.positions[0];
+    for (std::int64_t first = rows.begin; first < rows.end; first += calls.strip) {
+      cursor.positions[0] = {first, std::min(first + calls.strip, rows.end)};
+      run_cells(calls, cursor);
+    }
+  }
+
+  void run_cells(const NestCalls& calls, const Cursor& cursor) const {
     for (const CellCall& call : calls.cells.near(cursor.tile)) {
       if (!clip(*call.cell, cursor)) continue;
       aim_pointers(*call.cell, cursor);
