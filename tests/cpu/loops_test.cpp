@@ -78,6 +78,7 @@ TEST_CASE("a join of many pieces reaches every tile") {
   const NodePtr x = inputs.whole(DType::Float32, {300, 700});
   for (const std::size_t axis : {0U, 1U}) {
     std::vector<NodePtr> pieces;
+    pieces.reserve(200);
     for (std::int64_t k = 0; k < 200; ++k) pieces.push_back(slice(x, axis, k * 7 % 250, 1 + k % 5));
     inputs.check(concatenate(pieces, axis));
     inputs.check(scan(Combiner::Sum, {concatenate(pieces, axis)}, 0));
@@ -154,7 +155,7 @@ TEST_CASE("regrouping never changes where a scan overflows or underflows") {
   check(Combiner::Linear, {1, 0x1p-600, 0x1p-600, 0x1p600, 0x1p600});
   check(Combiner::Linear, {1, 0, 0x1p600, 0x1p600});
   for (const Combiner combiner : {Combiner::Max, Combiner::Min, Combiner::Sum})
-    check(combiner, {2, -INFINITY, INFINITY, NAN, 3});
+    check(combiner, {2, -HUGE_VAL, HUGE_VAL, std::nan(""), 3});
 }
 
 TEST_CASE("states pass from cell to cell") {
