@@ -22,4 +22,5 @@ add_test(NAME cuda_stand_in COMMAND cuda_tests "[device],[source]")
 add_test(NAME cuda_nvrtc COMMAND cuda_tests "[nvrtc]")
 add_test(NAME cuda_gpu COMMAND cuda_tests "[device],[hardware]")
 set_tests_properties(cuda_stand_in PROPERTIES ENVIRONMENT "${cache};LD_LIBRARY_PATH=${stand_in_folder}")
-set_tests_properties(cuda_nvrtc cuda_gpu PROPERTIES ENVIRONMENT ${cache} SKIP_RETURN_CODE 77)
+# A hit in NVRTC's own cache would leave no count of spills in the log.
+set_tests_properties(cuda_nvrtc cuda_gpu PROPERTIES ENVIRONMENT "${cache};CUDA_CACHE_DISABLE=1" SKIP_RETURN_CODE 77)

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <array>
 
+#include "cpu/threads.h"
+
 namespace weft::runtime::cuda {
 namespace {
 
@@ -13,10 +15,18 @@ using codegen::cuda::Launch;
 using codegen::cuda::MatrixProduct;
 using engine::Location;
 
+constexpr double kCyclesToCompile = 3e8;
+
 struct LoadedProgram {
   LoadedProgram(const engine::Graph& graph, Alignment alignment, Card& card) {
     codegen::cuda::Program program = codegen::cuda::make_program(graph, alignment);
-    for (const std::string& source : program.sources) kernels.push_back(card.kernels.get(card.context, source));
+    const std::int64_t count = std::ssize(program.sources);
+    kernels.resize(program.sources.size());
+    cpu::parallel_for(count, cpu::workers_for(count, kCyclesToCompile * static_cast<double>(count)),
+                      [&](int /*worker*/, std::size_t begin, std::size_t end) {
+                        for (std::size_t k = begin; k < end; ++k)
+                          kernels[k] = card.kernels.get(card.context, program.sources[k]);
+                      });
     commands = std::move(program.commands);
     workspace_bytes = program.workspace_bytes;
     if (std::ranges::any_of(commands,

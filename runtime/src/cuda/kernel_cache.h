@@ -11,6 +11,7 @@ namespace weft::runtime::cuda {
 /// Machine code on a card.
 class LoadedKernel {
  public:
+  LoadedKernel() = default;
   LoadedKernel(const Context& context, const std::string& cubin);
   [[nodiscard]] Handle function() const { return function_; }
 

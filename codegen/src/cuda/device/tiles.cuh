@@ -66,7 +66,7 @@ struct Tile {
   }
   template <class T>
   DEVICE T* scratch(const Pointer& pointer) const {
-    return reinterpret_cast<T*>(shared_memory + Index(address(pointer)));
+    return reinterpret_cast<T*>(shared_memory + address(pointer));
   }
 };
 
