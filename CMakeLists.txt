@@ -2,6 +2,11 @@ cmake_minimum_required(VERSION 3.25)
 project(weft VERSION 0.1.0 DESCRIPTION "A lazy tensor engine that fuses joins, differences and scans" LANGUAGES C CXX)
 
 option(WEFT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_PROGRAM "Build the weft program, which the tests need" ${PROJECT_IS_TOP_LEVEL})
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+  set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)
+endif()
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
@@ -10,6 +15,7 @@ set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 # Contraction into FMA would change the results of the reference evaluator.
 add_compile_options(-Wall -Wextra -Wpedantic -ffp-contract=off)
 
+include(GNUInstallDirs)
 find_package(fmt REQUIRED)
 
 # Each layer has its own include root, so an include in the wrong direction does not build.
@@ -19,6 +25,8 @@ function(weft_add_layer name)
   file(GLOB_RECURSE sources CONFIGURE_DEPENDS src/*.cpp)
   add_library(weft_${name} OBJECT ${sources})
   set_target_properties(weft_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON VISIBILITY_INLINES_HIDDEN ON)
+  # exports.map decides what is exported, whatever a project that fetches Weft prefers.
+  set_property(TARGET weft_${name} PROPERTY CXX_VISIBILITY_PRESET)
   target_compile_options(weft_${name} PRIVATE -fno-semantic-interposition)
   target_include_directories(weft_${name} PUBLIC include PRIVATE src)
   target_link_libraries(weft PRIVATE weft_${name})
@@ -31,13 +39,19 @@ add_subdirectory(runtime)
 add_subdirectory(frontend)
 
 # LLVM is linked in statically and hidden, so that it cannot clash with a host program's own.
+# The library is never unloaded, since its threads outlive dlclose, nor torn down (runtime/src/no_teardown.cpp).
 target_compile_features(weft PUBLIC cxx_std_20)
 target_link_options(weft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
-                    LINKER:--build-id LINKER:--as-needed LINKER:--gc-sections LINKER:-Bsymbolic-functions)
-set_target_properties(weft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0)
+                    LINKER:--build-id LINKER:--as-needed LINKER:--gc-sections LINKER:-Bsymbolic-functions
+                    LINKER:-z,nodelete LINKER:--wrap=__cxa_atexit)
+set_target_properties(weft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
+                      LINK_DEPENDS ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+
+include(cmake/package.cmake)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()
+  string(REGEX MATCH -fsanitize WEFT_SANITIZED "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}")
   add_subdirectory(tests)
   add_subdirectory(examples)
 endif()

@@ -8,3 +8,5 @@ foreach(source IN LISTS sources)
   add_test(NAME example_${name} COMMAND ${name})
   set_tests_properties(example_${name} PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 endforeach()
+
+add_subdirectory(embedding)

@@ -42,7 +42,11 @@ Node::~Node() {
   // Only the outermost destructor releases nodes, so that a long chain needs no stack.
   thread_local std::vector<NodePtr>* to_release = nullptr;
   if (to_release != nullptr) {
-    for (NodePtr& node : inputs) to_release->push_back(std::move(node));
+    try {
+      for (NodePtr& node : inputs) to_release->push_back(std::move(node));
+    } catch (const std::bad_alloc&) {
+      inputs.clear();
+    }
     return;
   }
   to_release = &inputs;

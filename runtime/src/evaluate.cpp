@@ -1,5 +1,6 @@
 #include <runtime/backend.h>
 #include <runtime/evaluate.h>
+#include <weft/error.h>
 
 #include <utility>
 
@@ -39,7 +40,14 @@ std::vector<NodePtr> run_or_find_patched(std::span<const NodePtr> roots, Device 
     if (std::vector<NodePtr> patched = find_patched(work); !patched.empty()) return patched;
   }
   work.keep_repeated_work();
-  settle(work, device, lock);
+  try {
+    settle(work, device, lock);
+  } catch (const OutOfMemory&) {
+    // What is kept only to save work later may be what does not fit.
+    if (work.outputs().size() == pending.size()) throw;
+    lock.lock();
+    settle(PendingWork(pending), device, lock);
+  }
   return {};
 }
 

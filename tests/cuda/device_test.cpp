@@ -1,4 +1,5 @@
 // These run on whatever answers as the CUDA driver: the stand-in, or a real one.
+#include <runtime/backend.h>
 #include <runtime/counters.h>
 #include <runtime/evaluate.h>
 #include <weft/cuda_stream.h>
@@ -175,6 +176,32 @@ TEST_CASE("Threads on their own streams share an executable and see only their o
   std::vector<std::future<int>> threads(4);
   for (std::size_t k = 0; k < threads.size(); ++k) threads[k] = std::async(std::launch::async, work, k + 1);
   for (std::future<int>& thread : threads) CHECK(thread.get() == 50);
+}
+
+TEST_CASE("A plan runs on the caller's stream and buffers, in place", "[device]") {
+  skip_without_device();
+  const auto step = [](const Tensor& cache, const Tensor& position, const Tensor& sums) {
+    cache(":, {}", position) = sums[":2, None"];
+    sums["1:"] += sums[":-1"];
+    return std::vector{cache, sums, cache.sum(1)};
+  };
+  const weft::Plan plan(step, {{DType::Int64, {2, 3}}, {DType::Int64, {1}}, {DType::Int64, {3}}},
+                        {.device = kCuda, .in_place = {{0, 0}, {2, 1}}});
+  const NodePtr memory = on_device({1, 1, 1, 1, 1, 1, -1, 10, 20, 30, 0, 7, 0});
+  auto* const at = static_cast<std::int64_t*>(runtime::data_of(memory)->memory.get());
+  const weft::Buffer cache(at, {2, 3}, {}, kCuda);
+  const weft::Buffer sums(at + 7, {3}, {}, kCuda);
+  const std::vector<ConstBuffer> inputs{cache, {at + 6, {1}, {}, kCuda}, sums};
+  const std::vector<weft::Buffer> outputs{cache, sums, {at + 10, {2}, {2}, kCuda}};
+  const std::size_t bytes = plan.workspace_bytes(inputs, outputs);
+  const auto workspace = runtime::backend_of(kCuda).allocate(static_cast<std::int64_t>(bytes));
+  const auto stream = new_stream();
+  synchronize(kCuda);
+
+  plan.run(inputs, outputs, {workspace.get(), bytes}, stream.get());
+  const CudaStreamScope scope(stream.get());
+  CHECK(values_of(memory) == Numbers{1, 1, 10, 1, 1, 20, -1, 10, 30, 50, 12, 7, 22});
+  CHECK_THROWS_WITH(plan.run({{at, {2, 3}}, inputs[1], sums}, outputs), ContainsSubstring("input 0 is on cpu"));
 }
 
 TEST_CASE("A new size launches one kernel and compiles none", "[device]") {

@@ -1,2 +1,20 @@
 weft_add_tests(embed)
 target_include_directories(embed_tests PRIVATE ${PROJECT_SOURCE_DIR}/frontend/src)
+
+set(programs global_tensors)
+if(WEFT_SANITIZED)
+  # Sanitizers bring their own allocator, and hold on to freed memory. ThreadSanitizer cannot see into TBB.
+  target_compile_definitions(embed_tests PRIVATE WEFT_SANITIZED)
+  set_property(TEST embed APPEND PROPERTY ENVIRONMENT WEFT_NUM_THREADS=1)
+else()
+  list(APPEND programs failing_new)
+endif()
+
+foreach(name IN LISTS programs)
+  add_executable(${name} programs/${name}.cpp)
+  target_link_libraries(${name} PRIVATE weft::weft)
+  add_test(NAME embed_${name} COMMAND ${name})
+  set_tests_properties(embed_${name} PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+endforeach()
+# With no cache, it has to compile during the exit.
+set_tests_properties(embed_global_tensors PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=/dev/null)

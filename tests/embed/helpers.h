@@ -6,18 +6,9 @@
 #include <unordered_map>
 
 #include "support/random_graph.h"
+#include "support/workloads.h"
 
 namespace weft::testing {
-
-inline Tensor anova(const Tensor& x) {
-  Tensor previous = ones({x.size(0), x.size(1) + 1, x.size(2)}, {.device = x.device()});
-  for (int t = 0; t < 3; ++t) {
-    const Tensor a = zeros_like(previous);
-    a(":, {}:, :", t + 1) += x(":, {}:, :", t) * previous(":, {}:-1, :", t);
-    previous = a.cumsum(1);
-  }
-  return previous;
-}
 
 inline std::vector<TensorSpec> specs_of(const std::vector<Tensor>& tensors) {
   std::vector<TensorSpec> specs;

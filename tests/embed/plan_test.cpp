@@ -80,7 +80,7 @@ std::size_t run_in_place(const Function& function, const std::vector<Shape>& sha
 }  // namespace
 
 TEST_CASE("A plan reports its outputs, and runs as one kernel with no memory of its own", "[plan]") {
-  const Plan plan(anova, {{kFloat, {4, 10, 16}}});
+  const Plan plan([](const Tensor& x) { return anova(x); }, {{kFloat, {4, 10, 16}}});
   CHECK(plan.outputs() == std::vector<TensorSpec>{{kFloat, {4, 11, 16}, {176, 16, 1}}});
   const Floats x = counting(640);
   Floats y(704);

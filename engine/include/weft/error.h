@@ -10,4 +10,10 @@ class Error : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// A device has no room for a tensor. Every tensor keeps its value.
+class OutOfMemory : public Error {
+ public:
+  using Error::Error;
+};
+
 }  // namespace weft

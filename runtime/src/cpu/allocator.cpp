@@ -158,7 +158,7 @@ std::shared_ptr<void> allocate_large(std::int64_t bytes) {
 std::shared_ptr<void> allocate_host(std::int64_t bytes) {
   std::shared_ptr<void> memory;
   if (bytes < kMaxBytes) memory = bytes < kMinPooledBytes ? allocate_small(bytes) : allocate_large(bytes);
-  if (memory == nullptr) fail("out of memory: could not allocate {} bytes", bytes);
+  if (memory == nullptr) throw OutOfMemory(fmt::format("out of memory: could not allocate {} bytes", bytes));
   return memory;
 }
 

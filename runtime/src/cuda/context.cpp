@@ -64,7 +64,8 @@ std::shared_ptr<void> Context::allocate(std::int64_t bytes) {
   void* memory = nullptr;
   const int status = size > total_memory_ ? kOutOfMemory : driver().allocate.status_of(&memory, size, pool_, stream());
   if (status == kOutOfMemory) {
-    fail("out of memory on cuda:{}: cannot allocate {} bytes on a card of {} bytes", index_, bytes, total_memory_);
+    throw OutOfMemory(fmt::format("out of memory on cuda:{}: cannot allocate {} bytes on a card of {} bytes", index_,
+                                  bytes, total_memory_));
   }
   driver().allocate.check(status);
   count_memory(bytes);

@@ -1,0 +1,38 @@
+# What `cmake --install` and CPack ship. Every path in it is relative, so an installed tree may move.
+include(CMakePackageConfigHelpers)
+
+install(TARGETS weft EXPORT weft INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+foreach(layer engine runtime frontend)
+  install(DIRECTORY ${layer}/include/weft TYPE INCLUDE)
+endforeach()
+
+# The library's own dependencies are private, so the exported target is all that find_package needs.
+install(EXPORT weft NAMESPACE weft:: FILE weft-config.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
+write_basic_package_version_file(weft-config-version.cmake COMPATIBILITY SameMinorVersion)
+install(FILES ${PROJECT_BINARY_DIR}/weft-config-version.cmake DESTINATION ${CMAKE_INSTALL_LIBDIR}/cmake/weft)
+
+file(RELATIVE_PATH prefix_from_pkgconfig ${CMAKE_INSTALL_FULL_LIBDIR}/pkgconfig ${CMAKE_INSTALL_PREFIX})
+file(RELATIVE_PATH include_from_prefix ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_INCLUDEDIR})
+file(RELATIVE_PATH lib_from_prefix ${CMAKE_INSTALL_PREFIX} ${CMAKE_INSTALL_FULL_LIBDIR})
+configure_file(cmake/weft.pc.in weft.pc @ONLY)
+install(FILES ${PROJECT_BINARY_DIR}/weft.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+
+if(WEFT_BUILD_PROGRAM)
+  file(RELATIVE_PATH lib_from_bin ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
+  set_target_properties(weft_program PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_bin})
+  install(TARGETS weft_program)
+endif()
+
+if(PROJECT_IS_TOP_LEVEL)
+  install(DIRECTORY docs/ TYPE DOC)
+
+  set(CPACK_GENERATOR DEB)
+  set(CPACK_PACKAGE_CONTACT "The Weft maintainers")
+  set(CPACK_PACKAGE_DESCRIPTION "The library, its C++ and C headers, and the weft program.")
+  set(CPACK_STRIP_FILES ON)
+  set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+  set(CPACK_DEBIAN_PACKAGE_SECTION science)
+  set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+  set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+  include(CPack)
+endif()

@@ -1,0 +1,152 @@
+#include <dlpack/dlpack.h>
+#include <weft/plan.h>
+
+#include <algorithm>
+
+#include "c/boundary.h"
+
+using namespace weft;
+using namespace weft::c;
+
+struct weft_plan {
+  Plan value;
+  /// These point into the plan.
+  std::vector<weft_spec> inputs;
+  std::vector<weft_spec> outputs;
+};
+
+namespace {
+
+std::vector<weft_spec> to_c(const std::vector<TensorSpec>& specs) {
+  std::vector<weft_spec> list(specs.size());
+  std::ranges::transform(specs, list.begin(), [](const TensorSpec& spec) {
+    return weft_spec{static_cast<weft_dtype>(spec.dtype), spec.shape.size(), spec.shape.data(), spec.strides.data()};
+  });
+  return list;
+}
+
+void hand_over(const Plan& plan, weft_plan** result) {
+  required(result, "the place for the result");
+  *result = new weft_plan{plan, to_c(plan.inputs()), to_c(plan.outputs())};
+}
+
+std::vector<TensorSpec> specs_from(const weft_spec* first, std::size_t count) {
+  std::vector<TensorSpec> specs(count);
+  std::ranges::transform(list_of(first, count, "the list of inputs"), specs.begin(), spec_from);
+  return specs;
+}
+
+PlanOptions options_from(const weft_plan_options* given) {
+  if (given == nullptr) return {};
+  PlanOptions options{.device = device_from(given->device)};
+  for (const weft_spec& spec : list_of(given->output_layouts, given->output_layout_count, "output_layouts")) {
+    options.output_strides.push_back(sizes_from(spec.strides, spec.strides == nullptr ? 0 : spec.rank));
+  }
+  for (const weft_in_place& pair : list_of(given->in_place, given->in_place_count, "in_place")) {
+    options.in_place.push_back({pair.input, pair.output});
+  }
+  return options;
+}
+
+template <class Kind>
+std::vector<Kind> buffers_from(const weft_buffer* first, std::size_t count) {
+  std::vector<Kind> buffers;
+  buffers.reserve(count);
+  for (const weft_buffer& buffer : list_of(first, count, "the list of buffers")) {
+    TensorSpec spec = spec_from(buffer.spec);
+    buffers.emplace_back(buffer.data, spec.dtype, std::move(spec.shape), std::move(spec.strides),
+                         device_from(buffer.device));
+  }
+  return buffers;
+}
+
+/// Frees the handles that a function made, however it ends.
+struct Results {
+  explicit Results(std::size_t count) : handles(count) {}
+  Results(const Results&) = delete;
+  Results& operator=(const Results&) = delete;
+  ~Results() { std::ranges::for_each(handles, weft_tensor_free); }
+
+  std::vector<weft_tensor*> handles;
+};
+
+std::vector<Tensor> call_back(weft_function function, void* context, const std::vector<Tensor>& tensors,
+                              std::size_t output_count) {
+  Results inputs(tensors.size());
+  c::hand_over(tensors, inputs.handles.data());
+  std::vector<weft_tensor*> outputs(output_count);
+  Results owned(output_count);
+  const weft_status status = function(context, inputs.handles.data(), outputs.data());
+  // An output may be an input's own handle, or that of another output.
+  for (std::size_t i = 0; i < output_count; ++i) {
+    if (std::ranges::count(inputs.handles, outputs[i]) + std::ranges::count(owned.handles, outputs[i]) == 0) {
+      owned.handles[i] = outputs[i];
+    }
+  }
+  if (status != WEFT_OK) fail("the function returned status {}; the last error was: {}", status, weft_last_error());
+  if (const auto unset = std::ranges::find(outputs, nullptr); unset != outputs.end()) {
+    fail("the function did not set output {}", unset - outputs.begin());
+  }
+  return tensors_from(outputs.data(), output_count);
+}
+
+}  // namespace
+
+weft_status weft_plan_function(weft_function function, void* context, const weft_spec* inputs, size_t input_count,
+                               size_t output_count, const weft_plan_options* options, weft_plan** result) {
+  return guarded([&] {
+    required(function, "the function");
+    const auto wrapped = [&](const std::vector<Tensor>& x) { return call_back(function, context, x, output_count); };
+    hand_over(Plan(wrapped, specs_from(inputs, input_count), options_from(options)), result);
+  });
+}
+
+weft_status weft_plan_graph(const weft_graph* graph, weft_tensor* const* weights, const weft_spec* inputs,
+                            size_t input_count, const weft_plan_options* options, weft_plan** result) {
+  return guarded([&] {
+    const std::vector<std::string> names = required(graph, "the graph")->value.input_names();
+    NamedTensors kept;
+    for (std::size_t i = 0; weights != nullptr && i < names.size(); ++i) {
+      if (weights[i] != nullptr) kept.emplace(names[i], weights[i]->value);
+    }
+    hand_over(Plan(graph->value, kept, specs_from(inputs, input_count), options_from(options)), result);
+  });
+}
+
+void weft_plan_free(weft_plan* plan) { delete plan; }
+
+weft_status weft_plan_describe(const weft_plan* plan, weft_plan_info* result) {
+  return guarded([&] {
+    required(plan, "the plan");
+    *required(result, "the place for the result") = {plan->inputs.data(), plan->inputs.size(), plan->outputs.data(),
+                                                     plan->outputs.size(), plan->value.workspace_bytes()};
+  });
+}
+
+weft_status weft_buffer_from_dlpack(const void* tensor, weft_buffer* result) {
+  return guarded([&] {
+    const ConstBuffer buffer = ConstBuffer::from_dlpack(tensor);
+    const auto& source = *static_cast<const DLTensor*>(tensor);
+    const weft_spec spec{static_cast<weft_dtype>(buffer.dtype), buffer.shape.size(), source.shape, source.strides};
+    *required(result, "the place for the result") = {const_cast<void*>(buffer.data), spec, c::to_c(buffer.device)};
+  });
+}
+
+weft_status weft_plan_workspace_bytes(const weft_plan* plan, const weft_buffer* inputs, size_t input_count,
+                                      const weft_buffer* outputs, size_t output_count, size_t* result) {
+  return guarded([&] {
+    const Plan& compiled = required(plan, "the plan")->value;
+    *required(result, "the place for the result") = compiled.workspace_bytes(
+        buffers_from<ConstBuffer>(inputs, input_count), buffers_from<Buffer>(outputs, output_count));
+  });
+}
+
+weft_status weft_plan_run(const weft_plan* plan, const weft_buffer* inputs, size_t input_count,
+                          const weft_buffer* outputs, size_t output_count, void* workspace, size_t workspace_bytes,
+                          void* stream) {
+  return guarded([&] {
+    const Plan& compiled = required(plan, "the plan")->value;
+    compiled.run(buffers_from<ConstBuffer>(inputs, input_count), buffers_from<Buffer>(outputs, output_count),
+                 {workspace, workspace_bytes}, stream);
+  });
+}

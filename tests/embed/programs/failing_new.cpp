@@ -1,0 +1,62 @@
+// Lets operator new fail at each point of some work in turn, and checks that the tensors keep their values.
+#include <weft/weft.h>
+
+#include <cstdio>
+#include <cstdlib>
+#include <new>
+
+namespace {
+
+using weft::Tensor;
+
+/// Once it is 0, every allocation fails. A negative count stands for no limit.
+thread_local long allocations_left = -1;
+
+/// Returns whether the work got through.
+bool try_with(long allocations) {
+  const Tensor x = weft::arange(40'000).view({200, 200}).clone().eval();
+  const Tensor log = weft::cat({x, x[":1"]}).eval();
+  const Tensor sums = x["0"].cumsum(0);
+  const Tensor longer = weft::cat({log, sums["None"]});
+  const Tensor written = (x + 1).eval();
+  written["0, :2"] = sums["-2:"];
+
+  bool got_through = true;
+  allocations_left = allocations;
+  try {
+    longer.eval();
+    written.eval();
+    (sums * 2 + sums.flip(0)).diff().abs().eval();
+  } catch (const std::bad_alloc&) {
+    got_through = false;
+  }
+  allocations_left = -1;
+
+  const bool is_right = longer["-1, -1"].item<int>() == 19'900 && longer["-3, -1"].item<int>() == 39'999 &&
+                        written["0, :3"].to_vector<int>() == std::vector{19'701, 19'900, 3} &&
+                        log.sum().item<int>() == 799'980'000 + 19'900;
+  if (!is_right) {
+    std::printf("a tensor is wrong after a failure at allocation %ld\n", allocations);
+    std::exit(1);
+  }
+  return got_through;
+}
+
+}  // namespace
+
+void* operator new(std::size_t bytes) {
+  if (allocations_left == 0) throw std::bad_alloc();
+  if (allocations_left > 0) --allocations_left;
+  return std::malloc(bytes);
+}
+void operator delete(void* memory) noexcept { std::free(memory); }
+void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
+
+int main() {
+  // LLVM cannot unwind, so the kernels are compiled first.
+  try_with(-1);
+  long allocations = 0;
+  while (!try_with(allocations)) ++allocations;
+  std::printf("survived a failure at each of %ld allocations\n", allocations);
+  return allocations > 100 ? 0 : 1;
+}
