@@ -53,7 +53,8 @@ void save_and_load() {
   const auto layer = [&](const Tensor& x) { return x.matmul(weight).relu(); };
 
   weft::record(layer, {{DType::Float32, {1, 100}}}, {.input_names = {"x"}}).save("layer.json");
-  const weft::Plan plan(weft::GraphFile::load("layer.json"), weft::load_safetensors("layer.safetensors"), {});
+  const weft::NamedTensors weights = weft::load_safetensors("layer.weights.safetensors");
+  const weft::Plan plan(weft::GraphFile::load("layer.json"), weights, {});
 
   std::vector<std::byte> workspace(plan.workspace_bytes());
   const Floats x(100, 2);

@@ -159,8 +159,7 @@ TEST_CASE("Small captured tensors are saved in the text, and large ones beside i
   std::filesystem::create_directory(folder);
   recording.save(folder / "layer.json");
   const GraphFile graph = GraphFile::load(folder / "layer.json");
-  NamedTensors inputs = load_safetensors(folder / "layer.safetensors");
-  CHECK_THROWS_WITH(recording.save(folder / "layer.safetensors"), ContainsSubstring("the name for the weights"));
+  NamedTensors inputs = load_safetensors(folder / "layer.weights.safetensors");
   std::filesystem::remove_all(folder);
 
   CHECK(Plan(graph, inputs, {}).inputs().size() == 1);

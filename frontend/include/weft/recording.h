@@ -22,7 +22,7 @@ struct Recording {
   NamedTensors weights;
 
   [[nodiscard]] GraphFile graph() const { return GraphFile::parse(json); }
-  /// Writes NAME.json, and if there are weights, NAME.safetensors beside it.
+  /// Writes NAME.json, and if there are weights, NAME.weights.safetensors beside it.
   void save(const std::string& path) const;
 };
 

@@ -114,9 +114,8 @@ Recording record(const Function& function, const std::vector<TensorSpec>& inputs
 void Recording::save(const std::string& path) const {
   frontend::StagedFiles files;
   if (!weights.empty()) {
-    const std::string beside = std::filesystem::path(path).replace_extension(".safetensors");
-    if (beside == path) fail("{}: that is the name for the weights; give the graph one that ends in .json", path);
-    frontend::stage_safetensors(files, beside, weights);
+    // Not NAME.safetensors, which may well be the user's checkpoint.
+    frontend::stage_safetensors(files, std::filesystem::path(path).replace_extension(".weights.safetensors"), weights);
   }
   files.add(path, {json});
   files.commit();
