@@ -36,6 +36,7 @@ runtime::Capture capture(const std::vector<Tensor>& tensors) {
 std::function<void()> compiled_run(runtime::Capture captured, runtime::Backend& backend) {
   std::shared_ptr<const runtime::Executable> executable = backend.compile(captured.graph);
   std::vector<const void*> inputs;
+  inputs.reserve(captured.inputs.size());
   for (const std::shared_ptr<void>& memory : captured.inputs) inputs.push_back(memory.get());
   return [&backend, captured = std::move(captured), executable = std::move(executable), inputs = std::move(inputs)] {
     std::vector<std::shared_ptr<void>> buffers;
@@ -43,6 +44,7 @@ std::function<void()> compiled_run(runtime::Capture captured, runtime::Backend& 
       return bytes > 0 ? buffers.emplace_back(backend.allocate(bytes)).get() : nullptr;
     };
     std::vector<void*> outputs;
+    outputs.reserve(captured.graph.outputs.size());
     for (const engine::Output& output : captured.graph.outputs) {
       outputs.push_back(allocate(element_count(output.node->shape) * size_of(output.node->dtype)));
     }

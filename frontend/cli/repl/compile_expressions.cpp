@@ -111,6 +111,7 @@ Term Compiler::subscript(const Expr& expr) {
 Term Compiler::index(const Expr& expr) {
   if (expr.kind != Kind::Tuple) return {frontend::Expression(index_text(expr))};
   std::vector<std::string> parts;
+  parts.reserve(expr.items.size());
   for (const Expr& item : expr.items) parts.push_back(index_text(item));
   return {frontend::Expression(fmt::format("{}{}", fmt::join(parts, ", "), parts.size() == 1 ? "," : ""))};
 }

@@ -64,7 +64,7 @@ void time(Prompt& prompt, std::size_t begin) {
     return median;
   };
   const double fused = measure("fused", prompt.session.device());
-  std::cout << std::endl;
+  std::cout << '\n' << std::flush;
   const double unfused = measure("unfused", Device::reference());
   std::cout << fmt::format(" of the reference evaluator, on one core: {:.1f} times as long\n", unfused / fused);
 }

@@ -132,7 +132,7 @@ class Terminal final : public LineReader {
       el_insertstr(editor_.get(), common.c_str() + completion.typed);
       return CC_REFRESH;
     }
-    if (completion.words.size() > 1) std::cout << '\n' << wrapped(completion.words, 0) << std::endl;
+    if (completion.words.size() > 1) std::cout << '\n' << wrapped(completion.words, 0) << '\n' << std::flush;
     return CC_REDISPLAY;
   }
 

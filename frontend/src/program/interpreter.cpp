@@ -120,7 +120,7 @@ Value Interpreter::call(const Statement& statement) const {
 }
 
 Value Interpreter::index(const Statement& statement) const {
-  const Value subject = value_of(statement.arguments[0]);
+  Value subject = value_of(statement.arguments[0]);
   const auto& index = std::get<Expression>(statement.arguments[1]);
   const bool reads = statement.op == "getitem";
   if (const auto* list = std::get_if<List>(&subject); list != nullptr && reads) {

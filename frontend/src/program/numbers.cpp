@@ -140,7 +140,7 @@ Value apply_operator(std::string_view op, const Value& a, const Value& b) {
   if (std::holds_alternative<double>(a) || std::holds_alternative<double>(b)) {
     return on_floats(op, to_double(a), to_double(b));
   }
-  const Value result = on_integers(op, to_integer(a), to_integer(b));
+  Value result = on_integers(op, to_integer(a), to_integer(b));
   const bool is_logic = op == "bitwise_and" || op == "bitwise_or" || op == "bitwise_xor";
   if (is_logic && std::holds_alternative<bool>(a) && std::holds_alternative<bool>(b)) return to_integer(result) != 0;
   return result;

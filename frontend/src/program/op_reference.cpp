@@ -143,6 +143,7 @@ std::string op_reference() {
     if (op.family != family) text += fmt::format("\n## {}\n\n| Op | Arguments | Result |\n|---|---|---|\n", op.family);
     family = op.family;
     std::vector<std::string> forms;
+    forms.reserve(op.signatures.size());
     for (const Signature& signature : op.signatures) forms.push_back("`" + signature_text("", signature) + "`");
     const std::string in_place = std::string(op.name) + "_";
     text += fmt::format("| `{}`{} | {} | ", op.name, is_op(in_place) ? ", `" + in_place + "`" : "",

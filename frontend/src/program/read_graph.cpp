@@ -52,7 +52,7 @@ std::optional<std::int64_t> whole_number(const Json& json) {
   return std::nullopt;
 }
 
-const std::string& checked_name(const std::string& name) {
+std::string checked_name(const std::string& name) {
   if (!is_identifier(name)) fail("'{}' is not a name: use letters, digits and _, and no digit first", name);
   return name;
 }
@@ -228,7 +228,7 @@ class GraphReader {
   /// The position of the top-level node that is being read. Outputs come after every node.
   [[nodiscard]] std::size_t now() const { return path_.empty() ? SIZE_MAX : path_[0].position; }
 
-  const std::string& define(const std::string& name) {
+  std::string define(const std::string& name) {
     last_mentions_[checked_name(name)] = now();
     return name;
   }

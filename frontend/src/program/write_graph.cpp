@@ -86,6 +86,7 @@ std::string input_text(const Program::Input& input) {
 
 std::string write_graph(const Program& program) {
   std::vector<std::string> inputs;
+  inputs.reserve(program.inputs.size());
   for (const Program::Input& input : program.inputs) inputs.push_back(input_text(input));
   JsonObject outputs;
   for (const Program::Output& output : program.outputs) outputs.emplace_back(output.name, "%" + output.id);
