@@ -204,6 +204,11 @@ class Parser {
     if (accept("return")) {
       return {Stmt::Kind::Return, start, "", moved(at_line_end() ? literal(start, {}) : tuple_or_expression())};
     }
+    if (accept("assert")) {
+      std::vector<Expr> call = moved(Expr{Kind::Name, start, "assert"}, expression());
+      call.push_back(accept(",") ? expression() : literal(start, std::string("the condition does not hold")));
+      return {Stmt::Kind::Expression, start, "", moved(make(Kind::Call, start, "", std::move(call)))};
+    }
     std::vector<Expr> parts = moved(tuple_or_expression());
     if (sees({"+=", "-=", "*=", "/=", "//=", "%=", "**=", "&=", "|=", "^=", "<<=", ">>="})) {
       const Token& sign = take();
