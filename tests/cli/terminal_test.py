@@ -41,9 +41,7 @@ class Terminal(ProgramTest):
         return self.type(keys + "\r", "\n.*" + prompt)
 
     def quit(self):
-        # The editor shows its prompt just before it takes over the keys, so wait until it echoes one.
-        self.type("#", "#")
-        self.type(CTRL_A + CTRL_K + CTRL_D, "\n")
+        self.type(CTRL_D, "\n")
         status = os.waitpid(self.child, 0)[1]
         self.child = None
         self.assertEqual(status, 0)
@@ -56,7 +54,7 @@ class Terminal(ProgramTest):
         self.enter("")
         self.assertIn("tensor([ 0,  1,  4, 10])", self.enter("values"))
         self.assertIn("tensor(15)", self.enter(UP + ".sum()"))
-        self.type("values.cum\t", r"cummax cummin cumprod cumsum")
+        self.type("values.cum\t", r"cummax cummin cumprod cumsum.*values.cum$")
         self.enter("p\t(0)")
         self.quit()
         self.start()

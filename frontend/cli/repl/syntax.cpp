@@ -206,7 +206,7 @@ class Parser {
     }
     if (accept("assert")) {
       std::vector<Expr> call = moved(Expr{Kind::Name, start, "assert"}, expression());
-      call.push_back(accept(",") ? expression() : literal(start, std::string("the condition does not hold")));
+      if (accept(",")) call.push_back(expression());
       return {Stmt::Kind::Expression, start, "", moved(make(Kind::Call, start, "", std::move(call)))};
     }
     std::vector<Expr> parts = moved(tuple_or_expression());

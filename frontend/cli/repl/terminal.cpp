@@ -2,6 +2,7 @@
 
 #include <histedit.h>
 #include <poll.h>
+#include <termios.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -65,18 +66,22 @@ class Terminal final : public LineReader {
     el_set(editor, EL_BIND, "^R", "em-inc-search-prev", nullptr);
     el_set(editor, EL_BIND, "^W", "ed-delete-prev-word", nullptr);
     el_set(editor, EL_BIND, "\\e[3~", "ed-delete-next-char", nullptr);
+    el_set(
+        editor, EL_ADDFN, "cancel", "Cancel the line", +[](EditLine*, int) -> unsigned char {
+          interrupted = true;
+          return CC_EOF;
+        });
+    el_set(editor, EL_BIND, "^C", "cancel", nullptr);
     el_source(editor, nullptr);
 
-    // Without SA_RESTART, so that the signal ends the read.
-    struct sigaction action{};
-    action.sa_handler = [](int) { interrupted = true; };
-    sigaction(SIGINT, &action, nullptr);
+    std::signal(SIGINT, [](int) { interrupted = true; });
   }
 
   std::optional<std::string> read(const std::string& prompt) override {
     std::cout.flush();
     prompt_ = prompt;
     interrupted = false;
+    take_over_keys();
     int count = 0;
     const char* text = el_gets(editor_.get(), &count);
     throw_if_interrupted();
@@ -108,6 +113,17 @@ class Terminal final : public LineReader {
     void* terminal = nullptr;
     el_get(editor, EL_CLIENTDATA, &terminal);
     return *static_cast<Terminal*>(terminal);
+  }
+
+  /// Before the prompt shows, not just after. Until the line ends, Ctrl-C is a key, because a signal could slip in
+  /// just before the wait for the next key and go unnoticed.
+  void take_over_keys() {
+    el_set(editor_.get(), EL_PREP_TERM, 1);
+    termios modes{};
+    int edits = 0;
+    if (el_get(editor_.get(), EL_EDITMODE, &edits) != 0 || edits == 0 || tcgetattr(STDIN_FILENO, &modes) != 0) return;
+    modes.c_cc[VINTR] = _POSIX_VDISABLE;
+    tcsetattr(STDIN_FILENO, TCSANOW, &modes);
   }
 
   template <class Argument>
