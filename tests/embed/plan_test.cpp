@@ -65,6 +65,7 @@ std::size_t run_in_place(const Function& function, const std::vector<Shape>& sha
   const Plan plan(function, testing::specs_of(tensors));
   const Tensors expected = function(tensors);
   std::vector<Buffer> outputs;
+  outputs.reserve(expected.size());
   for (std::size_t i = 0; i < expected.size(); ++i) {
     outputs.emplace_back(i < shared ? memory[i].data() : memory.emplace_back(expected[i].numel()).data(),
                          expected[i].shape());
@@ -310,6 +311,7 @@ TEST_CASE("Random graphs are right with strided and shared buffers", "[plan]") {
       for (const std::int64_t at : offsets_of(inputs[i].shape, inputs[i].strides)) memory[i][at] = *value++;
     }
     std::vector<Buffer> outputs;
+    outputs.reserve(expected.size());
     for (std::size_t i = 0; i < expected.size(); ++i)
       outputs.push_back(buffer(memory[i ^ turn], plan.outputs()[i].shape));
     run(plan, inputs, outputs);

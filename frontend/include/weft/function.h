@@ -40,7 +40,9 @@ class Function {
   template <class F>
     requires(!std::same_as<F, Function> && std::is_invocable_v<F&, std::vector<Tensor>&>)
   Function(F function)
-      : call_([function](std::vector<Tensor>& inputs) mutable { return std::vector<Tensor>{function(inputs)}; }) {}
+      : call_([function = std::move(function)](std::vector<Tensor>& inputs) mutable {
+          return std::vector<Tensor>{function(inputs)};
+        }) {}
 
   template <class F>
     requires(!std::same_as<F, Function> && !std::is_invocable_v<F&, std::vector<Tensor>&> &&
@@ -52,7 +54,7 @@ class Function {
  private:
   template <class F, std::size_t... I>
   Function(F function, std::index_sequence<I...>)
-      : Function([function](std::vector<Tensor>& inputs) mutable {
+      : Function([function = std::move(function)](std::vector<Tensor>& inputs) mutable {
           detail::check_arity(sizeof...(I), inputs.size());
           return function(inputs[I]...);
         }) {}

@@ -86,7 +86,7 @@ class Scheduler {
   void write_early(std::size_t slot) {
     std::vector<Pending> others = pending_;
     const auto position = std::ranges::find(others, slot, [](const Pending& each) { return each.whole.place.slot; });
-    const Pending output = *position;
+    const Pending output = std::move(*position);
     others.erase(position);
     const SharedBuffer buffer(output.shared_inputs);
     const std::vector<Write> changes = buffer.changes(output.whole);

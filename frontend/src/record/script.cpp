@@ -29,7 +29,7 @@ Id Script::call(std::string_view op, Arguments arguments, KeywordArguments keywo
 std::pair<Id, Id> Script::call_for_pair(std::string_view op, Arguments arguments, KeywordArguments keywords) {
   Id first = call(op, std::move(arguments), std::move(keywords));
   statements.back().unpacks = true;
-  return {std::move(first), {"%" + statements.back().ids.emplace_back(new_name())}};
+  return {std::move(first), Id{"%" + statements.back().ids.emplace_back(new_name())}};
 }
 
 Id Script::getitem(const Id& x, const std::vector<std::string>& items) {
