@@ -11,6 +11,9 @@ add_library(cuda_stand_in MODULE ${sources})
 set_target_properties(cuda_stand_in PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${stand_in_folder})
 target_compile_definitions(cuda_stand_in PRIVATE STAND_IN_COMPILER="${CMAKE_CXX_COMPILER}"
                            STAND_IN_DEVICE_HEADER="${CMAKE_CURRENT_SOURCE_DIR}/stand_in/device.h")
+# Sanitizers cannot follow its fibers.
+target_compile_options(cuda_stand_in PRIVATE -fno-sanitize=all)
+target_link_options(cuda_stand_in PRIVATE -fno-sanitize=all)
 file(MAKE_DIRECTORY ${stand_in_folder})
 foreach(name libcuda.so.1 libnvrtc.so.13 libcublas.so.13)
   file(CREATE_LINK libcuda_stand_in.so ${stand_in_folder}/${name} SYMBOLIC)
