@@ -1,9 +1,9 @@
 // Host memory for tensors. Fresh pages cost more than most kernels, so large blocks wait in a pool for reuse.
 #include <engine/check.h>
 #include <engine/plan.h>
+#include <llvm/Support/Compiler.h>  // Has ASan's hooks, also where its runtime is not installed.
 #include <runtime/backend.h>
 #include <runtime/counters.h>
-#include <sanitizer/asan_interface.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -33,7 +33,7 @@ struct Block {
 };
 
 void unmap(Block block) {
-  ASAN_UNPOISON_MEMORY_REGION(block.start, static_cast<std::size_t>(block.bytes));
+  __asan_unpoison_memory_region(block.start, static_cast<std::size_t>(block.bytes));
   munmap(block.start, static_cast<std::size_t>(block.bytes));
 }
 
@@ -76,7 +76,7 @@ class Pool {
   }
 
   void give_back(Block block) {
-    ASAN_POISON_MEMORY_REGION(block.start, static_cast<std::size_t>(block.bytes));
+    __asan_poison_memory_region(block.start, static_cast<std::size_t>(block.bytes));
     const auto lock = cpu::hold(cpu::Lock::Pool);
     busy_bytes_ -= block.bytes;
     if (idle_count_ == idle_.size()) unmap(remove(0));
@@ -149,7 +149,7 @@ std::shared_ptr<void> allocate_small(std::int64_t bytes) {
 std::shared_ptr<void> allocate_large(std::int64_t bytes) {
   const Block block = pool.take(size_class(bytes));
   if (block.start == nullptr) return nullptr;
-  ASAN_UNPOISON_MEMORY_REGION(block.start, static_cast<std::size_t>(bytes));
+  __asan_unpoison_memory_region(block.start, static_cast<std::size_t>(bytes));
   return counted(block.start, bytes, [block] { pool.give_back(block); });
 }
 
