@@ -14,16 +14,14 @@ std::int64_t volume(const Box& box) {
   return points;
 }
 
-Box whole_box(const std::vector<std::int64_t>& extents) {
+Box whole_box(const Shape& extents) {
   Box box;
   box.reserve(extents.size());
   for (const std::int64_t extent : extents) box.push_back({0, extent});
   return box;
 }
 
-Affine Affine::constant(std::int64_t value, std::size_t variables) {
-  return {value, std::vector<std::int64_t>(variables)};
-}
+Affine Affine::constant(std::int64_t value, std::size_t variables) { return {value, PerAxis<std::int64_t>(variables)}; }
 
 Affine Affine::variable(std::size_t which, std::size_t variables) {
   Affine result = constant(0, variables);

@@ -25,7 +25,7 @@ std::vector<NodePtr> topological_order(std::span<const NodePtr> roots) {
     if (seen.insert(root.get()).second) path.push_back({&root, 0});
     while (!path.empty()) {
       Visit& visit = path.back();
-      const std::vector<NodePtr>& inputs = (*visit.node)->inputs;
+      const NodeList& inputs = (*visit.node)->inputs;
       if (visit.next_input == inputs.size()) {
         order.push_back(*visit.node);
         path.pop_back();

@@ -20,14 +20,14 @@ IndexedGraph::IndexedGraph(const Graph& graph)
 IndexedGraph IndexedGraph::rewritten(const std::function<NodePtr(NodeId, NodePtr)>& rule) && {
   std::vector<NodePtr> replaced;
   replaced.reserve(size());
-  std::vector<NodePtr> inputs;
   for (NodeId id = 0; id < size(); ++id) {
     const NodePtr& node = nodes_[id];
-    inputs.clear();
+    NodeList inputs;
     for (std::size_t i = 0; i < node->inputs.size(); ++i) inputs.push_back(replaced[input(id, i)]);
     const bool is_unchanged = inputs == node->inputs;
     replaced.push_back(
-        rule(id, is_unchanged ? node : std::make_shared<Node>(node->dtype, node->shape, node->primitive, inputs)));
+        rule(id, is_unchanged ? node
+                              : std::make_shared<Node>(node->dtype, node->shape, node->primitive, std::move(inputs))));
   }
   if (replaced == nodes_) return std::move(*this);
   Graph graph{outputs_};

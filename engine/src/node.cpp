@@ -13,17 +13,17 @@ constexpr std::int64_t kMaxElements = std::int64_t{1} << 56;
 
 bool is_empty(const Shape& shape) { return std::ranges::find(shape, 0) != shape.end(); }
 
-NodePtr make(DType dtype, Shape shape, Primitive primitive, std::vector<NodePtr> inputs = {}) {
+template <class Kind>
+NodePtr make(DType dtype, const Shape& shape, Kind&& kind, NodeList&& inputs = {}) {
   ensure(!is_complex(dtype), "the engine has no complex elements");
-  ensure(std::ranges::all_of(shape, [](std::int64_t size) { return size >= 0; }), "a size is negative");
-  if (element_count(shape) > kMaxElements) fail("shape {} has more than 2^56 elements", to_string(shape));
-  if (is_empty(shape)) return std::make_shared<Node>(dtype, std::move(shape), Constant{}, std::vector<NodePtr>{});
-  return std::make_shared<Node>(dtype, std::move(shape), std::move(primitive), std::move(inputs));
+  for (const std::int64_t size : shape) ensure(size >= 0, "a size is negative");
+  const std::int64_t count = element_count(shape);
+  if (count > kMaxElements) fail("shape {} has more than 2^56 elements", to_string(shape));
+  if (count == 0) return std::make_shared<Node>(dtype, shape, Constant{}, NodeList{});
+  return std::make_shared<Node>(dtype, shape, std::forward<Kind>(kind), std::move(inputs));
 }
 
-Placement at_origin(std::size_t rank) {
-  return {std::vector<std::int64_t>(rank, 0), std::vector<std::int64_t>(rank, 1)};
-}
+Placement at_origin(std::size_t rank) { return {PerAxis<std::int64_t>(rank, 0), PerAxis<std::int64_t>(rank, 1)}; }
 
 bool is_identity(const IndexMap& map, const Shape& shape) {
   for (std::size_t axis = 0; axis < map.size(); ++axis) {
@@ -35,12 +35,9 @@ bool is_identity(const IndexMap& map, const Shape& shape) {
 
 }  // namespace
 
-Node::Node(DType dtype, Shape shape, Primitive primitive, std::vector<NodePtr> inputs)
-    : dtype(dtype), shape(std::move(shape)), primitive(std::move(primitive)), inputs(std::move(inputs)) {}
-
 Node::~Node() {
   // Only the outermost destructor releases nodes, so that a long chain needs no stack.
-  thread_local std::vector<NodePtr>* to_release = nullptr;
+  thread_local NodeList* to_release = nullptr;
   if (to_release != nullptr) {
     try {
       for (NodePtr& node : inputs) to_release->push_back(std::move(node));
@@ -57,27 +54,27 @@ Node::~Node() {
   to_release = nullptr;
 }
 
-NodePtr data(DType dtype, Shape shape, Data data) {
+NodePtr data(DType dtype, const Shape& shape, Data data) {
   ensure(data.strides.size() == shape.size(), "data needs one stride for each axis");
-  return make(dtype, std::move(shape), std::move(data));
+  return make(dtype, shape, std::move(data));
 }
 
-NodePtr input(DType dtype, Shape shape, Input input) {
+NodePtr input(DType dtype, const Shape& shape, Input input) {
   ensure(input.strides.size() == shape.size(), "an input needs one stride for each axis");
-  return make(dtype, std::move(shape), std::move(input));
+  return make(dtype, shape, std::move(input));
 }
 
-NodePtr constant(DType dtype, Shape shape, Bits bits) { return make(dtype, std::move(shape), Constant{bits}); }
+NodePtr constant(DType dtype, const Shape& shape, Bits bits) { return make(dtype, shape, Constant{bits}); }
 
 NodePtr iota(std::int64_t count) { return make(DType::Int64, {count}, Iota{}); }
 
 NodePtr cast(NodePtr x, DType dtype) {
   if (x->dtype == dtype) return x;
-  Shape shape = x->shape;
-  return make(dtype, std::move(shape), Elementwise{Op::Cast}, {std::move(x)});
+  const Shape& shape = x->shape;
+  return make(dtype, shape, Elementwise{Op::Cast}, node_list(std::move(x)));
 }
 
-NodePtr elementwise(Op op, std::vector<NodePtr> inputs) {
+NodePtr elementwise(Op op, NodeList inputs) {
   ensure(op != Op::Cast && inputs.size() == arity(op), "an elementwise op has the wrong number of operands");
   const Node& last = *inputs.back();
   ensure(accepts(op, last.dtype), "an elementwise op does not take this dtype");
@@ -88,20 +85,22 @@ NodePtr elementwise(Op op, std::vector<NodePtr> inputs) {
   return make(is_comparison(op) ? DType::Bool : last.dtype, last.shape, Elementwise{op}, std::move(inputs));
 }
 
-NodePtr view(NodePtr x, Shape shape, IndexMap map) {
+NodePtr view(NodePtr x, const Shape& shape, IndexMap map) {
   ensure(map.size() == x->rank(), "a view needs one index for each axis of its source");
   const DType dtype = x->dtype;
-  if (is_empty(shape)) return constant(dtype, std::move(shape), 0);
-  const Box box = whole_box(shape);
+  if (is_empty(shape)) return constant(dtype, shape, 0);
   for (std::size_t axis = 0; axis < map.size(); ++axis) {
-    ensure(map[axis].factors.size() == shape.size(), "a view's index needs one factor for each axis");
+    Affine& index = map[axis];
+    ensure(index.factors.size() == shape.size(), "a view's index needs one factor for each axis");
+    Interval range{index.offset, index.offset + 1};
     for (std::size_t v = 0; v < shape.size(); ++v) {
-      if (shape[v] == 1) map[axis].factors[v] = 0;
+      if (shape[v] == 1) index.factors[v] = 0;
+      (index.factors[v] < 0 ? range.begin : range.end) += index.factors[v] * (shape[v] - 1);
     }
-    ensure(Interval{0, x->shape[axis]}.contains(map[axis].range(box)), "a view reaches outside its source");
+    ensure(Interval{0, x->shape[axis]}.contains(range), "a view reaches outside its source");
   }
   if (shape == x->shape && is_identity(map, shape)) return x;
-  return make(dtype, std::move(shape), View{std::move(map)}, {std::move(x)});
+  return make(dtype, shape, View{std::move(map)}, node_list(std::move(x)));
 }
 
 NodePtr slice(NodePtr x, std::size_t axis, std::int64_t start, std::int64_t count, std::int64_t step) {
@@ -110,7 +109,7 @@ NodePtr slice(NodePtr x, std::size_t axis, std::int64_t start, std::int64_t coun
   IndexMap map = identity_map(shape.size());
   map[axis].offset = start;
   map[axis].factors[axis] = step;
-  return view(std::move(x), std::move(shape), std::move(map));
+  return view(std::move(x), shape, std::move(map));
 }
 
 NodePtr permute(NodePtr x, const std::vector<std::size_t>& order) {
@@ -120,7 +119,7 @@ NodePtr permute(NodePtr x, const std::vector<std::size_t>& order) {
     shape[axis] = x->shape.at(order[axis]);
     map.at(order[axis]) = Affine::variable(axis, order.size());
   }
-  return view(std::move(x), std::move(shape), std::move(map));
+  return view(std::move(x), shape, std::move(map));
 }
 
 NodePtr broadcast(NodePtr x, const Shape& shape) {
@@ -135,17 +134,16 @@ NodePtr broadcast(NodePtr x, const Shape& shape) {
   return view(std::move(x), shape, std::move(map));
 }
 
-NodePtr reshape(NodePtr x, Shape shape) {
+NodePtr reshape(NodePtr x, const Shape& shape) {
   if (x->shape == shape) return x;
   ensure(element_count(shape) == element_count(x->shape), "a reshape changes the number of elements");
   const DType dtype = x->dtype;
-  return make(dtype, std::move(shape), Reshape{}, {std::move(x)});
+  return make(dtype, shape, Reshape{}, node_list(std::move(x)));
 }
 
-NodePtr piecewise(DType dtype, Shape shape, std::vector<NodePtr> pieces, std::vector<Placement> placements) {
+NodePtr piecewise(DType dtype, const Shape& shape, NodeList pieces, std::vector<Placement> placements) {
   ensure(pieces.size() == placements.size(), "each piece needs a placement");
-  std::vector<NodePtr> visible;
-  Piecewise primitive;
+  std::size_t visible = 0;
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     const Shape& sizes = pieces[i]->shape;
     Placement& at = placements[i];
@@ -156,18 +154,20 @@ NodePtr piecewise(DType dtype, Shape shape, std::vector<NodePtr> pieces, std::ve
       const std::int64_t last = at.starts[axis] + at.steps[axis] * (sizes[axis] - 1);
       ensure(at.starts[axis] >= 0 && at.steps[axis] > 0 && last < shape[axis], "a piece lies outside its result");
     }
-    if (sizes == shape) {
-      visible.clear();
-      primitive.placements.clear();
+    if (sizes == shape) visible = 0;
+    if (visible != i) {
+      std::swap(pieces[visible], pieces[i]);
+      placements[visible] = std::move(at);
     }
-    visible.push_back(std::move(pieces[i]));
-    primitive.placements.push_back(std::move(at));
+    ++visible;
   }
-  if (visible.size() == 1 && visible[0]->shape == shape) return visible[0];
-  return make(dtype, std::move(shape), std::move(primitive), std::move(visible));
+  if (visible == 1 && pieces[0]->shape == shape) return pieces[0];
+  pieces.resize(visible);
+  placements.resize(visible);
+  return make(dtype, shape, Piecewise{std::move(placements)}, std::move(pieces));
 }
 
-NodePtr concatenate(std::vector<NodePtr> pieces, std::size_t axis) {
+NodePtr concatenate(const std::vector<NodePtr>& pieces, std::size_t axis) {
   const DType dtype = pieces.at(0)->dtype;
   Shape shape = pieces[0]->shape;
   shape.at(axis) = 0;
@@ -176,17 +176,20 @@ NodePtr concatenate(std::vector<NodePtr> pieces, std::size_t axis) {
     placements[i].starts[axis] = shape[axis];
     shape[axis] = checked_add(shape[axis], pieces[i]->shape.at(axis));
   }
-  return piecewise(dtype, std::move(shape), std::move(pieces), std::move(placements));
+  return piecewise(dtype, shape, {pieces.begin(), pieces.end()}, std::move(placements));
 }
 
 NodePtr overwrite(NodePtr base, NodePtr piece, Placement placement) {
   const DType dtype = base->dtype;
-  Shape shape = base->shape;
-  std::vector<Placement> placements{at_origin(shape.size()), std::move(placement)};
-  return piecewise(dtype, std::move(shape), {std::move(base), std::move(piece)}, std::move(placements));
+  const Shape shape = base->shape;
+  std::vector<Placement> placements;
+  placements.reserve(2);
+  placements.push_back(at_origin(shape.size()));
+  placements.push_back(std::move(placement));
+  return piecewise(dtype, shape, node_list(std::move(base), std::move(piece)), std::move(placements));
 }
 
-NodePtr scan(Combiner combiner, std::vector<NodePtr> inputs, std::size_t axis) {
+NodePtr scan(Combiner combiner, NodeList inputs, std::size_t axis) {
   ensure(inputs.size() == arity(combiner), "a scan has the wrong number of operands");
   const Node& first = *inputs[0];
   ensure(axis < first.rank(), "a scan's axis is out of range");
@@ -197,25 +200,25 @@ NodePtr scan(Combiner combiner, std::vector<NodePtr> inputs, std::size_t axis) {
 
 NodePtr reduce(Combiner combiner, NodePtr x, const std::vector<std::size_t>& axes) {
   Shape shape = x->shape;
-  std::vector<std::int64_t> blocks(x->rank(), 1);
+  PerAxis<std::int64_t> blocks(x->rank(), 1);
   for (const std::size_t axis : axes) {
     blocks.at(axis) = x->shape[axis];
     shape[axis] = 1;
   }
-  if (is_empty(x->shape)) return constant(x->dtype, std::move(shape), identity_of(combiner, x->dtype));
+  if (is_empty(x->shape)) return constant(x->dtype, shape, identity_of(combiner, x->dtype));
   return reduce_blocks(combiner, std::move(x), std::move(blocks));
 }
 
-NodePtr reduce_blocks(Combiner combiner, NodePtr x, std::vector<std::int64_t> blocks) {
+NodePtr reduce_blocks(Combiner combiner, NodePtr x, PerAxis<std::int64_t> blocks) {
   const DType dtype = x->dtype;
   ensure(combiner <= Combiner::Min && blocks.size() == x->rank(), "not a reduction");
   ensure(dtype != DType::Bool || combiner >= Combiner::Max, "arithmetic on bool");
   Shape shape = x->shape;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = ceil_div(shape[axis], blocks[axis]);
-  return make(dtype, std::move(shape), Reduce{combiner, std::move(blocks)}, {std::move(x)});
+  return make(dtype, shape, Reduce{combiner, std::move(blocks)}, node_list(std::move(x)));
 }
 
-NodePtr gather(NodePtr source, std::vector<int> axes, std::vector<NodePtr> indices) {
+NodePtr gather(NodePtr source, std::vector<int> axes, NodeList indices) {
   ensure(axes.size() == source->rank() && !indices.empty(), "a gather needs an index and a rule for each axis");
   ensure(std::ranges::count(axes, Gather::kIndexed) == std::ssize(indices), "a gather has the wrong number of indices");
   Shape shape = indices[0]->shape;
@@ -227,7 +230,7 @@ NodePtr gather(NodePtr source, std::vector<int> axes, std::vector<NodePtr> indic
   ensure(is_empty(shape) || !is_empty(source->shape), "a gather from an empty source");
   const DType dtype = source->dtype;
   indices.insert(indices.begin(), std::move(source));
-  return make(dtype, std::move(shape), Gather{std::move(axes)}, std::move(indices));
+  return make(dtype, shape, Gather{std::move(axes)}, std::move(indices));
 }
 
 NodePtr matmul(NodePtr a, NodePtr b) {
@@ -239,8 +242,8 @@ NodePtr matmul(NodePtr a, NodePtr b) {
          "the shapes of a matmul do not agree");
   Shape shape = a->shape;
   shape.back() = b->shape.back();
-  if (a->shape.back() == 0) return constant(dtype, std::move(shape), 0);
-  return make(dtype, std::move(shape), Call{Call::Kind::Matmul}, {std::move(a), std::move(b)});
+  if (a->shape.back() == 0) return constant(dtype, shape, 0);
+  return make(dtype, shape, Call{Call::Kind::Matmul}, node_list(std::move(a), std::move(b)));
 }
 
 NodePtr argsort(NodePtr x, std::int64_t count, bool descending) {
@@ -248,12 +251,12 @@ NodePtr argsort(NodePtr x, std::int64_t count, bool descending) {
   Shape shape = x->shape;
   shape.back() = count;
   const Call call{Call::Kind::Argsort, x->rank() - 1, descending};
-  return make(DType::Int64, std::move(shape), call, {std::move(x)});
+  return make(DType::Int64, shape, call, node_list(std::move(x)));
 }
 
 NodePtr true_positions(NodePtr mask, std::int64_t count) {
   ensure(mask->dtype == DType::Bool && mask->rank() == 1 && count <= mask->shape[0], "not a mask");
-  return make(DType::Int64, {count}, Call{Call::Kind::TruePositions}, {std::move(mask)});
+  return make(DType::Int64, {count}, Call{Call::Kind::TruePositions}, node_list(std::move(mask)));
 }
 
 NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, bool add) {
@@ -263,7 +266,7 @@ NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, b
   ensure(axis < base->rank() && index->shape == values->shape && index->rank() == base->rank(), "a scatter's shapes");
   if (is_empty(index->shape)) return base;
   Shape shape = base->shape;
-  return make(dtype, std::move(shape), Call{add ? Call::Kind::ScatterAdd : Call::Kind::Scatter, axis},
+  return make(dtype, shape, Call{add ? Call::Kind::ScatterAdd : Call::Kind::Scatter, axis},
               {std::move(base), std::move(index), std::move(values)});
 }
 

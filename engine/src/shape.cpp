@@ -18,13 +18,13 @@ std::int64_t checked_mul(std::int64_t a, std::int64_t b) {
 }
 
 std::int64_t element_count(std::span<const std::int64_t> shape) {
-  if (std::ranges::find(shape, 0) != shape.end()) return 0;
   std::int64_t count = 1;
+  bool overflows = false;
   for (const std::int64_t size : shape) {
-    if (__builtin_mul_overflow(count, size, &count)) {
-      fail("the number of elements of shape {} does not fit 64 bits", to_string(shape));
-    }
+    if (size == 0) return 0;
+    overflows |= __builtin_mul_overflow(count, size, &count);
   }
+  if (overflows) fail("the number of elements of shape {} does not fit 64 bits", to_string(shape));
   return count;
 }
 

@@ -1,6 +1,6 @@
 #include <engine/signature.h>
 
-#include <string_view>
+#include <bit>
 
 namespace weft::engine {
 namespace {
@@ -13,9 +13,8 @@ struct Appender {
   void add(Numbers... numbers) const {
     (signature.push_back(static_cast<std::int64_t>(numbers)), ...);
   }
-  template <class Number>
-  void add_all(const std::vector<Number>& numbers) const {
-    signature.insert(signature.end(), numbers.begin(), numbers.end());
+  void add_all(const auto& numbers) const {
+    for (const auto number : numbers) add(number);
   }
 
   void operator()(const Data& data) const {
@@ -58,8 +57,15 @@ struct Appender {
 }  // namespace
 
 std::size_t SignatureHash::operator()(const Signature& signature) const {
-  const auto* bytes = reinterpret_cast<const char*>(signature.data());
-  return std::hash<std::string_view>{}({bytes, signature.size() * sizeof(std::int64_t)});
+  // Each word has a factor of its own, so no product waits for another.
+  constexpr std::uint64_t kGoldenRatio = 0x9e3779b97f4a7c15;
+  std::uint64_t hash = 0;
+  std::uint64_t factor = 1;
+  for (const std::int64_t word : signature) {
+    factor += 2 * kGoldenRatio;
+    hash = std::rotl(hash, 7) ^ (static_cast<std::uint64_t>(word) * factor);
+  }
+  return hash;
 }
 
 void append_signature(const Node& node, Signature& signature) {

@@ -37,7 +37,7 @@ std::optional<ShownMemory> shown_memory(const Node& node) {
 void become_data(Node& node, Data data, std::vector<engine::NodePtr>& released) {
   if (node.as<Data>() != nullptr) return;  // Another thread was faster.
   released.insert(released.end(), node.inputs.begin(), node.inputs.end());
-  node.inputs = std::vector<engine::NodePtr>();
+  node.inputs = engine::NodeList();
   node.primitive = std::move(data);
 }
 

@@ -1,6 +1,8 @@
 #include "pending_work.h"
 
 #include <algorithm>
+#include <array>
+#include <memory_resource>
 #include <unordered_map>
 #include <utility>
 
@@ -25,7 +27,6 @@ bool may_be_join(const Node& node) {
 }  // namespace
 
 PendingWork::PendingWork(std::span<const NodePtr> roots) : outputs_(roots.begin(), roots.end()) {
-  order_.reserve(64);
   ++walks;
   for (const NodePtr& root : roots) {
     walk_from(root, walks);
@@ -39,8 +40,7 @@ void PendingWork::walk_from(const NodePtr& root, std::uint64_t walk) {
     const NodePtr* node;
     std::size_t next_input;
   };
-  std::vector<Visit> path;
-  path.reserve(64);
+  SmallVector<Visit, 64> path;
   const auto enter = [&](const NodePtr& node) {
     if (std::exchange(node->bookkeeping.last_walk, walk) != walk) path.push_back({&node, 0});
   };
@@ -59,7 +59,9 @@ void PendingWork::walk_from(const NodePtr& root, std::uint64_t walk) {
 }
 
 void PendingWork::assign_slots() {
-  std::unordered_map<const void*, std::size_t> slots;
+  std::array<std::byte, 1024> bytes;
+  std::pmr::monotonic_buffer_resource arena(bytes.data(), bytes.size());
+  std::pmr::unordered_map<const void*, std::size_t> slots(&arena);
   for (Entry& entry : order_) {
     if (const auto* data = (*entry.node)->as<engine::Data>()) {
       const auto [found, is_new] = slots.try_emplace(data->memory.get(), inputs_.size());
@@ -83,7 +85,7 @@ std::vector<const NodePtr*> PendingWork::named_joins() const {
 }
 
 void PendingWork::keep(bool at_first_sight) {
-  std::vector<bool> is_worth_keeping(order_.size());
+  SmallVector<bool, 64> is_worth_keeping(order_.size());
   for (std::size_t i = 0; i < order_.size(); ++i) {
     Entry& entry = order_[i];
     Node& node = **entry.node;
@@ -105,7 +107,7 @@ void PendingWork::keep(bool at_first_sight) {
 
 engine::Signature PendingWork::signature() const {
   engine::Signature signature;
-  signature.reserve(16 * order_.size());
+  signature.reserve(24 * order_.size());
   signature.push_back(std::ssize(order_));
   const auto add = [&](std::size_t number) { signature.push_back(static_cast<std::int64_t>(number)); };
   for (const Entry& entry : order_) {
@@ -127,7 +129,7 @@ engine::Graph PendingWork::graph() const {
       copies.push_back(engine::input(node.dtype, node.shape, {entry.slot, data->offset, data->strides}));
       continue;
     }
-    std::vector<NodePtr> inputs;
+    engine::NodeList inputs;
     inputs.reserve(node.inputs.size());
     for (const NodePtr& input : node.inputs) inputs.push_back(copies[position(input)]);
     copies.push_back(std::make_shared<Node>(node.dtype, node.shape, node.primitive, std::move(inputs)));

@@ -41,7 +41,7 @@ class PendingWork {
   void assign_slots();
   void keep(bool at_first_sight);
 
-  std::vector<Entry> order_;
+  SmallVector<Entry, 64> order_;
   std::vector<engine::NodePtr> outputs_;
   std::vector<std::shared_ptr<void>> inputs_;
 };

@@ -53,7 +53,7 @@ TEST_CASE("pieces that take turns are interleaved") {
   for (const DType dtype : kOneOfEachWidth) {
     for (const std::int64_t turns : {2, 3, 4}) {
       Inputs inputs;
-      std::vector<NodePtr> pieces;
+      NodeList pieces;
       std::vector<Placement> placements;
       for (std::int64_t k = 0; k < turns; ++k) {
         pieces.push_back(inputs.whole(dtype, {3, 37}));
@@ -137,7 +137,7 @@ TEST_CASE("regrouping never changes where a scan overflows or underflows") {
       values.insert(values.end(), pattern.begin(), pattern.end());
       values.resize(40, combiner == Combiner::Sum ? 0 : 1);
       Inputs inputs;
-      std::vector<NodePtr> operands = {inputs.of(DType::Float64, {40}, values)};
+      NodeList operands = {inputs.of(DType::Float64, {40}, values)};
       if (combiner == Combiner::Linear)
         operands.push_back(inputs.of(DType::Float64, {40},
                                      {0x1p900, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0, 0}));

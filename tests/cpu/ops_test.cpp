@@ -19,7 +19,7 @@ std::uint64_t allowed_ulps(Op op) {
 }
 
 /// Every combination of the special values, without divisors of 0.
-std::vector<NodePtr> operands_for(Inputs& inputs, Op op, DType dtype) {
+NodeList operands_for(Inputs& inputs, Op op, DType dtype) {
   const Elements first = special_values(dtype);
   Elements second = arity(op) == 1 ? Elements{0} : first;
   if (can_fault(op, dtype)) std::erase(second, 0);
@@ -33,7 +33,7 @@ std::vector<NodePtr> operands_for(Inputs& inputs, Op op, DType dtype) {
     }
   }
   const Shape shape = {std::ssize(columns[0])};
-  std::vector<NodePtr> operands;
+  NodeList operands;
   if (op == Op::Where) operands.push_back(inputs.whole(DType::Bool, shape, 0, 1));
   for (std::size_t k = 0; operands.size() < arity(op); ++k)
     operands.push_back(inputs.of_bits(dtype, shape, columns[k]));
@@ -72,7 +72,7 @@ void check_error(Op op, double bound, const std::function<long double(long doubl
   const DType dtype = sizeof(Real) == 4 ? DType::Float32 : DType::Float64;
   const std::array columns = {samples(dtype, 0), samples(dtype, 1)};
   Inputs inputs;
-  std::vector<NodePtr> operands;
+  NodeList operands;
   while (operands.size() < arity(op)) operands.push_back(vector_of(inputs, dtype, columns.at(operands.size())));
   for_each_target([&] {
     const std::string bytes = inputs.run(elementwise(op, operands));

@@ -32,12 +32,12 @@ inline Function function_of(const RandomGraph& random, Device device) {
   return [&random, device](const std::vector<Tensor>& inputs) {
     std::unordered_map<const engine::Node*, engine::NodePtr> live;
     for (const engine::NodePtr& node : engine::topological_order(random.graph.roots())) {
-      std::vector<engine::NodePtr> operands;
+      engine::NodeList operands;
       for (const engine::NodePtr& operand : node->inputs) operands.push_back(live.at(operand.get()));
       const auto* input = node->as<engine::Input>();
-      live[node.get()] = input != nullptr
-                             ? frontend::node_of(inputs[input->slot])
-                             : std::make_shared<engine::Node>(node->dtype, node->shape, node->primitive, operands);
+      live[node.get()] = input != nullptr ? frontend::node_of(inputs[input->slot])
+                                          : std::make_shared<engine::Node>(node->dtype, node->shape, node->primitive,
+                                                                           std::move(operands));
     }
     std::vector<Tensor> outputs;
     for (const engine::NodePtr& root : random.graph.roots()) {

@@ -134,7 +134,7 @@ class Generator {
     shape[axis] = between(1, 2 * shape[axis]);
     Shape index_shape = shape;
     if (chance(50)) {
-      index_shape.assign(shape.size(), 1);
+      index_shape = Shape(shape.size(), 1);
       index_shape[axis] = shape[axis];
     }
     const NodePtr size = filled(index_shape, x->shape[axis]);

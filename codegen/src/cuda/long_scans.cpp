@@ -85,7 +85,7 @@ engine::Graph split_long_scans(const engine::Graph& graph) {
     return found == replaced.end() ? node : found->second;
   };
   for (const NodePtr& node : topological_order(graph.roots())) {
-    std::vector<NodePtr> inputs = node->inputs;
+    engine::NodeList inputs = node->inputs;
     for (NodePtr& input : inputs) input = current(input);
     if (is_worth_splitting(*node)) {
       const engine::Scan& scan = *node->as<engine::Scan>();

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <weft/dtype.h>
+
 #include <compare>
 #include <cstdint>
 #include <vector>
@@ -16,18 +18,18 @@ struct Interval {
   [[nodiscard]] bool contains(Interval other) const { return begin <= other.begin && other.end <= end; }
   bool operator==(const Interval&) const = default;
 };
-using Box = std::vector<Interval>;
+using Box = PerAxis<Interval>;
 
 Interval intersect(Interval a, Interval b);
 /// The smallest interval that holds both.
 Interval hull(Interval a, Interval b);
 std::int64_t volume(const Box& box);
-Box whole_box(const std::vector<std::int64_t>& extents);
+Box whole_box(const Shape& extents);
 
 /// offset + factors[0] * i0 + factors[1] * i1 + ...
 struct Affine {
   std::int64_t offset = 0;
-  std::vector<std::int64_t> factors;
+  PerAxis<std::int64_t> factors;
 
   static Affine constant(std::int64_t value, std::size_t variables);
   static Affine variable(std::size_t which, std::size_t variables);

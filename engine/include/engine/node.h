@@ -57,8 +57,8 @@ struct Reshape {
 
 /// Element i of a piece lands at starts + steps * i. Steps are positive.
 struct Placement {
-  std::vector<std::int64_t> starts;
-  std::vector<std::int64_t> steps;
+  PerAxis<std::int64_t> starts;
+  PerAxis<std::int64_t> steps;
   bool operator==(const Placement&) const = default;
 };
 
@@ -79,7 +79,7 @@ struct Scan {
 /// an axis, and the axis's own size reduces it. The last block may be short.
 struct Reduce {
   Combiner combiner = Combiner::Sum;
-  std::vector<std::int64_t> blocks;
+  PerAxis<std::int64_t> blocks;
   bool operator==(const Reduce&) const = default;
 };
 
@@ -105,11 +105,22 @@ using Primitive =
 
 struct Node;
 using NodePtr = std::shared_ptr<Node>;
+using NodeList = SmallVector<NodePtr, 2>;
+
+/// Unlike a list in braces, it moves what it can, and so spares the reference counts.
+template <class... Nodes>
+NodeList node_list(Nodes&&... nodes) {
+  NodeList inputs;
+  (inputs.emplace_back(std::forward<Nodes>(nodes)), ...);
+  return inputs;
+}
 
 /// A node's value never changes, but evaluation turns the node into Data and drops its inputs, on any thread.
 /// So whoever holds a node of a live graph reads only its dtype and shape. Captured graphs (graph.h) stay as they are.
 struct Node {
-  Node(DType dtype, Shape shape, Primitive primitive, std::vector<NodePtr> inputs);
+  template <class Kind>
+  Node(DType dtype, const Shape& shape, Kind&& primitive, NodeList&& inputs)
+      : dtype(dtype), shape(shape), primitive(std::forward<Kind>(primitive)), inputs(std::move(inputs)) {}
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();
@@ -123,7 +134,7 @@ struct Node {
   const DType dtype;
   const Shape shape;
   Primitive primitive;
-  std::vector<NodePtr> inputs;
+  NodeList inputs;
 
   /// Kept by the runtime, under its lock.
   struct Bookkeeping {
@@ -136,35 +147,35 @@ struct Node {
 // The frontend checks the user's arguments; these functions only assert. They return their argument where the result
 // would equal it, and a Constant where the result is empty, so no other primitive ever has a size of 0.
 
-NodePtr data(DType dtype, Shape shape, Data data);
-NodePtr input(DType dtype, Shape shape, Input input);
-NodePtr constant(DType dtype, Shape shape, Bits bits);
+NodePtr data(DType dtype, const Shape& shape, Data data);
+NodePtr input(DType dtype, const Shape& shape, Input input);
+NodePtr constant(DType dtype, const Shape& shape, Bits bits);
 NodePtr iota(std::int64_t count);
 
 NodePtr cast(NodePtr x, DType dtype);
-NodePtr elementwise(Op op, std::vector<NodePtr> inputs);
+NodePtr elementwise(Op op, NodeList inputs);
 
-NodePtr view(NodePtr x, Shape shape, IndexMap map);
+NodePtr view(NodePtr x, const Shape& shape, IndexMap map);
 /// `count` elements from `start`; the step may be negative.
 NodePtr slice(NodePtr x, std::size_t axis, std::int64_t start, std::int64_t count, std::int64_t step = 1);
 /// Result axis i is axis `order[i]` of x.
 NodePtr permute(NodePtr x, const std::vector<std::size_t>& order);
 /// Aligns the last axes, as NumPy does.
 NodePtr broadcast(NodePtr x, const Shape& shape);
-NodePtr reshape(NodePtr x, Shape shape);
+NodePtr reshape(NodePtr x, const Shape& shape);
 
-NodePtr piecewise(DType dtype, Shape shape, std::vector<NodePtr> pieces, std::vector<Placement> placements);
-NodePtr concatenate(std::vector<NodePtr> pieces, std::size_t axis);
+NodePtr piecewise(DType dtype, const Shape& shape, NodeList pieces, std::vector<Placement> placements);
+NodePtr concatenate(const std::vector<NodePtr>& pieces, std::size_t axis);
 /// `base` with `piece` written over it.
 NodePtr overwrite(NodePtr base, NodePtr piece, Placement placement);
 
-NodePtr scan(Combiner combiner, std::vector<NodePtr> inputs, std::size_t axis);
+NodePtr scan(Combiner combiner, NodeList inputs, std::size_t axis);
 /// Leaves size 1 on each of `axes`.
 NodePtr reduce(Combiner combiner, NodePtr x, const std::vector<std::size_t>& axes);
-NodePtr reduce_blocks(Combiner combiner, NodePtr x, std::vector<std::int64_t> blocks);
+NodePtr reduce_blocks(Combiner combiner, NodePtr x, PerAxis<std::int64_t> blocks);
 
 /// Pass the user's indices through Op::CheckIndex or Op::WrapIndex first, before they are broadcast.
-NodePtr gather(NodePtr source, std::vector<int> axes, std::vector<NodePtr> indices);
+NodePtr gather(NodePtr source, std::vector<int> axes, NodeList indices);
 
 /// [batch..., m, k] times [batch..., k, n], with equal batch sizes, in float32 or float64.
 NodePtr matmul(NodePtr a, NodePtr b);

@@ -10,9 +10,6 @@
 
 namespace weft {
 
-/// Counted in elements.
-using Strides = std::vector<std::int64_t>;
-
 /// These three throw weft::Error where 64 bits overflow.
 std::int64_t checked_add(std::int64_t a, std::int64_t b);
 std::int64_t checked_mul(std::int64_t a, std::int64_t b);

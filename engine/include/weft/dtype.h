@@ -1,14 +1,21 @@
 #pragma once
 
+#include <weft/small_vector.h>
+
 #include <cstdint>
 #include <iosfwd>
 #include <optional>
 #include <string_view>
-#include <vector>
 
 namespace weft {
 
-using Shape = std::vector<std::int64_t>;
+/// One item for each axis of a tensor.
+template <class T>
+using PerAxis = SmallVector<T, 5>;
+
+using Shape = PerAxis<std::int64_t>;
+/// Counted in elements.
+using Strides = PerAxis<std::int64_t>;
 
 enum class DType : std::uint8_t {
   Bool,

@@ -35,8 +35,8 @@ double cost_with_last(const Stage& stage, std::size_t last, const Target& target
   return total;
 }
 
-template <class Item>
-void move_to_end(std::vector<Item>& items, std::size_t which) {
+template <std::ranges::range Items>
+void move_to_end(Items& items, std::size_t which) {
   const auto item = items.begin() + static_cast<std::ptrdiff_t>(which);
   std::rotate(item, item + 1, items.end());
 }

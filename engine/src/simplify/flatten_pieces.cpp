@@ -52,7 +52,7 @@ NodePtr flattened(const NodePtr& root, const std::unordered_set<const Node*>& di
     }
   }
 
-  std::vector<NodePtr> nodes;
+  NodeList nodes;
   std::vector<Placement> placements;
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     if (is_hidden(pieces, i)) continue;

@@ -28,7 +28,7 @@ IndexedGraph separate_outputs(IndexedGraph graph) {
     // Other readers of a leaf or a view do better to look through it than to wait for its copy.
     const bool is_free = node->inputs.empty() || node->as<View>() != nullptr;
     if (is_free || !is_plain || !taken.insert(node.get()).second) {
-      node = std::make_shared<Node>(node->dtype, node->shape, Elementwise{Op::Cast}, std::vector{node});
+      node = std::make_shared<Node>(node->dtype, node->shape, Elementwise{Op::Cast}, NodeList{node});
     }
   }
   return std::ranges::equal(separate.outputs, graph.outputs(), {}, &Output::node, &Output::node)

@@ -87,9 +87,9 @@ std::int64_t terms_per_tile(const Shape& shape, const std::vector<std::size_t>& 
 }
 
 /// Blocks of about `terms` terms, as long as possible on the inner axes.
-std::vector<std::int64_t> blocks_of(std::int64_t terms, const Shape& shape, const std::vector<std::size_t>& axes,
-                                    const Target& target) {
-  std::vector<std::int64_t> blocks(shape.size(), 1);
+PerAxis<std::int64_t> blocks_of(std::int64_t terms, const Shape& shape, const std::vector<std::size_t>& axes,
+                                const Target& target) {
+  PerAxis<std::int64_t> blocks(shape.size(), 1);
   for (std::size_t i = axes.size(); i-- > 0 && terms > 1;) {
     const std::size_t axis = axes[i];
     blocks[axis] = std::min(shape[axis], terms < target.lanes ? terms : round_up(terms, target.lanes));

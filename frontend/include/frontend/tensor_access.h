@@ -11,7 +11,7 @@ DType storage_dtype(DType dtype);
 Shape storage_shape(Shape shape, DType dtype);
 
 /// A new tensor that aliases nothing. Without `strides`, it counts as contiguous.
-Tensor make_tensor(engine::NodePtr node, DType dtype, Device device, Strides strides = {});
+Tensor make_tensor(engine::NodePtr node, DType dtype, Device device, const Strides& strides = {});
 
 /// Its present value. Later writes to the tensor leave this node as it is.
 engine::NodePtr node_of(const Tensor& tensor);

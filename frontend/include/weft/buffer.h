@@ -18,10 +18,10 @@ concept DlTensor = requires(const T& tensor) { tensor.byte_offset + tensor.dtype
 /// Describes elements that a plan reads. It owns none of them.
 struct ConstBuffer {
   /// `data` is the element whose indices are all 0. Strides count elements, and empty ones stand for row-major.
-  ConstBuffer(const void* data, DType dtype, Shape shape, std::vector<std::int64_t> strides = {}, Device device = {})
+  ConstBuffer(const void* data, DType dtype, Shape shape, Strides strides = {}, Device device = {})
       : data(data), dtype(dtype), shape(std::move(shape)), strides(std::move(strides)), device(device) {}
   template <detail::Numeric T>
-  ConstBuffer(const T* data, Shape shape, std::vector<std::int64_t> strides = {}, Device device = {})
+  ConstBuffer(const T* data, Shape shape, Strides strides = {}, Device device = {})
       : ConstBuffer(data, dtype_of<T>(), std::move(shape), std::move(strides), device) {}
   template <detail::DlTensor T>
   ConstBuffer(const T& tensor) : ConstBuffer(from_dlpack(&tensor)) {}
@@ -32,17 +32,17 @@ struct ConstBuffer {
   const void* data;
   DType dtype;
   Shape shape;
-  std::vector<std::int64_t> strides;
+  Strides strides;
   Device device;
 };
 
 /// Describes elements that a plan may write.
 struct Buffer : ConstBuffer {
-  Buffer(void* data, DType dtype, Shape shape, std::vector<std::int64_t> strides = {}, Device device = {})
+  Buffer(void* data, DType dtype, Shape shape, Strides strides = {}, Device device = {})
       : ConstBuffer(data, dtype, std::move(shape), std::move(strides), device) {}
   template <detail::Numeric T>
     requires(!std::is_const_v<T>)
-  Buffer(T* data, Shape shape, std::vector<std::int64_t> strides = {}, Device device = {})
+  Buffer(T* data, Shape shape, Strides strides = {}, Device device = {})
       : ConstBuffer(data, std::move(shape), std::move(strides), device) {}
   template <detail::DlTensor T>
   Buffer(const T& tensor) : ConstBuffer(tensor) {}

@@ -12,7 +12,7 @@ struct TensorSpec {
   DType dtype = DType::Float32;
   Shape shape = {};
   /// Counted in elements. Empty stands for row-major.
-  std::vector<std::int64_t> strides = {};
+  Strides strides = {};
   bool operator==(const TensorSpec&) const = default;
 };
 

@@ -100,12 +100,13 @@ class Operand {
 };
 
 /// One dim or several.
-struct Dims : std::vector<std::int64_t> {
+struct Dims : PerAxis<std::int64_t> {
   Dims() = default;
   template <std::integral T>
-  Dims(T dim) : vector{static_cast<std::int64_t>(dim)} {}
-  Dims(std::initializer_list<std::int64_t> dims) : vector(dims) {}
-  Dims(const std::vector<std::int64_t>& dims) : vector(dims) {}
+  Dims(T dim) : SmallVector{static_cast<std::int64_t>(dim)} {}
+  Dims(std::initializer_list<std::int64_t> dims) : SmallVector(dims) {}
+  Dims(const std::vector<std::int64_t>& dims) : SmallVector(dims) {}
+  Dims(const Shape& dims) : SmallVector(dims) {}
 };
 
 /// A number, or lists of numbers nested to any depth, as in `tensor({{1, 2}, {3, 4}})`.

@@ -17,7 +17,7 @@ struct InPlace {
 struct PlanOptions {
   Device device = Device::cpu();
   /// None, or one entry for each output. An empty entry stands for row-major, or in place, for the input's strides.
-  std::vector<std::vector<std::int64_t>> output_strides = {};
+  std::vector<Strides> output_strides = {};
   std::vector<InPlace> in_place = {};
 };
 

@@ -10,12 +10,11 @@
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists.
 #define WEFT_AFTER(...) __VA_OPT__(, ) __VA_ARGS__
-#define WEFT_EACH_COMPOUND_OPERATOR(X)                                                                           \
-  X(+=, add)                                                                                                     \
-  X(-=, sub)                                                                                                     \
-  X(*=, mul)                                                                                                     \
-  X(/=, div) X(%=, remainder) X(&=, bitwise_and) X(|=, bitwise_or) X(^=, bitwise_xor) X(<<=, bitwise_left_shift) \
-      X(>>=, bitwise_right_shift)
+// clang-format off
+#define WEFT_EACH_COMPOUND_OPERATOR(X)                                                              \
+  X(+=, add) X(-=, sub) X(*=, mul) X(/=, div) X(%=, remainder) X(&=, bitwise_and) X(|=, bitwise_or) \
+  X(^=, bitwise_xor) X(<<=, bitwise_left_shift) X(>>=, bitwise_right_shift)
+// clang-format on
 
 namespace weft {
 
@@ -79,7 +78,7 @@ class Tensor {
   [[nodiscard]] std::int64_t dim() const;
   [[nodiscard]] std::int64_t numel() const;
   /// The strides that PyTorch would give it. They decide what aliases, not how the elements are stored.
-  [[nodiscard]] std::vector<std::int64_t> strides() const;
+  [[nodiscard]] Strides strides() const;
   [[nodiscard]] bool is_contiguous() const;
 
   /// Computes it now, and returns it.

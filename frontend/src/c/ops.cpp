@@ -70,7 +70,7 @@ Selection select(const char* op, const weft_tensor* tensor, const char* index, c
   using Kind = detail::IndexStep::Kind;
   const Tensor& x = required(tensor, "the tensor")->value;
   const std::string_view text = required(index, "the index");
-  const std::vector<detail::IndexStep> steps = parse_index(text);
+  const frontend::IndexSteps steps = parse_index(text);
   if (std::cmp_not_equal(std::ranges::count(steps, Kind::Placeholder, &detail::IndexStep::kind), count)) {
     detail::malformed_index(text, 0, "each {} needs exactly one argument");
   }

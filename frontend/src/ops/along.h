@@ -11,14 +11,13 @@ namespace weft::frontend {
 inline Shape at_least_1d(const Shape& shape) { return shape.empty() ? Shape{1} : shape; }
 
 inline Expr node_at_least_1d(const Tensor& x, DType dtype) {
-  return reshaped(node_as(x, dtype), storage_shape(at_least_1d(x.shape()), dtype));
+  return x.dim() == 0 ? reshaped(node_as(x, dtype), storage_shape({1}, dtype)) : Expr(node_as(x, dtype));
 }
 
 /// A result with the rank and the device of x.
-inline Tensor with_rank_of(const Tensor& x, const Expr& value, DType dtype, Strides strides = {}) {
-  const Expr stored = value.to(storage_dtype(dtype));
-  return make_tensor(x.dim() == 0 ? reshaped(stored, storage_shape({}, dtype)) : stored, dtype, x.device(),
-                     std::move(strides));
+inline Tensor with_rank_of(const Tensor& x, Expr value, DType dtype, const Strides& strides = {}) {
+  if (x.dim() == 0) value = reshaped(value, storage_shape({}, dtype));
+  return make_tensor(std::move(value).to(storage_dtype(dtype)), dtype, x.device(), strides);
 }
 
 /// Where x holds the extreme value, which NaN always is.

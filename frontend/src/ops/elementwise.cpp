@@ -4,40 +4,43 @@
 
 namespace weft::frontend {
 
-Operands::Operands(const char* op, unsigned kinds, std::vector<Operand> operands, std::size_t unpromoted)
-    : operands_(std::move(operands)), dtype_(result_type(std::span(operands_).subspan(unpromoted))) {
+Operands::Operands(const char* op, unsigned kinds, std::span<const Operand> operands, std::size_t unpromoted)
+    : dtype_(result_type(operands.subspan(unpromoted))) {
   check_dtype(op, dtype_, kinds);
-  Tensor anchor;
-  for (const Operand& operand : operands_) {
-    if (!operand.is_tensor()) continue;
-    const Tensor x = operand.tensor();
-    shape_ = shape_.empty() ? x.shape() : broadcast_shapes(op, shape_, x.shape());
+  bool has_device = false;
+  for (const Operand& operand : operands) {
+    const TensorImpl* const x = Access::impl(operand);
+    operands_.push_back({x, operand.number()});
+    if (x == nullptr) continue;
+    const Shape& shape = x->layout.shape;
+    if (shape != shape_) shape_ = shape_.empty() ? shape : broadcast_shapes(op, shape_, shape);
     // A CPU tensor of rank 0 goes with any device, as a number does.
-    if (x.dim() == 0 && x.device() == Device::cpu()) continue;
-    if (anchor.defined()) check_same_device(op, anchor, x);
-    anchor = x;
-    device_ = x.device();
+    if (shape.empty() && x->device == Device::cpu()) continue;
+    if (std::exchange(has_device, true)) check_same_device(op, device_, x->device);
+    device_ = x->device;
   }
+  strides_ = elementwise_strides(shape_, operands);
 }
 
 Expr Operands::as(std::size_t position, DType dtype) const {
-  const Operand& operand = operands_[position];
-  if (!operand.is_tensor()) return filled(operand.number(), dtype, shape_);
-  const Tensor x = operand.tensor();
-  NodePtr node = convert(node_on(x, device_), x.dtype(), dtype);
-  return x.shape() == shape_ ? node : engine::broadcast(std::move(node), storage_shape(shape_, dtype));
+  const auto& [x, number] = operands_[position];
+  if (x == nullptr) return filled(number, dtype, shape_);
+  NodePtr node = convert(node_on(*x, device_), x->layout.dtype, dtype);
+  if (x->layout.shape == shape_) return node;
+  return engine::broadcast(std::move(node), storage_shape(shape_, dtype));
 }
 
 bool Operands::is_single(std::size_t position) const {
-  return !operands_[position].is_tensor() || operands_[position].tensor().numel() == 1;
+  const TensorImpl* const x = operands_[position].tensor;
+  return x == nullptr || element_count(x->layout.shape) == 1;
 }
 
 Expr Operands::factor(std::size_t position) const {
   return is_single(position) ? as(position, widened(dtype_)) : wide(position);
 }
 
-Tensor Operands::result(const Expr& value, DType dtype) const {
-  return make_tensor(value.to(storage_dtype(dtype)), dtype, device_, elementwise_strides(shape_, operands_));
+Tensor Operands::result(Expr value, DType dtype) const {
+  return make_tensor(std::move(value).to(storage_dtype(dtype)), dtype, device_, strides_);
 }
 
 Parts operator*(const Parts& a, const Parts& b) {

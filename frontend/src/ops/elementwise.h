@@ -11,7 +11,9 @@ namespace weft::frontend {
 class Operands {
  public:
   /// The first `unpromoted` operands, such as a condition, have no say in the dtype, which must be one of `kinds`.
-  Operands(const char* op, unsigned kinds, std::vector<Operand> operands, std::size_t unpromoted = 0);
+  Operands(const char* op, unsigned kinds, std::span<const Operand> operands, std::size_t unpromoted = 0);
+  Operands(const char* op, unsigned kinds, std::initializer_list<Operand> operands, std::size_t unpromoted = 0)
+      : Operands(op, kinds, std::span(operands), unpromoted) {}
 
   [[nodiscard]] DType dtype() const { return dtype_; }
   /// For ops whose result is never an integer.
@@ -26,13 +28,19 @@ class Operands {
   [[nodiscard]] Expr factor(std::size_t position) const;
   [[nodiscard]] bool is_single(std::size_t position) const;
 
-  [[nodiscard]] Tensor result(const Expr& value) const { return result(value, dtype_); }
-  [[nodiscard]] Tensor result(const Expr& value, DType dtype) const;
+  [[nodiscard]] Tensor result(Expr value) const { return result(std::move(value), dtype_); }
+  [[nodiscard]] Tensor result(Expr value, DType dtype) const;
 
  private:
-  std::vector<Operand> operands_;
+  /// The caller's arguments keep the tensors alive.
+  struct Borrowed {
+    const TensorImpl* tensor;
+    Number number;
+  };
+  SmallVector<Borrowed, 3> operands_;
   DType dtype_;
   Shape shape_;
+  Strides strides_;
   Device device_;
 };
 

@@ -11,7 +11,7 @@ namespace {
 
 /// Integers become float32 first.
 Operands float_operands(const char* op, std::vector<Operand> operands) {
-  Operands x(op, kReal, std::move(operands));
+  Operands x(op, kReal, operands);
   x.promote_to_float();
   return x;
 }

@@ -141,7 +141,7 @@ Tensor concat_nd(const std::vector<Tensor>& inputs, const Shape& num_concats, co
     if (kept[axis].size < 0)
       fail("concat_nd: cannot strip {} from dim {} of merged size {}", stripped[axis], axis, merged[axis]);
   }
-  std::vector<NodePtr> pieces;
+  engine::NodeList pieces;
   std::vector<engine::Placement> placements;
   for (const Tensor& input : inputs) {
     check_same_dtype("concat_nd", "each tile", input, inputs[0]);

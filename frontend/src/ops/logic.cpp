@@ -16,7 +16,7 @@ Tensor truth_result(const Operands& x, const Expr& truths, Op merge) {
   return x.result(compute(merge, parts.real, parts.imag), DType::Bool);
 }
 
-Tensor ordering(const char* op, const Operand& a, const Operand& b, Expr (*compare)(const Expr&, const Expr&)) {
+Tensor ordering(const char* op, const Operand& a, const Operand& b, Expr (*compare)(Expr, Expr)) {
   const Operands x(op, kReal, {a, b});
   return x.result(compare(x[0], x[1]), DType::Bool);
 }

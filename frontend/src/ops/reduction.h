@@ -37,7 +37,7 @@ class Reduction {
 
   [[nodiscard]] Tensor result(const Expr& folded, DType dtype) const {
     ViewAxes kept = whole_axes(folded.shape());
-    std::erase_if(kept, [&](const ViewAxis& axis) { return !keepdim_ && std::ranges::count(axes_, axis.source) > 0; });
+    erase_if(kept, [&](const ViewAxis& axis) { return !keepdim_ && std::ranges::count(axes_, axis.source) > 0; });
     return make_tensor(view_node(folded.to(storage_dtype(dtype)), kept), dtype, input_.device());
   }
 

@@ -68,8 +68,8 @@ void check_last_stride(const char* op, const Tensor& x) {
 
 Ref squeezed(const Tensor& x, const std::vector<std::size_t>& candidates) {
   ViewAxes axes = whole_axes(x.shape());
-  std::erase_if(
-      axes, [&](const ViewAxis& axis) { return axis.size == 1 && std::ranges::count(candidates, axis.source) > 0; });
+  erase_if(axes,
+           [&](const ViewAxis& axis) { return axis.size == 1 && std::ranges::count(candidates, axis.source) > 0; });
   return Access::ref(view_of(x, axes));
 }
 
@@ -144,7 +144,7 @@ Ref Tensor::flatten(std::int64_t start_dim, std::int64_t end_dim) const& {
 
 Ref Tensor::squeeze() const& {
   ViewAxes axes = whole_axes(shape());
-  std::erase_if(axes, [](const ViewAxis& axis) { return axis.size == 1; });
+  erase_if(axes, [](const ViewAxis& axis) { return axis.size == 1; });
   return Access::ref(view_of(*this, axes));
 }
 
@@ -152,7 +152,7 @@ Ref Tensor::squeeze(const Dims& dim) const& { return squeezed(*this, axes_of("sq
 
 Ref Tensor::unsqueeze(std::int64_t dim) const& {
   ViewAxes axes = whole_axes(shape());
-  axes.emplace(axes.begin() + static_cast<std::ptrdiff_t>(axis_of("unsqueeze", dim, axes.size() + 1)));
+  axes.insert(axes.begin() + axis_of("unsqueeze", dim, axes.size() + 1), ViewAxis{});
   return Access::ref(view_of(*this, axes));
 }
 

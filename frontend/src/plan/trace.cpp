@@ -95,19 +95,20 @@ std::vector<NodePtr> substitute(std::span<const NodePtr> roots,
     for (const NodePtr& input : (*node)->inputs) copies.try_emplace(input.get());
   }
   const auto copies_of = [&](std::span<const NodePtr> nodes) {
-    std::vector<NodePtr> result;
+    engine::NodeList result;
     for (const NodePtr& node : nodes) result.push_back(copies.at(node.get()));
     return result;
   };
   for (const NodePtr& node : order) {
     const auto reached = copies.find(node.get());
     if (reached == copies.end() || reached->second) continue;
-    std::vector<NodePtr> inputs = copies_of(node->inputs);
+    engine::NodeList inputs = copies_of(node->inputs);
     reached->second = inputs == node->inputs ? node
                                              : std::make_shared<engine::Node>(node->dtype, node->shape, node->primitive,
                                                                               std::move(inputs));
   }
-  return copies_of(roots);
+  const engine::NodeList copied_roots = copies_of(roots);
+  return {copied_roots.begin(), copied_roots.end()};
 }
 
 }  // namespace frontend

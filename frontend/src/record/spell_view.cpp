@@ -97,7 +97,7 @@ Id spell_view(Script& script, Id x, Shape source, const Shape& shape, IndexMap m
   for (std::size_t axis = 0; axis < map.size(); ++axis) items[axis] = bounds_text(map[axis], source[axis], shape);
   x = script.getitem(x, items);
 
-  std::erase_if(map, [](const Affine& index) { return index.variables_used() == 0; });
+  erase_if(map, [](const Affine& index) { return index.variables_used() == 0; });
   Variables axes(map.size());
   std::ranges::transform(map, axes.begin(), [](const Affine& index) { return variables_of(index)[0]; });
   for (std::size_t axis = 0; axis < map.size(); ++axis) x = unfold_axis(script, x, axis, map[axis], shape, axes);

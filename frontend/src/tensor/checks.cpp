@@ -75,9 +75,12 @@ Tensor tensor_argument(const char* op, const char* name, const Operand& argument
   return argument.tensor();
 }
 
+void check_same_device(const char* op, Device a, Device b) {
+  if (a != b) fail("{}: the tensors must be on one device, but are on {} and {}", op, a.name(), b.name());
+}
+
 void check_same_device(const char* op, const Tensor& a, const Tensor& b) {
-  if (a.device() == b.device()) return;
-  fail("{}: the tensors must be on one device, but are on {} and {}", op, a.device().name(), b.device().name());
+  check_same_device(op, a.device(), b.device());
 }
 
 void check_same_dtype(const char* op, const char* name, const Tensor& argument, const Tensor& input) {

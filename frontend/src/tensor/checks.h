@@ -28,6 +28,7 @@ Shape broadcast_shapes(const char* op, const Shape& a, const Shape& b);
 bool broadcasts_to(std::span<const std::int64_t> from, const Shape& to);
 
 Tensor tensor_argument(const char* op, const char* name, const Operand& argument);
+void check_same_device(const char* op, Device a, Device b);
 void check_same_device(const char* op, const Tensor& a, const Tensor& b);
 void check_same_dtype(const char* op, const char* name, const Tensor& argument, const Tensor& input);
 

@@ -9,6 +9,7 @@
 #include <limits>
 
 #include "tensor/expr.h"
+#include "tensor/impl.h"
 
 namespace weft {
 namespace frontend {
@@ -71,9 +72,9 @@ DType default_dtype(const Number& number) {
 DType result_type(std::span<const Operand> operands) {
   std::array<std::optional<DType>, 3> by_strength;
   for (const Operand& operand : operands) {
-    const Tensor tensor = operand.tensor();
-    const DType dtype = tensor.defined() ? tensor.dtype() : default_dtype(operand.number());
-    std::optional<DType>& so_far = by_strength[!tensor.defined() ? 2 : tensor.dim() == 0 ? 1 : 0];
+    const TensorImpl* const tensor = Access::impl(operand);
+    const DType dtype = tensor != nullptr ? tensor->layout.dtype : default_dtype(operand.number());
+    std::optional<DType>& so_far = by_strength[tensor == nullptr ? 2 : tensor->layout.shape.empty() ? 1 : 0];
     so_far = promote(so_far.value_or(dtype), dtype);
   }
   return *outrank(by_strength[0], outrank(by_strength[1], by_strength[2]));

@@ -10,12 +10,12 @@ namespace weft::frontend {
 
 Expr like(const Expr& x, const Number& value) { return filled(value, x.dtype(), x.shape()); }
 
-Expr compute(Op op, const Expr& x) { return engine::elementwise(op, {x}); }
+Expr compute(Op op, Expr x) { return engine::elementwise(op, engine::node_list(std::move(x))); }
 
-Expr compute(Op op, const Expr& a, const Expr& b) {
-  if (a.shape() == b.shape()) return engine::elementwise(op, {a, b});
+Expr compute(Op op, Expr a, Expr b) {
+  if (a.shape() == b.shape()) return engine::elementwise(op, engine::node_list(std::move(a), std::move(b)));
   const Shape shape = broadcast_shapes("broadcast", a.shape(), b.shape());
-  return engine::elementwise(op, {engine::broadcast(a, shape), engine::broadcast(b, shape)});
+  return compute(op, engine::broadcast(a, shape), engine::broadcast(b, shape));
 }
 
 Expr choose(const Expr& condition, const Expr& if_true, const Expr& if_false) {
@@ -37,10 +37,11 @@ Shape shape_of(const ViewAxes& axes) {
   return shape;
 }
 
-engine::IndexMap map_of(const ViewAxes& axes, const std::vector<std::int64_t>& starts) {
+engine::IndexMap map_of(const ViewAxes& axes, const PerAxis<std::int64_t>& starts) {
   engine::IndexMap map;
   map.reserve(starts.size());
-  for (const std::int64_t start : starts) map.push_back(engine::Affine::constant(start, axes.size()));
+  const PerAxis<std::int64_t> zeros(axes.size());
+  for (const std::int64_t start : starts) map.emplace_back(start, zeros);
   for (std::size_t axis = 0; axis < axes.size(); ++axis) {
     if (axes[axis].size > 1 && axes[axis].step != 0) map[axes[axis].source].factors[axis] = axes[axis].step;
   }

@@ -15,12 +15,14 @@ using engine::Op;
 class Expr {
  public:
   Expr(NodePtr node) : node_(std::move(node)) {}
-  operator NodePtr() const { return node_; }
+  operator NodePtr() const& { return node_; }
+  operator NodePtr() && { return std::move(node_); }
 
   [[nodiscard]] DType dtype() const { return node_->dtype; }
   [[nodiscard]] const Shape& shape() const { return node_->shape; }
   [[nodiscard]] std::size_t rank() const { return node_->rank(); }
-  [[nodiscard]] Expr to(DType dtype) const { return engine::cast(node_, dtype); }
+  [[nodiscard]] Expr to(DType dtype) const& { return engine::cast(node_, dtype); }
+  [[nodiscard]] Expr to(DType dtype) && { return engine::cast(std::move(node_), dtype); }
 
  private:
   NodePtr node_;
@@ -28,13 +30,13 @@ class Expr {
 
 /// A constant with the dtype and the shape of x.
 Expr like(const Expr& x, const Number& value);
-Expr compute(Op op, const Expr& x);
-Expr compute(Op op, const Expr& a, const Expr& b);
+Expr compute(Op op, Expr x);
+Expr compute(Op op, Expr a, Expr b);
 Expr choose(const Expr& condition, const Expr& if_true, const Expr& if_false);
 
-#define WEFT_EXPR_OPERATOR(sign, op, first, second)                                              \
-  inline Expr operator sign(const Expr& a, const Expr& b) { return compute(op, first, second); } \
-  inline Expr operator sign(const Expr& a, const Number& b) { return a sign like(a, b); }        \
+#define WEFT_EXPR_OPERATOR(sign, op, first, second)                                                      \
+  inline Expr operator sign(Expr a, Expr b) { return compute(op, std::move(first), std::move(second)); } \
+  inline Expr operator sign(const Expr& a, const Number& b) { return a sign like(a, b); }                \
   inline Expr operator sign(const Number& a, const Expr& b) { return like(b, a) sign b; }
 WEFT_EXPR_OPERATOR(+, Op::Add, a, b)
 WEFT_EXPR_OPERATOR(-, Op::Sub, a, b)
@@ -63,12 +65,12 @@ struct ViewAxis {
   std::size_t source = 0;
   std::int64_t step = 0;
 };
-using ViewAxes = std::vector<ViewAxis>;
+using ViewAxes = PerAxis<ViewAxis>;
 
 ViewAxes whole_axes(const Shape& shape);
 Shape shape_of(const ViewAxes& axes);
 /// `starts` has one position for each axis of the source.
-engine::IndexMap map_of(const ViewAxes& axes, const std::vector<std::int64_t>& starts);
+engine::IndexMap map_of(const ViewAxes& axes, const PerAxis<std::int64_t>& starts);
 /// The view from one shape to another, if they differ only in axes of size 1.
 std::optional<ViewAxes> regrouping(const Shape& from, const Shape& to);
 

@@ -39,7 +39,7 @@ struct TensorImpl {
   Layout layout;
   Device device;
   std::shared_ptr<Cell> cell;
-  std::vector<ViewStep> steps = {};
+  SmallVector<ViewStep, 1> steps = {};
 
   /// The shape of x[mask] takes an evaluation, which `x[mask] = 0` must not pay for. So the first use fills in the
   /// fields above.
@@ -53,6 +53,8 @@ struct TensorImpl {
 /// The library's way past the private parts of the public classes.
 struct Access {
   static const std::shared_ptr<TensorImpl>& handle(const Tensor& tensor) { return tensor.impl_; }
+  /// Null for a number. Unlike Operand::tensor(), it counts no reference.
+  static const TensorImpl* impl(const Operand& operand) { return operand.tensor_.get(); }
   static Tensor wrap(std::shared_ptr<TensorImpl> impl) {
     Tensor tensor;
     tensor.impl_ = std::move(impl);
@@ -76,7 +78,12 @@ struct Access {
   }
 };
 
-const TensorImpl& impl_of(const Tensor& tensor);
+const TensorImpl& resolved_impl(const Tensor& tensor);
+inline const TensorImpl& impl_of(const Tensor& tensor) {
+  const TensorImpl* const impl = Access::handle(tensor).get();
+  return impl != nullptr && !impl->deferred ? *impl : resolved_impl(tensor);
+}
+engine::NodePtr node_of(const TensorImpl& impl);
 inline const Strides& strides_of(const Tensor& tensor) { return impl_of(tensor).layout.strides; }
 
 Tensor deferred_tensor(std::function<Tensor()> make);
@@ -84,7 +91,8 @@ Tensor deferred_tensor(std::function<Tensor()> make);
 void rebind(const Tensor& tensor, const Tensor& value);
 
 /// The tensor's node, copied to `device` if it lives elsewhere.
-engine::NodePtr node_on(const Tensor& tensor, Device device);
+engine::NodePtr node_on(const TensorImpl& impl, Device device);
+inline engine::NodePtr node_on(const Tensor& tensor, Device device) { return node_on(impl_of(tensor), device); }
 /// Row-major elements on the host.
 std::shared_ptr<void> host_elements(const Tensor& tensor);
 Number load(const void* element, DType dtype);

@@ -22,21 +22,31 @@ namespace {
 using detail::IndexStep;
 using Kind = IndexStep::Kind;
 
+/// Stands for a value that is kept beside the stack, so that the usual terms cost nothing to move.
+struct Boxed {
+  std::size_t position;
+};
+
 /// The parser allows a slice only at the top of an index, and an ellipsis means nothing deeper.
-using Term = std::variant<Value, Ellipsis, Slice>;
+using Term = std::variant<NewAxis, std::int64_t, Ellipsis, Slice, Boxed>;
 
 class Machine {
  public:
-  explicit Machine(const IndexProgram& program) : program_(program) {}
-
-  /// What the steps leave on the stack.
-  std::vector<Term> run(std::span<const IndexStep> steps) && {
-    stack_.reserve(std::min<std::size_t>(steps.size(), 16));
+  Machine(const IndexProgram& program, std::span<const IndexStep> steps) : program_(program) {
     for (const IndexStep& step : steps) {
       position_ = step.position;
       stack_.push_back(result_of(step));
     }
-    return std::move(stack_);
+  }
+
+  /// What the steps leave on the stack.
+  [[nodiscard]] std::span<const Term> terms() const { return stack_; }
+
+  /// Each term gives its value once.
+  std::optional<Value> take(const Term& term) {
+    if (const auto* integer = std::get_if<std::int64_t>(&term)) return Value(*integer);
+    if (const auto* boxed = std::get_if<Boxed>(&term)) return std::move(boxes_[boxed->position]);
+    return std::holds_alternative<NewAxis>(term) ? std::optional(Value()) : std::nullopt;
   }
 
  private:
@@ -44,37 +54,43 @@ class Machine {
     detail::malformed_index(program_.text, position_, reason.c_str());
   }
 
+  Term term_of(Value value) {
+    if (const auto* integer = std::get_if<std::int64_t>(&value)) return *integer;
+    if (std::holds_alternative<std::monostate>(value)) return NewAxis{};
+    boxes_.push_back(std::move(value));
+    return Boxed{boxes_.size() - 1};
+  }
+
   Value pop() {
-    auto* top = std::get_if<Value>(&stack_.back());
-    if (top == nullptr) refuse("... may stand only between the commas of an index");
-    Value value = std::move(*top);
+    std::optional<Value> value = take(stack_.back());
+    if (!value) refuse("... may stand only between the commas of an index");
     stack_.pop_back();
-    return value;
+    return std::move(*value);
   }
 
   Term result_of(const IndexStep& step) {
     switch (step.kind) {
       case Kind::Integer:
-        return Value(step.value);
+        return step.value;
       case Kind::Bool:
-        return Value(step.value != 0);
+        return term_of(step.value != 0);
       case Kind::None:
-        return Value();
+        return NewAxis{};
       case Kind::Ellipsis:
         return Ellipsis{};
       case Kind::Placeholder:
       case Kind::Name:
-        return program_.resolve(step);
+        return term_of(program_.resolve(step));
       case Kind::Negate:
-        return arithmetic(Kind::Multiply, pop(), std::int64_t{-1});
+        return term_of(arithmetic(Kind::Multiply, pop(), std::int64_t{-1}));
       case Kind::Slice:
         return pop_slice();
       case Kind::List:
       case Kind::Tuple:
-        return pop_list(static_cast<std::size_t>(step.value));
+        return term_of(pop_list(static_cast<std::size_t>(step.value)));
       default:
         const Value right = pop();
-        return arithmetic(step.kind, pop(), right);
+        return term_of(arithmetic(step.kind, pop(), right));
     }
   }
 
@@ -84,15 +100,21 @@ class Machine {
     return items;
   }
 
-  std::optional<std::int64_t> pop_bound() {
-    const Value bound = pop();
-    if (std::holds_alternative<std::monostate>(bound)) return std::nullopt;
+  [[nodiscard]] std::int64_t bound_of(const Value& bound) const {
     if (const std::optional<Operand> operand = operand_of(bound)) {
       const bool single = !operand->is_tensor() || operand->tensor().numel() == 1;
       const Number number = !single ? 0.0 : operand->is_tensor() ? operand->tensor().item() : operand->number();
       if (is_integral(number.kind())) return number.as_integer();
     }
     refuse("a slice takes integers, but got " + describe(bound));
+  }
+
+  std::optional<std::int64_t> pop_bound() {
+    const auto* const integer = std::get_if<std::int64_t>(&stack_.back());
+    if (integer == nullptr && !std::holds_alternative<NewAxis>(stack_.back())) return bound_of(pop());
+    const std::optional<std::int64_t> bound = integer != nullptr ? std::optional(*integer) : std::nullopt;
+    stack_.pop_back();
+    return bound;
   }
 
   Slice pop_slice() {
@@ -128,7 +150,8 @@ class Machine {
   }
 
   const IndexProgram& program_;
-  std::vector<Term> stack_;
+  SmallVector<Term, 8> stack_;
+  std::vector<Value> boxes_;
   std::size_t position_ = 0;
 };
 
@@ -155,34 +178,32 @@ IndexItem item_of(const Value& value, Device device) {
 
 }  // namespace
 
-std::vector<IndexStep> parse_index(std::string_view text) {
-  std::vector<IndexStep> steps;
-  steps.reserve(std::min<std::size_t>(2 * text.size(), 32));
+IndexSteps parse_index(std::string_view text) {
+  IndexSteps steps;
   detail::IndexParser(text, [&](IndexStep step) { steps.push_back(step); }).parse();
   return steps;
 }
 
 Value value_of(const IndexProgram& program) {
-  std::vector<Term> terms = Machine(program).run(program.steps);
-  auto* value = std::get_if<Value>(&terms.front());
-  if (value == nullptr) detail::malformed_index(program.text, 0, "expected a value, not an index");
+  Machine machine(program, program.steps);
+  std::optional<Value> value = machine.take(machine.terms().front());
+  if (!value) detail::malformed_index(program.text, 0, "expected a value, not an index");
   return std::move(*value);
 }
 
-std::vector<IndexItem> items_of(const IndexProgram& program, Device device) {
+PerAxis<IndexItem> items_of(const IndexProgram& program, Device device) {
   const bool is_tuple = program.steps.back().kind == Kind::Tuple;
-  const std::vector<Term> terms = Machine(program).run(program.steps.first(program.steps.size() - (is_tuple ? 1 : 0)));
-  std::vector<IndexItem> items;
-  items.reserve(terms.size());
-  for (const Term& term : terms) {
-    const auto* value = std::get_if<Value>(&term);
-    const auto* list = value == nullptr ? nullptr : std::get_if<List>(value);
-    if (list != nullptr && !is_tuple && acts_as_tuple(*list)) {
+  Machine machine(program, program.steps.first(program.steps.size() - (is_tuple ? 1 : 0)));
+  PerAxis<IndexItem> items;
+  for (const Term& term : machine.terms()) {
+    if (const auto* slice = std::get_if<Slice>(&term)) {
+      items.emplace_back(*slice);
+    } else if (const std::optional<Value> value = machine.take(term); !value) {
+      items.emplace_back(Ellipsis{});
+    } else if (const auto* list = std::get_if<List>(&*value); list != nullptr && !is_tuple && acts_as_tuple(*list)) {
       for (const Value& item : *list) items.push_back(item_of(item, device));
-    } else if (value != nullptr) {
-      items.push_back(item_of(*value, device));
     } else {
-      items.push_back(std::holds_alternative<Slice>(term) ? IndexItem(std::get<Slice>(term)) : Ellipsis{});
+      items.push_back(item_of(*value, device));
     }
   }
   return items;
@@ -241,7 +262,9 @@ IndexProgram with_names(std::string_view text, std::span<const IndexStep> steps,
 
 }  // namespace
 
-Expression::Expression(std::string text) : text_(std::move(text)), steps_(parse_index(text_)) {
+Expression::Expression(std::string text) : text_(std::move(text)) {
+  const IndexSteps steps = parse_index(text_);
+  steps_.assign(steps.begin(), steps.end());
   for (const IndexStep& step : steps_) {
     if (step.kind == Kind::Placeholder) detail::malformed_index(text_, step.position, "{} is for C++; write %name");
   }

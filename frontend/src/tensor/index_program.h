@@ -9,7 +9,8 @@
 
 namespace weft::frontend {
 
-std::vector<detail::IndexStep> parse_index(std::string_view text);
+using IndexSteps = SmallVector<detail::IndexStep, 24>;
+IndexSteps parse_index(std::string_view text);
 
 struct IndexProgram {
   std::string_view text;
@@ -20,7 +21,7 @@ struct IndexProgram {
 
 Value value_of(const IndexProgram& program);
 /// Lists become tensors on `device`.
-std::vector<IndexItem> items_of(const IndexProgram& program, Device device);
+PerAxis<IndexItem> items_of(const IndexProgram& program, Device device);
 
 /// A number, or nested lists of numbers and of tensors with one element.
 Literal literal_of(const char* op, const Value& value);

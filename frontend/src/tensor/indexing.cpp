@@ -89,7 +89,7 @@ class SelectionBuilder {
   const char* op_;
   const Tensor& x_;
   const Shape& shape_;
-  std::vector<std::int64_t> starts_;
+  PerAxis<std::int64_t> starts_;
   std::int64_t unnamed_;
   std::size_t axis_ = 0;
   ViewAxes axes_;
@@ -255,7 +255,7 @@ Tensor read_selection(const Selection& selection) {
     if (next == picks.first) next = index_end;
     axes.push_back(picks.is_picked(axis) ? engine::Gather::kIndexed : static_cast<int>(next++));
   }
-  std::vector<NodePtr> indices;
+  engine::NodeList indices;
   indices.reserve(picks.indices.size());
   for (const Expr& index : picks.indices) indices.push_back(placed(index, shape, index_end - index.rank()));
   return make_tensor(engine::gather(source, std::move(axes), std::move(indices)), dtype, view.device(),

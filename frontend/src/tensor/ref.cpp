@@ -33,7 +33,7 @@ void refuse_if(bool cut_off) {
 
 Ref Tensor::index(std::string_view text, std::initializer_list<Operand> arguments) const {
   using Kind = detail::IndexStep::Kind;
-  const std::vector<detail::IndexStep> steps = frontend::parse_index(text);
+  const frontend::IndexSteps steps = frontend::parse_index(text);
   if (std::ranges::count(steps, Kind::Placeholder, &detail::IndexStep::kind) != std::ssize(arguments)) {
     detail::malformed_index(text, 0, "each {} needs exactly one argument");
   }

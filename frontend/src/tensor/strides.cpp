@@ -9,7 +9,7 @@ namespace weft::frontend {
 namespace {
 
 /// From the innermost axis outwards.
-using AxisOrder = std::vector<std::size_t>;
+using AxisOrder = PerAxis<std::size_t>;
 
 Strides dense_strides(const Shape& shape, const AxisOrder& order) {
   Strides strides(shape.size());
@@ -96,11 +96,17 @@ Strides preserved_strides(const Tensor& x) {
 }
 
 Strides elementwise_strides(const Shape& shape, std::span<const Operand> operands) {
-  const auto is_plain = [&](const Operand& operand) {
-    const Tensor x = operand.tensor();
-    return !x.defined() || x.dim() == 0 || (x.shape() == shape && x.is_contiguous());
+  const auto all_have = [&](const auto& order) {
+    return std::ranges::all_of(operands, [&](const Operand& operand) {
+      const TensorImpl* const x = Access::impl(operand);
+      return x == nullptr || x->layout.shape.empty() || (x->layout.shape == shape && order(shape, x->layout.strides));
+    });
   };
-  if (shape.size() < 2 || std::ranges::all_of(operands, is_plain)) return row_major_strides(shape);
+  // As slices of contiguous tensors have.
+  const auto falling_strides = [](const Shape&, const Strides& strides) {
+    return std::ranges::adjacent_find(strides, std::less_equal{}) == strides.end();
+  };
+  if (shape.size() < 2 || all_have(falling_strides) || all_have(is_row_major)) return row_major_strides(shape);
   std::vector<Strides> strides;
   for (const Operand& operand : operands) {
     if (operand.is_tensor()) strides.push_back(broadcast_strides(operand.tensor(), shape));
@@ -126,6 +132,7 @@ bool overlaps_itself(const Shape& shape, const Strides& strides) {
     count *= shape[order[i]];
     if (count > span) return true;
   }
+  if (tangled == 0) return false;
   // Strided windows can interleave without touching, which only a count of their offsets shows.
   std::vector<std::int64_t> offsets{0};
   for (std::size_t i = 0; i < tangled; ++i) {

@@ -41,13 +41,14 @@ Shape storage_shape(Shape shape, DType dtype) {
   return shape;
 }
 
-Tensor make_tensor(NodePtr node, DType dtype, Device device, Strides strides) {
+Tensor make_tensor(NodePtr node, DType dtype, Device device, const Strides& strides) {
   ensure(node->dtype == storage_dtype(dtype), "a tensor's node has another dtype");
-  Shape shape = node->shape;
-  if (is_complex(dtype)) shape.pop_back();
-  if (strides.empty()) strides = row_major_strides(shape);
   auto impl = std::make_shared<TensorImpl>();
-  impl->layout = {dtype, std::move(shape), std::move(strides)};
+  Layout& layout = impl->layout;
+  layout.dtype = dtype;
+  layout.shape = node->shape;
+  if (is_complex(dtype)) layout.shape.pop_back();
+  layout.strides = strides.empty() ? row_major_strides(layout.shape) : strides;
   impl->device = device;
   impl->cell = std::make_shared<Cell>();
   impl->cell->node = std::move(node);
@@ -70,7 +71,7 @@ void rebind(const Tensor& tensor, const Tensor& value) {
   impl.steps = other.steps;
 }
 
-const TensorImpl& impl_of(const Tensor& tensor) {
+const TensorImpl& resolved_impl(const Tensor& tensor) {
   if (!tensor.defined()) fail("the tensor is undefined: it was never assigned to, or was moved from");
   const TensorImpl& impl = *Access::handle(tensor);
   if (impl.deferred) {
@@ -81,8 +82,9 @@ const TensorImpl& impl_of(const Tensor& tensor) {
   return impl;
 }
 
-NodePtr node_of(const Tensor& tensor) {
-  const TensorImpl& impl = impl_of(tensor);
+NodePtr node_of(const Tensor& tensor) { return node_of(impl_of(tensor)); }
+
+NodePtr node_of(const TensorImpl& impl) {
   Cell& cell = *impl.cell;
   std::unique_lock lock(cell.mutex);
   if (cell.evaluated_part && cell.evaluated_view.lock().get() == &impl) return cell.evaluated_part;
@@ -99,8 +101,9 @@ std::shared_ptr<void> host_elements(const Tensor& tensor) {
   return {bytes, bytes->data()};
 }
 
-NodePtr node_on(const Tensor& tensor, Device device) {
-  if (tensor.device() == device || tensor.numel() == 0) return node_of(tensor);
+NodePtr node_on(const TensorImpl& impl, Device device) {
+  if (impl.device == device || element_count(impl.layout.shape) == 0) return node_of(impl);
+  const Tensor tensor = Access::wrap(std::make_shared<TensorImpl>(impl.layout, impl.device, impl.cell, impl.steps));
   const DType dtype = tensor.dtype();
   if (tensor.numel() == 1) return filled(tensor.item(), dtype, tensor.shape());
   return runtime::upload(storage_dtype(dtype), storage_shape(tensor.shape(), dtype), host_elements(tensor).get(),

@@ -15,10 +15,10 @@ namespace {
 using Kind = ViewStep::Kind;
 
 /// Merges the step into the last one where it can, so that views of views stay one step.
-Tensor with_step(const Tensor& x, Layout layout, ViewStep step) {
+Tensor with_step(const Tensor& x, Layout&& layout, ViewStep&& step) {
   const TensorImpl& source = impl_of(x);
-  auto impl = std::make_shared<TensorImpl>(TensorImpl{std::move(layout), source.device, source.cell, source.steps});
-  std::vector<ViewStep>& steps = impl->steps;
+  auto impl = std::make_shared<TensorImpl>(std::move(layout), source.device, source.cell, source.steps);
+  auto& steps = impl->steps;
   if (!steps.empty() && steps.back().kind == step.kind) {
     if (step.kind == Kind::Map) step.map = engine::compose(steps.back().map, step.map, step.shape.size());
     steps.pop_back();
@@ -48,7 +48,8 @@ NodePtr overwritten(const NodePtr& source, const ViewStep& step, const NodePtr& 
     axes[axis] = {step.shape[variable], variable, 1};
   }
   if (element_count(shape_of(axes)) != element_count(step.shape)) return nullptr;
-  return engine::overwrite(source, view_node(value, axes), std::move(placement));
+  const bool is_in_order = std::ranges::is_sorted(axes, {}, &ViewAxis::source) && shape_of(axes) == step.shape;
+  return engine::overwrite(source, is_in_order ? value : NodePtr(view_node(value, axes)), std::move(placement));
 }
 
 /// The same for any steps: the view of the elements' own numbers says where each value goes.
@@ -62,7 +63,8 @@ NodePtr scattered(const NodePtr& source, std::span<const ViewStep> steps, const 
 }
 
 NodePtr write_through(NodePtr base, std::span<const ViewStep> steps, NodePtr value, Device device) {
-  std::vector<NodePtr> sources{std::move(base)};
+  engine::NodeList sources;
+  sources.push_back(std::move(base));
   for (std::size_t i = 0; i + 1 < steps.size(); ++i) {
     sources.push_back(read_through(sources.back(), steps.subspan(i, 1), device));
   }
@@ -90,7 +92,7 @@ bool same_view(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Tensor view_of(const Tensor& x, const ViewAxes& axes, std::vector<std::int64_t> starts) {
+Tensor view_of(const Tensor& x, const ViewAxes& axes, PerAxis<std::int64_t> starts) {
   const Layout& from = impl_of(x).layout;
   starts.resize(from.shape.size());
   Layout layout{from.dtype, shape_of(axes), Strides(axes.size()), from.offset};
@@ -136,7 +138,8 @@ SliceRange slice_range(const char* op, std::int64_t size, std::optional<std::int
     return std::clamp<std::int64_t>(bound < 0 ? bound + size : bound, 0, size);
   };
   const std::int64_t first = clamped(start.value_or(0));
-  return {first, ceil_div(std::max<std::int64_t>(clamped(end.value_or(size)) - first, 0), step)};
+  const std::int64_t length = std::max<std::int64_t>(clamped(end.value_or(size)) - first, 0);
+  return {first, step == 1 ? length : ceil_div(length, step)};
 }
 
 std::int64_t position_of(const char* op, std::int64_t index, std::size_t axis, std::int64_t size) {

@@ -1,0 +1,195 @@
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <iterator>
+#include <memory>
+#include <stdexcept>
+#include <vector>
+
+namespace weft {
+
+/// Like std::vector, but up to N elements need no allocation. Every op makes a few shapes, and allocating them would
+/// cost more than a small kernel does. One of integers converts to and from std::vector.
+template <class T, std::size_t N>
+class SmallVector {
+ public:
+  using value_type = T;
+  using size_type = std::size_t;
+  using iterator = T*;
+  using const_iterator = const T*;
+
+  // Not `= default`, with which `{}` would zero the storage.
+  SmallVector() noexcept {}
+  explicit SmallVector(std::size_t count, const T& value = T()) : SmallVector() {
+    // A fill of a fixed length needs no call.
+    std::is_trivially_copyable_v<T>&& count <= N ? resize(N, value) : resize(count, value);
+    size_ = count;
+  }
+  template <std::input_iterator Iterator>
+  SmallVector(Iterator first, Iterator last) : SmallVector() {
+    append(first, last);
+  }
+  SmallVector(std::initializer_list<T> items) : SmallVector(items.begin(), items.end()) {}
+  SmallVector(const std::vector<T>& items)
+    requires std::integral<T>
+      : SmallVector(items.begin(), items.end()) {}
+  SmallVector(const SmallVector& other) : SmallVector() { copy_from(other); }
+  SmallVector(SmallVector&& other) noexcept { take_from(other); }
+  ~SmallVector() { release(); }
+
+  SmallVector& operator=(const SmallVector& other) {
+    if (this == &other) return *this;
+    if (!std::is_trivially_copyable_v<T> || !is_inline() || !other.is_inline()) return *this = SmallVector(other);
+    copy_from(other);
+    return *this;
+  }
+  SmallVector& operator=(SmallVector&& other) noexcept {
+    if (this == &other) return *this;
+    release();
+    take_from(other);
+    return *this;
+  }
+  operator std::vector<T>() const
+    requires std::integral<T>
+  {
+    return std::vector<T>(begin(), end());
+  }
+
+  [[nodiscard]] std::size_t size() const { return size_; }
+  [[nodiscard]] bool empty() const { return size_ == 0; }
+
+#define WEFT_ACCESSORS(qualifier)                                                             \
+  qualifier T* data() qualifier { return data_; }                                             \
+  qualifier T* begin() qualifier { return data_; }                                            \
+  qualifier T* end() qualifier { return data_ + size_; }                                      \
+  auto rbegin() qualifier { return std::reverse_iterator(end()); }                            \
+  auto rend() qualifier { return std::reverse_iterator(begin()); }                            \
+  qualifier T& operator[](std::size_t i) qualifier { return data_[checked_if_asserting(i)]; } \
+  qualifier T& at(std::size_t i) qualifier { return data_[checked(i)]; }                      \
+  qualifier T& front() qualifier { return (*this)[0]; }                                       \
+  qualifier T& back() qualifier { return (*this)[size() - 1]; }
+  WEFT_ACCESSORS()
+  WEFT_ACCESSORS(const)
+#undef WEFT_ACCESSORS
+
+  void reserve(std::size_t count) {
+    if (count > capacity_) grow(count);
+  }
+  void resize(std::size_t count, T value = T()) {
+    while (size_ > count) pop_back();
+    reserve(count);
+    std::uninitialized_fill(end(), data_ + count, value);
+    size_ = count;
+  }
+  void clear() { erase(begin(), end()); }
+  void push_back(T value) { emplace_back(std::move(value)); }
+  /// The arguments must not lie in the vector.
+  template <class... Arguments>
+  T& emplace_back(Arguments&&... arguments) {
+    reserve(size() + 1);
+    std::construct_at(end(), std::forward<Arguments>(arguments)...);
+    return data_[size_++];
+  }
+  void pop_back() { std::destroy_at(data_ + --size_); }
+
+  template <std::input_iterator Iterator>
+  T* insert(const T* place, Iterator first, Iterator last) {
+    const std::ptrdiff_t position = place - data_;
+    const std::size_t old_size = size_;
+    append(first, last);
+    std::rotate(data_ + position, data_ + old_size, end());
+    return data_ + position;
+  }
+  T* insert(const T* place, std::initializer_list<T> items) { return insert(place, items.begin(), items.end()); }
+  T* insert(const T* place, T value) { return insert(place, &value, &value + 1); }
+  T* insert(const T* place, std::size_t count, const T& value) {
+    const SmallVector copies(count, value);
+    return insert(place, copies.begin(), copies.end());
+  }
+  T* erase(const T* first, const T* last) {
+    T* const gap = data_ + (first - data_);
+    if (first == last) return gap;
+    for (const T* kept = std::move(gap + (last - first), end(), gap); end() != kept;) pop_back();
+    return gap;
+  }
+  T* erase(const T* place) { return erase(place, place + 1); }
+  template <class Predicate>
+  friend void erase_if(SmallVector& items, Predicate predicate) {
+    items.erase(std::remove_if(items.begin(), items.end(), predicate), items.end());
+  }
+
+  // With a predicate, std::equal stays a loop, which is faster than a call for so few elements.
+  friend bool operator==(const SmallVector& a, const SmallVector& b) {
+    return std::equal(a.begin(), a.end(), b.begin(), b.end(), [](const T& x, const T& y) { return x == y; });
+  }
+  friend auto operator<=>(const SmallVector& a, const SmallVector& b)
+    requires std::three_way_comparable<T>
+  {
+    return std::lexicographical_compare_three_way(a.begin(), a.end(), b.begin(), b.end());
+  }
+
+ private:
+  [[nodiscard]] bool is_inline() const { return capacity_ == N; }
+  T* storage() { return reinterpret_cast<T*>(storage_); }
+
+  [[nodiscard]] std::size_t checked(std::size_t i) const {
+    if (i >= size_) throw std::out_of_range("weft::SmallVector: the position is out of range");
+    return i;
+  }
+  [[nodiscard]] std::size_t checked_if_asserting(std::size_t i) const {
+#ifdef _GLIBCXX_ASSERTIONS
+    return checked(i);
+#else
+    return i;
+#endif
+  }
+
+  template <class Iterator>
+  void append(Iterator first, Iterator last) {
+    for (; first != last; ++first) emplace_back(*first);
+  }
+
+  [[gnu::noinline]] void grow(std::size_t count) {
+    const std::size_t capacity = std::max(count, 2 * capacity_);
+    T* const larger = std::allocator<T>().allocate(capacity);
+    std::uninitialized_move(begin(), end(), larger);
+    release();
+    data_ = larger;
+    capacity_ = capacity;
+  }
+
+  void release() noexcept {
+    std::destroy(begin(), end());
+    if (!is_inline()) std::allocator<T>().deallocate(data_, capacity_);
+  }
+
+  void copy_from(const SmallVector& other) {
+    if (!std::is_trivially_copyable_v<T> || !other.is_inline()) return append(other.begin(), other.end());
+    std::memcpy(storage_, other.storage_, sizeof storage_);
+    size_ = other.size_;
+  }
+
+  /// This one holds nothing.
+  void take_from(SmallVector& other) noexcept {
+    data_ = other.is_inline() ? storage() : other.data_;
+    size_ = other.size_;
+    capacity_ = other.capacity_;
+    if constexpr (std::is_trivially_copyable_v<T>) {
+      std::memcpy(storage_, other.storage_, sizeof storage_);
+    } else if (is_inline()) {
+      std::uninitialized_move(other.begin(), other.end(), data_);
+      std::destroy(other.begin(), other.end());
+    }
+    other.data_ = other.storage();
+    other.size_ = 0;
+    other.capacity_ = N;
+  }
+
+  T* data_ = storage();
+  std::size_t size_ = 0;
+  std::size_t capacity_ = N;
+  alignas(T) unsigned char storage_[N * sizeof(T)];
+};
+
+}  // namespace weft
