@@ -8,12 +8,14 @@
 #include "simplify/separate_outputs.h"
 #include "simplify/shape_folds.h"
 #include "simplify/simplify.h"
+#include "simplify/sink_gathers.h"
 
 namespace weft::engine {
 
 Plan make_plan(const Graph& graph, const Target& target) {
   IndexedGraph indexed = simplify(IndexedGraph(graph));
   const std::vector<NodePtr> simple = Graph{indexed.outputs()}.roots();
+  indexed = sink_gathers(std::move(indexed));
   indexed = shape_folds(std::move(indexed), target);
   indexed = flatten_pieces(std::move(indexed));
   if (Graph{indexed.outputs()}.roots() != simple) indexed = simplify(std::move(indexed));

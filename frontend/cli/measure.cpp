@@ -26,7 +26,7 @@ std::vector<Tensor> in_row_major_memory(std::vector<Tensor> tensors) {
 runtime::Capture capture(const std::vector<Tensor>& tensors) {
   std::vector<engine::NodePtr> roots;
   for (const Tensor& tensor : tensors) {
-    engine::NodePtr root = frontend::node_of(tensor);
+    engine::NodePtr root = frontend::node_in_memory_order(tensor);
     if (tensor.numel() > 0 && std::ranges::find(roots, root) == roots.end()) roots.push_back(std::move(root));
   }
   return runtime::capture(roots);
@@ -60,7 +60,7 @@ std::function<void()> whole_run(const Builder& build, Device device) {
   // Some shape or number depends on data, so building the graph is part of every run.
   return [&build, device] {
     const std::vector<Tensor> results = build();
-    eval(results);
+    frontend::eval_row_major(results);
     in_row_major_memory(results);
     synchronize(device);
   };

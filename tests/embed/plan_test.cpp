@@ -148,7 +148,7 @@ TEST_CASE("Phase one refuses what it cannot know or repeat", "[plan]") {
 }
 
 TEST_CASE("Phase two refuses bad buffers before it writes", "[plan]") {
-  const Plan plan([](const Tensor& x) { return Tensors{x + 1, x.matmul(x + 2) * 3}; }, {{kFloat, {4, 4}}});
+  const Plan plan([](const Tensor& x) { return Tensors{x + 1, (x + 2).sort(1).values}; }, {{kFloat, {4, 4}}});
   Floats memory = counting(64 + static_cast<std::int64_t>(plan.workspace_bytes()));
   const Floats untouched = memory;
   float* const at = memory.data();

@@ -76,13 +76,15 @@ std::int64_t initial_state(Combiner combiner) {
 struct Memory {
   std::vector<Buffer> inputs;
   std::vector<Buffer>& outputs;
+  /// These two may hold bools, so they have an element for each byte.
   Buffer workspace;
   Buffer scratch;
 
-  Buffer& at(const Location& location) {
-    if (location.space == Location::Space::Input) return inputs.at(location.slot);
-    if (location.space == Location::Space::Output) return outputs.at(location.slot);
-    return location.space == Location::Space::Workspace ? workspace : scratch;
+  std::int64_t& at(const Location& location, std::int64_t byte) {
+    const auto element = static_cast<std::size_t>(floor_div(byte, kElementBytes));
+    if (location.space == Location::Space::Input) return inputs.at(location.slot).at(element);
+    if (location.space == Location::Space::Output) return outputs.at(location.slot).at(element);
+    return (location.space == Location::Space::Workspace ? workspace : scratch).at(static_cast<std::size_t>(byte));
   }
 };
 
@@ -124,16 +126,14 @@ class NestRun {
   }
 
   std::int64_t& element(const CodeInstruction& access, const Point& point, std::size_t further = 0) {
-    ensure(access.dtype == DType::Int64, "the interpreter's memory holds only int64");
     const Pointer& pointer = cell_->pointers.at(access.stream);
     std::int64_t bytes = pointer.location.byte_offset;
     for (std::size_t axis = 0; axis < pointer.tile_byte_strides.size(); ++axis) {
       bytes += pointer.tile_byte_strides[axis] * tile_[axis];
     }
-    std::int64_t index =
-        bytes / kElementBytes + number(access.offset) + dot(code_->streams[access.stream].strides, point);
+    std::int64_t index = number(access.offset) + dot(code_->streams[access.stream].strides, point);
     for (std::size_t k = 0; k < access.factors.size(); ++k) index += number(access.factors[k]) * operand(access, k);
-    return memory_.at(pointer.location).at(static_cast<std::size_t>(index) + further);
+    return memory_.at(pointer.location, bytes + (index + static_cast<std::int64_t>(further)) * size_of(access.dtype));
   }
 
   std::int64_t carry(const CodeInstruction& instruction, Point point, std::size_t state) {
@@ -188,7 +188,7 @@ class NestRun {
 
 void run_tile(const Plan& plan, const Kernel& kernel, const Point& tile, const Target& target, Memory& memory) {
   ensure(kernel.scratch_bytes <= target.scratch_bytes, "a tile takes too much scratch");
-  memory.scratch.assign(static_cast<std::size_t>(kernel.scratch_bytes / kElementBytes), kJunk);
+  memory.scratch.assign(static_cast<std::size_t>(kernel.scratch_bytes), kJunk);
   for (const Nest& nest : kernel.nests) {
     NestRun run(memory, tile);
     for (const Cell& cell : nest.cells) {
@@ -207,8 +207,7 @@ void run_tile(const Plan& plan, const Kernel& kernel, const Point& tile, const T
 
 void interpret(const Plan& plan, const Target& target, std::vector<Buffer> inputs, std::vector<Buffer>& outputs) {
   for (Buffer& output : outputs) std::ranges::fill(output, kJunk);
-  Memory memory{
-      std::move(inputs), outputs, Buffer(static_cast<std::size_t>(plan.workspace_bytes / kElementBytes), kJunk), {}};
+  Memory memory{std::move(inputs), outputs, Buffer(static_cast<std::size_t>(plan.workspace_bytes), kJunk), {}};
   for (const Step& step : plan.steps) {
     const auto& kernel = std::get<Kernel>(step);
     for_each_point(whole_box(kernel.tile_counts), [&](Point tile) {

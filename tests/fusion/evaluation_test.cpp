@@ -42,6 +42,17 @@ void on_small_stack(std::function<void()> work) {
 
 }  // namespace
 
+TEST_CASE("A result is stored in the order of axes that PyTorch gives it") {
+  const Tensor x = sample({3, 40, 50});
+  const Tensor y = x.permute({2, 0, 1}) * 2;
+  CHECK(cost_of([&] { y.eval().eval(); }).kernels == 1);
+  CHECK(frontend::node_of(y)->inputs.at(0)->shape == x.shape());
+  CHECK(runtime::data_of(frontend::node_of(y)->inputs.at(0)).has_value());
+  CHECK(equal(y, (x * 2).permute({2, 0, 1})));
+  y["1, 2"] = 5;
+  CHECK(y.eval()["1, 2, 3"].item<float>() == 5);
+}
+
 TEST_CASE("The ANOVA loop over a thousand shapes compiles a few kernels") {
   std::mt19937 random(1);
   const auto size = [&](unsigned most) { return static_cast<std::int64_t>(8 + random() % (most - 7)); };

@@ -116,6 +116,39 @@ TEST_CASE("A window that slides over padding tests for it only at the edge") {
   CHECK_THAT(engine::to_string(plan.codes[sum.cells.back().code]), !ContainsSubstring("where"));
 }
 
+TEST_CASE("Narrow pieces are computed apart, with lanes across the rows") {
+  const Tensor x = given({100'000, 3});
+  std::vector<Tensor> bands(12);
+  for (std::size_t k = 0; k < bands.size(); ++k) bands[k] = (x * (k + 2)).sin();
+  const engine::Kernel kernel = only_kernel({cat(bands, 1)});
+  CHECK(kernel.nests.at(0).cells.size() == bands.size());
+  CHECK(kernel.nests.at(0).axes.back().extent == 100'000);
+}
+
+TEST_CASE("Short rows and small transforms run with lanes across the rows") {
+  CHECK(only_kernel({given({100'000, 7}).cumsum(1)}).nests.at(0).axes.size() == 1);
+  CHECK(only_kernel({given({100'000, 3}).matmul(given({3, 3})) + 1}).nests.back().axes.size() == 1);
+}
+
+TEST_CASE("A gather of a few elements computes no others") {
+  const Tensor logits = given({512, 32'000});
+  CHECK(plan_of({logits.log_softmax(1).gather(1, given({512, 1}, DType::Int64)).mean()}).workspace_bytes < 10'000);
+  const Tensor rows = given({10}, DType::Int64);
+  CHECK(only_kernel({(logits * 2).exp()[rows]}).bytes_read < bytes_of(logits) / 10);
+}
+
+TEST_CASE("An index that is expanded is checked and stored once") {
+  const Tensor index = given({10'000, 1}, DType::Int64).expand({-1, 64});
+  CHECK(plan_of({given({100, 64}).scatter_add(0, index, given({10'000, 64}))}).workspace_bytes <= 10'000 * 8);
+}
+
+TEST_CASE("Each step of a stencil is one pass") {
+  const Tensor u = given({2048, 2048}).clone();
+  for (int step = 0; step < 4; ++step) u["1:-1"] += 0.1 * (u["2:"] + u[":-2"] - 2 * u["1:-1"]).tanh();
+  CHECK(plan_of({u}).workspace_bytes <= 2 * bytes_of(u));
+  CHECK(plan_of({u}).steps.size() <= 4);
+}
+
 TEST_CASE("Small tables that a large kernel reads are made by one launch") {
   const Tensor rows = given({2000, 1}).exp();
   const Tensor columns = given({2000}).sin();

@@ -25,12 +25,15 @@ struct Source {
   /// The streams whose stores go around the cache. Their stores have no guard, leave no gaps along the last axis and
   /// have vectors of at least 16 bytes. Other threads see them after a store fence.
   std::vector<std::size_t> uncached_streams = {};
-  /// The streams whose loads also fetch what lies Frame::lookaheads further on. Their last strides are 1 to 4.
+  /// The streams whose loads also fetch what lies Frame::lookaheads further on. Their last strides are 1 to 7.
   std::vector<std::size_t> prefetched_streams = {};
   /// The loads that read transposed blocks. They have no guard or operand, and stride 1 on the last axis but one.
   std::vector<engine::ValueId> transposed_loads = {};
   /// How many vectors the inner loop interleaves, instruction by instruction, to overlap their latencies.
   std::int64_t interleaved_vectors = 1;
+  /// How many rows it folds at a time. If several, the last axis is parallel, the one before it is reduced, and the
+  /// code has no state and no transposed load.
+  std::int64_t joint_rows = 1;
 
   auto operator<=>(const Source&) const = default;
 };

@@ -95,6 +95,12 @@ Value* Builder::any(Value* mask) {
 
 Value* Builder::all(Value* mask) { return CreateNot(any(CreateNot(mask))); }
 
+void Builder::prefetch(Value* address) {
+  constexpr unsigned kRead = 0, kIntoL2 = 2, kData = 1;
+  CreateIntrinsic(getVoidTy(), llvm::Intrinsic::prefetch,
+                  {address, getInt32(kRead), getInt32(kIntoL2), getInt32(kData)});
+}
+
 llvm::AllocaInst* Builder::variable(Type* type) {
   llvm::BasicBlock& entry = GetInsertBlock()->getParent()->getEntryBlock();
   return IRBuilder(&entry, entry.begin()).CreateAlloca(type);

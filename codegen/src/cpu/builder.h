@@ -57,6 +57,8 @@ class Builder : public llvm::IRBuilder<> {
 
   Value* byte_offset(Value* address, Value* bytes) { return CreateGEP(getInt8Ty(), address, bytes); }
   Value* byte_offset(Value* address, std::int64_t bytes) { return byte_offset(address, int64(bytes)); }
+  /// Into the L2 cache.
+  void prefetch(Value* address);
 
   /// A variable lives in a register once the function is finished, unless its address is used.
   llvm::AllocaInst* variable(Type* type);

@@ -80,10 +80,10 @@ std::string_view name_of(Isa isa) {
 }
 
 std::string key_of(const Source& source) {
-  return fmt::format("{}, uncached [{}], prefetched [{}], transposed [{}], interleaved {}\n{}", name_of(source.isa),
-                     fmt::join(source.uncached_streams, " "), fmt::join(source.prefetched_streams, " "),
-                     fmt::join(source.transposed_loads, " "), source.interleaved_vectors,
-                     engine::to_string(*source.code));
+  return fmt::format("{}, uncached [{}], prefetched [{}], transposed [{}], interleaved {}, joint {}\n{}",
+                     name_of(source.isa), fmt::join(source.uncached_streams, " "),
+                     fmt::join(source.prefetched_streams, " "), fmt::join(source.transposed_loads, " "),
+                     source.interleaved_vectors, source.joint_rows, engine::to_string(*source.code));
 }
 
 std::string compile_object(const Source& source) { return translate(source, llvm::CodeGenFileType::ObjectFile); }

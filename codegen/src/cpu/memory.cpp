@@ -3,15 +3,12 @@
 namespace weft::codegen::cpu {
 namespace {
 
-/// Up to this stride, whole vectors and shuffles beat moving each lane.
-constexpr std::int64_t kMaxShuffledStride = 4;
-
 /// 0 if the lanes have to move one by one.
 std::int64_t shuffled_stride(const Access& access) {
   const auto* known = llvm::dyn_cast<llvm::ConstantInt>(access.stride);
   if (known == nullptr || access.offsets != nullptr) return 0;
   const std::int64_t stride = known->getSExtValue();
-  return stride >= -1 && stride <= kMaxShuffledStride ? stride : 0;
+  return stride >= -1 && stride <= engine::kShortAxis ? stride : 0;
 }
 
 llvm::Align alignment(Type* element) { return llvm::Align(element->getScalarSizeInBits() / 8); }

@@ -7,6 +7,8 @@
 namespace weft::codegen::cpu {
 namespace {
 
+constexpr std::int64_t kLookaheadBytes = 128;
+
 /// Each round swaps the corners of blocks of twice the size.
 void transpose(Builder& b, Values& vectors) {
   for (unsigned half = 1; half < b.lanes; half *= 2) {
@@ -48,8 +50,10 @@ void Panel::fill(Value* first_row, Value* address) {
     for (unsigned k = 0; k < b.lanes; ++k) {
       Value* column =
           b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b.CreateAdd(first_column, b.int64(k)), last_column);
-      vectors.push_back(
-          load(b, {element_, b.CreateGEP(element_, address, b.CreateMul(column, stride_)), b.int64(1), nullptr, rows}));
+      Value* start = b.CreateGEP(element_, address, b.CreateMul(column, stride_));
+      vectors.push_back(load(b, {element_, start, b.int64(1), nullptr, rows}));
+      // The processor's own prefetchers cannot follow so many streams.
+      b.prefetch(b.byte_offset(start, kLookaheadBytes));
     }
     transpose(b, vectors);
     Value* target = b.CreateGEP(element_, memory_, b.CreateSub(first_column, columns_.begin));

@@ -52,8 +52,7 @@ class Loops {
         frame_(b, b.begin_function(kRoutineName, b.getVoidTy(), b.getPtrTy())->getArg(0)),
         box_(frame_.box(code_.axes.size())),
         states_(b, code_, box_, frame_.state(), frame_.shares_sweep()),
-        instructions_(b, source, frame_, states_),
-        row_addresses_(code_.instructions.size()) {}
+        instructions_(b, source, frame_, states_) {}
 
   void emit() {
     Values pointers;
@@ -65,6 +64,12 @@ class Loops {
   }
 
  private:
+  /// A point of the outer loops, and for each access in the inner loop its address at index 0.
+  struct Row {
+    Point at;
+    std::vector<Value*> addresses;
+  };
+
   [[nodiscard]] auto ids() const { return llvm::seq(code_.instructions.size()); }
   Type* element_of(std::size_t stream) { return b.stored_type_of(code_.streams[stream].dtype); }
 
@@ -88,10 +93,11 @@ class Loops {
     }
   }
 
-  Value* address_in_row(ValueId id, Value* index) {
-    if (row_addresses_[id] == nullptr) return nullptr;
-    if (panels_.contains(id)) return b.CreateGEP(element_of(code_.instructions[id].stream), row_addresses_[id], index);
-    return advanced(row_addresses_[id], code_.instructions[id].stream, last_, index);
+  Value* address_in_row(const Row& row, ValueId id, Value* index) {
+    Value* start = row.addresses[id];
+    if (start == nullptr) return nullptr;
+    if (panels_.contains(id)) return b.CreateGEP(element_of(code_.instructions[id].stream), start, index);
+    return advanced(start, code_.instructions[id].stream, last_, index);
   }
 
   /// Emits all that lies inside the point's loops.
@@ -106,7 +112,7 @@ class Loops {
     }
     states_.before_loop(axis);
     if (axis == last_) {
-      emit_row(at, pointers);
+      emit_rows(row_at(at, pointers));
     } else {
       emit_outer_loop(at, pointers);
     }
@@ -118,7 +124,7 @@ class Loops {
 
   void emit_outer_loop(const Point& outside, const Values& pointers) {
     const std::size_t axis = outside.indices.size();
-    b.loop(box_[axis].begin, box_[axis].end, 1, [&](Value* index) {
+    const auto enter = [&](Value* index) {
       Point at = outside;
       at.indices.push_back(index);
       if (code_.axes[axis] == AxisKind::Reduced) {
@@ -128,75 +134,106 @@ class Loops {
       Values inner;
       for (const auto [stream, pointer] : llvm::enumerate(pointers))
         inner.push_back(advanced(pointer, stream, axis, index));
+      return std::pair(std::move(at), inner);
+    };
+    const auto emit_one = [&](Value* index) {
+      auto [at, inner] = enter(index);
       emit_nest(std::move(at), inner);
+    };
+    if (axis + 1 < last_ || source_.joint_rows == 1) return b.loop(box_[axis].begin, box_[axis].end, 1, emit_one);
+
+    Value* singles = end_of_groups(box_[axis], source_.joint_rows);
+    loop_if_any({box_[axis].begin, singles}, source_.joint_rows, [&](Value* first) {
+      std::vector<Row> rows;
+      for (std::int64_t k = 0; k < source_.joint_rows; ++k) {
+        auto [at, inner] = enter(b.CreateNSWAdd(first, b.int64(k)));
+        if (k > 0) at.is_first = b.getFalse();
+        for (const ValueId id : ids()) {
+          if (depths_[id] == last_) instructions_.emit(id, at, address_of(id, inner));
+        }
+        rows.push_back(row_at(std::move(at), inner));
+      }
+      emit_rows(rows);
     });
+    loop_if_any({singles, box_[axis].end}, 1, emit_one);
   }
 
-  void emit_row(const Point& row, const Values& pointers) {
-    for (const ValueId id : ids()) row_addresses_[id] = depths_[id] > last_ ? address_of(id, pointers) : nullptr;
-    for (auto& [id, panel] : panels_) row_addresses_[id] = panel.enter_row(row.indices.back(), row_addresses_[id]);
+  void loop_if_any(Range range, std::int64_t step, function_ref<void(Value*)> body) {
+    b.when(b.CreateICmpSLT(range.begin, range.end), [&] { b.loop(range.begin, range.end, step, body); });
+  }
+
+  Value* end_of_groups(Range range, std::int64_t size) {
+    return b.CreateSub(range.end, b.CreateURem(b.CreateSub(range.end, range.begin), b.int64(size)));
+  }
+
+  Row row_at(Point at, const Values& pointers) {
+    Row row{std::move(at), {}};
+    for (const ValueId id : ids()) row.addresses.push_back(depths_[id] > last_ ? address_of(id, pointers) : nullptr);
+    for (auto& [id, panel] : panels_) row.addresses[id] = panel.enter_row(row.at.indices.back(), row.addresses[id]);
+    return row;
+  }
+
+  void emit_rows(ArrayRef<Row> rows) {
     const Range range = box_[last_];
-    const auto emit_masked = [&](Value* index) { emit_vectors(row, index, 1, b.lanes_before(range.end, index)); };
+    const auto emit_masked = [&](Value* index) { emit_vectors(rows, index, 1, b.lanes_before(range.end, index)); };
     // A test of the position marks a short edge, which does not repay a second copy of the body.
     if (llvm::any_of(code_.instructions,
                      [&](const auto& x) { return x.opcode == Opcode::Within && x.axis == last_; })) {
       return b.loop(range.begin, range.end, b.lanes, emit_masked);
     }
-    Value* rest = end_of_groups(range, 1);
-    b.when(b.CreateICmpSLT(range.begin, rest), [&] { emit_whole_vectors(row, {range.begin, rest}); });
+    Value* rest = end_of_groups(range, b.lanes);
+    b.when(b.CreateICmpSLT(range.begin, rest), [&] { emit_whole_vectors(rows, {range.begin, rest}); });
     b.when(b.CreateICmpSLT(rest, range.end), [&] { emit_masked(rest); });
   }
 
-  Value* end_of_groups(Range range, std::int64_t vectors) {
-    return b.CreateSub(range.end, b.CreateURem(b.CreateSub(range.end, range.begin), b.int64(vectors * b.lanes)));
-  }
-
-  void emit_whole_vectors(const Point& row, Range range) {
+  /// Joint rows have no stores, so an uncached one belongs to the only row.
+  void emit_whole_vectors(ArrayRef<Row> rows, Range range) {
     const auto uncached =
         llvm::make_filter_range(ids(), [&](ValueId id) { return instructions_.is_uncached(code_.instructions[id]); });
-    for (const ValueId id : uncached) instructions_.begin_uncached_row(id, address_in_row(id, range.begin));
+    for (const ValueId id : uncached) instructions_.begin_uncached_row(id, address_in_row(rows[0], id, range.begin));
 
-    const auto emit_groups = [&](Value* begin, Value* end, std::int64_t vectors) {
-      b.when(b.CreateICmpSLT(begin, end), [&] {
-        b.loop(begin, end, vectors * b.lanes, [&](Value* index) { emit_vectors(row, index, vectors, nullptr); });
-      });
+    const auto emit_groups = [&](Range part, std::int64_t vectors) {
+      loop_if_any(part, vectors * b.lanes, [&](Value* index) { emit_vectors(rows, index, vectors, nullptr); });
     };
     Value* singles = range.begin;
     if (source_.interleaved_vectors > 1) {
-      singles = end_of_groups(range, source_.interleaved_vectors);
-      emit_groups(range.begin, singles, source_.interleaved_vectors);
+      singles = end_of_groups(range, source_.interleaved_vectors * b.lanes);
+      emit_groups({range.begin, singles}, source_.interleaved_vectors);
     }
-    emit_groups(singles, range.end, 1);
+    emit_groups({singles, range.end}, 1);
 
-    for (const ValueId id : uncached) instructions_.finish_uncached_row(id, address_in_row(id, range.end));
+    for (const ValueId id : uncached) instructions_.finish_uncached_row(id, address_in_row(rows[0], id, range.end));
   }
 
-  void emit_vectors(const Point& row, Value* index, std::int64_t count, Value* mask) {
-    for (const std::size_t stream : source_.prefetched_streams) prefetch(stream, index, count);
-    std::vector<Point> points(static_cast<std::size_t>(count), row);
-    for (const auto [k, at] : llvm::enumerate(points)) {
-      at.indices.push_back(b.CreateNSWAdd(index, b.getInt64(k * b.lanes)));
-      at.mask = mask;
+  void emit_vectors(ArrayRef<Row> rows, Value* index, std::int64_t count, Value* mask) {
+    std::vector<std::pair<const Row*, Point>> points;
+    for (const Row& row : rows) {
+      for (const std::size_t stream : source_.prefetched_streams) prefetch(row, stream, index, count);
+      for (std::int64_t k = 0; k < count; ++k) {
+        Point& at = points.emplace_back(&row, row.at).second;
+        at.indices.push_back(b.CreateNSWAdd(index, b.int64(k * b.lanes)));
+        at.mask = mask;
+      }
     }
     for (const ValueId id : ids()) {
       if (depths_[id] <= last_) continue;
-      for (Point& at : points) instructions_.emit(id, at, address_in_row(id, at.indices.back()));
+      // Joint rows name one address for their result, so that LLVM passes it on in a register.
+      const bool is_result = code_.instructions[id].writes();
+      for (auto& [row, at] : points) {
+        instructions_.emit(id, at, address_in_row(is_result ? rows[0] : *row, id, at.indices.back()));
+      }
     }
   }
 
   /// A stream's loads are near one another, so the first stands for all.
-  void prefetch(std::size_t stream, Value* index, std::int64_t vectors) {
-    constexpr unsigned kRead = 0, kIntoL2 = 2, kData = 1;
+  void prefetch(const Row& row, std::size_t stream, Value* index, std::int64_t vectors) {
     const ValueId id = *llvm::find_if(ids(), [&](ValueId other) {
-      return row_addresses_[other] != nullptr && code_.instructions[other].stream == stream;
+      return row.addresses[other] != nullptr && code_.instructions[other].stream == stream;
     });
-    Value* ahead = advanced(b.byte_offset(row_addresses_[id], frame_.lookahead(stream)), stream, last_, index);
+    Value* ahead = advanced(b.byte_offset(row.addresses[id], frame_.lookahead(stream)), stream, last_, index);
     const std::int64_t stride = code_.streams[stream].strides.back().value;
     const std::int64_t bytes = vectors * stride * instructions_.vector_bytes(code_.instructions[id]);
-    for (std::int64_t offset = 0; offset < bytes; offset += kLineBytes) {
-      b.CreateIntrinsic(b.getVoidTy(), llvm::Intrinsic::prefetch,
-                        {b.byte_offset(ahead, offset), b.getInt32(kRead), b.getInt32(kIntoL2), b.getInt32(kData)});
-    }
+    for (std::int64_t offset = 0; offset < bytes; offset += kLineBytes) b.prefetch(b.byte_offset(ahead, offset));
   }
 
   Builder b;
@@ -209,8 +246,6 @@ class Loops {
   const std::vector<Range> box_;
   States states_;
   Instructions instructions_;
-  /// For each access in the inner loop, its address at index 0.
-  std::vector<Value*> row_addresses_;
   std::map<ValueId, Panel> panels_;
 };
 

@@ -32,6 +32,8 @@ enum class Opcode : std::uint8_t {
 };
 
 constexpr std::int64_t kMaxLag = 8;
+/// Axes up to this long (xyz, boxes, poses) are unrolled rather than looped over.
+constexpr std::int64_t kShortAxis = 7;
 
 template <class Number>
 struct BasicInstruction {
@@ -92,7 +94,7 @@ struct Parameter {
 /// What the planner works on, with every number known.
 using Body = BasicBody<std::int64_t>;
 
-/// What back ends compile, and key their caches on. Baked in are only: strides of 0, strides from -1 to 4 on the last
+/// What back ends compile, and key their caches on. Baked in are only: strides of 0, strides from -1 to 7 on the last
 /// axis, offsets below 8 between the accesses of a stream, index factors of 0 and 1, and scalars that are all zero
 /// bits.
 using Code = BasicBody<Parameter>;

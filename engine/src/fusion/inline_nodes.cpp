@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fusion/narrow_pieces.h"
 #include "fusion/reuse.h"
 #include "index_maps.h"
 
@@ -52,10 +53,21 @@ void extend_to_start(Box& needed, const Scan& scan, const IndexMap& map) {
 class Inliner {
  public:
   Inliner(const IndexedGraph& graph, const Target& target)
-      : graph_(graph), target_(target), reasons_(graph.size()), is_read_(graph.size()), pending_(graph.size()) {
+      : graph_(graph),
+        target_(target),
+        reasons_(graph.size()),
+        is_read_(graph.size()),
+        is_apart_(graph.size()),
+        pending_(graph.size()) {
     find_stored_nodes();
     std::vector<bool> is_stored(graph.size());
     for (NodeId id = 0; id < graph.size(); ++id) is_stored[id] = !reasons_[id].empty();
+    costs_ = estimate_costs(graph, is_stored);
+    for (NodeId id = 0; id < graph.size(); ++id) {
+      is_apart_[id] = graph[id].inputs.size() > kMaxInlinePieces || has_narrow_pieces(graph, id, costs_, target);
+      if (is_apart_[id]) must_store(id, "its pieces are too many or too narrow to share a body");
+      is_stored[id] = !reasons_[id].empty();
+    }
     costs_ = estimate_costs(graph, is_stored);
     hints_ = find_loop_hints(graph, is_stored);
   }
@@ -85,7 +97,6 @@ class Inliner {
       const bool is_call = node.as<Call>() != nullptr;
       if (is_call) must_store(id, "a library routine computes it");
       if (node.as<Reduce>() != nullptr) must_store(id, "a reduction has to finish before it is read");
-      if (node.inputs.size() > kMaxInlinePieces) must_store(id, "it has too many pieces for one body");
       for (const NodeId operand : stored_operands(id)) {
         must_store(operand, is_call ? "a library routine reads it" : "a gather reads it");
       }
@@ -291,8 +302,7 @@ class Inliner {
     const Loops loops = choose_loops(node.shape, hints_[id], keep_whole, target_);
     const Box box = loops.box();
     const auto is_irregular = [&](const IndexMap& map) { return meets_irregular_piece(node, map, box); };
-    if (node.as<Piecewise>() != nullptr &&
-        (node.inputs.size() > kMaxInlinePieces || std::ranges::any_of(loops.copies, is_irregular))) {
+    if (node.as<Piecewise>() != nullptr && (is_apart_[id] || std::ranges::any_of(loops.copies, is_irregular))) {
       return open_pieces(nest);
     }
 
@@ -362,6 +372,8 @@ class Inliner {
   std::vector<std::string_view> reasons_;
   /// Whether its buffer is wanted other than by a use. A piece that is never seen has neither.
   std::vector<bool> is_read_;
+  /// Whether each of its pieces gets a body.
+  std::vector<bool> is_apart_;
   std::vector<std::int64_t> costs_;
   std::vector<LoopHints> hints_;
   std::vector<std::vector<UseId>> pending_;

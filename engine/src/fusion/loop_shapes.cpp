@@ -5,8 +5,6 @@
 #include <algorithm>
 #include <numeric>
 
-#include "simplify/shape_folds.h"
-
 namespace weft::engine {
 namespace {
 

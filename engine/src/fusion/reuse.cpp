@@ -12,13 +12,6 @@ constexpr double kMaxRepeatedCost = 6;
 constexpr std::size_t kManyUses = 16;
 constexpr std::int64_t kMaxCostOfManyUses = 64;
 
-std::int64_t cost_of(Op op, DType dtype) {
-  if (can_fault(op, dtype) && op <= Op::Rem) return 16;
-  if (op == Op::Div || op == Op::Sqrt) return 4;
-  const bool is_library_function = (op >= Op::Exp && op <= Op::Erf) || (op >= Op::Rem && op <= Op::Hypot);
-  return is_library_function ? 16 : 1;
-}
-
 std::int64_t own_cost(const Node& node) {
   if (const auto* map = node.as<Elementwise>()) return cost_of(map->op, node.dtype);
   if (node.as<Scan>() != nullptr || node.as<Gather>() != nullptr) return 12;
@@ -42,6 +35,13 @@ double elements_touched(const IndexMap& map, const Box& box) {
 }
 
 }  // namespace
+
+std::int64_t cost_of(Op op, DType dtype) {
+  if (can_fault(op, dtype) && op <= Op::Rem) return 16;
+  if (op == Op::Div || op == Op::Sqrt) return 4;
+  const bool is_library_function = (op >= Op::Exp && op <= Op::Erf) || (op >= Op::Rem && op <= Op::Hypot);
+  return is_library_function ? 16 : 1;
+}
 
 std::vector<std::int64_t> estimate_costs(const IndexedGraph& graph, const std::vector<bool>& is_stored) {
   std::vector<std::int64_t> costs(graph.size());

@@ -15,8 +15,8 @@ constexpr std::size_t kMaxCells = 256;
 constexpr std::size_t kMaxSpecialCodes = 6;
 // With fewer vectors than this, choices cost less than another call.
 constexpr std::int64_t kMinVectors = 256;
-// A row is cut only if that leaves a stretch of this many vectors.
-constexpr std::int64_t kMinVectorsInRow = 4;
+// An edge of this many rows gets a code of its own, if that is less than half as long.
+constexpr std::int64_t kMinRowsOfCostlyEdge = 4096;
 
 struct Stretch {
   Interval indices;
@@ -146,7 +146,10 @@ std::vector<CellDraft> cut_into_cells(const Part& part, const Target& target) {
       cell.axes[axis].indices = stretch.indices;
       is_edge = is_edge || stretch.is_edge;
     }
-    cell.hoisted = is_edge ? general : hoist(specialised(part.body, box_of(cell)), part.accesses);
+    const std::int64_t rows = volume(box_of(cell)) / cell.axes.back().indices.size();
+    const bool is_costly = rows >= kMinRowsOfCostlyEdge;
+    cell.hoisted = is_edge && !is_costly ? general : hoist(specialised(part.body, box_of(cell)), part.accesses);
+    if (is_edge && 2 * cell.hoisted.code.instructions.size() > general.code.instructions.size()) cell.hoisted = general;
   }
   limit_codes(cells, general);
   return cells;

@@ -4,13 +4,16 @@
 
 namespace weft::engine {
 
+/// A row is cut only if that leaves a stretch of this many vectors.
+constexpr std::int64_t kMinVectorsInRow = 4;
+
 struct CellDraft {
   std::vector<CellAxis> axes;
   Hoisted hoisted;
 };
 
-/// Cuts a part at the boundaries of its pieces, so that long stretches run without choices. Short edges keep the
-/// whole body, and so share one code however many there are.
+/// Cuts a part at the boundaries of its pieces, so that long stretches run without choices. Short edges mostly
+/// keep the whole body, and so share one code however many there are.
 ///
 ///   where(i < 1000, a[i], b[i - 1000]) * 2     ->     [0, 1000): a[i] * 2;  [1000, n): the same code on b
 std::vector<CellDraft> cut_into_cells(const Part& part, const Target& target);

@@ -3,7 +3,6 @@
 #include <utility>
 
 #include "body_builder.h"
-#include "simplify/shape_folds.h"
 
 namespace weft::engine {
 namespace {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "body_builder.h"
+#include "fusion/reuse.h"
 
 namespace weft::engine {
 namespace {
@@ -13,12 +14,15 @@ constexpr double kGainWorthReordering = 1.6;
 constexpr double kCostOfRow = 2;
 constexpr double kCostOfFoldingLanes = 14;
 
-double cost_of(const Instruction& instruction, const Body& body, std::size_t last) {
+double cost_with_last(const Instruction& instruction, const Body& body, std::size_t last) {
   if (instruction.carries_state()) return body.sweep == last ? 3 : 1;
-  if (!instruction.accesses_memory()) return instruction.opcode == Opcode::Compute ? 0.5 : 0;
+  if (instruction.opcode == Opcode::Compute)
+    return 0.5 * static_cast<double>(cost_of(instruction.op, instruction.dtype));
+  if (!instruction.accesses_memory()) return 0;
   const std::int64_t stride = body.streams[instruction.stream].strides[last];
   if (stride == 0 || stride == 1) return 1;
-  if (stride >= -1 && stride <= 4 && !instruction.writes()) return 3;
+  if (stride >= -1 && stride <= kShortAxis && !instruction.writes())
+    return static_cast<double>(std::max<std::int64_t>(stride, 3));
   return instruction.writes() ? 16 : 10;
 }
 
@@ -26,7 +30,8 @@ double cost_with_last(const Stage& stage, std::size_t last, const Target& target
   double total = 0;
   for (const Part& part : stage.parts) {
     double per_vector = 0;
-    for (const Instruction& instruction : part.body.instructions) per_vector += cost_of(instruction, part.body, last);
+    for (const Instruction& instruction : part.body.instructions)
+      per_vector += cost_with_last(instruction, part.body, last);
     const std::int64_t length = part.axes[last].indices.size();
     const double per_row = part.body.axes[last] == AxisKind::Reduced ? kCostOfFoldingLanes : kCostOfRow;
     const std::int64_t rows = volume(part.box()) / length;

@@ -63,6 +63,7 @@ std::vector<std::int64_t> choose_tile_sizes(const Group& group, const std::vecto
     if (axis.is_last) {
       wanted = is_transposed ? kRowOfTransposedTile : std::min(most, std::max(good, target.good_row));
       wanted = std::max(wanted, target.min_row);
+      if (is_transposed && axis.extent < std::min(most, 2 * wanted)) wanted = axis.extent;
     }
     sizes[index] = axis.block != 0 ? axis.block : evened(wanted, axis, target);
     good /= sizes[index];

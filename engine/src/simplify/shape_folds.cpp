@@ -8,7 +8,7 @@ namespace {
 
 // Shorter blocks cost more in partial results than their parallelism gains.
 constexpr std::int64_t kMinBlock = 256;
-// A longer float64 sum would drift further than PyTorch's, which adds in a cascade.
+// Where the accumulator is no wider than PyTorch's, a longer sum would drift further than its cascade does.
 constexpr std::int64_t kMaxPlainSum = 8192;
 
 NodePtr combine(Combiner combiner, NodePtr state, const std::vector<NodePtr>& values) {
@@ -101,13 +101,13 @@ PerAxis<std::int64_t> blocks_of(std::int64_t terms, const Shape& shape, const st
 NodePtr shaped_reduction(Combiner combiner, NodePtr x, std::vector<std::size_t> axes, const Target& target) {
   const DType dtype = x->dtype;
   const bool rounds = is_floating(dtype) && combiner == Combiner::Sum;
-  const DType wide = rounds ? DType::Float64 : accumulator_dtype(combiner, dtype);
+  const DType wide = rounds && is_half(dtype) ? DType::Float32 : accumulator_dtype(combiner, dtype);
   do {
     std::erase_if(axes, [&](std::size_t axis) { return x->shape[axis] == 1; });
     const std::int64_t terms = term_count(x->shape, axes);
     if (terms <= kShortAxis) return cast(unrolled_reduction(combiner, x, axes, wide), dtype);
     std::int64_t block = terms_per_tile(x->shape, axes, target);
-    if (rounds && dtype == wide) block = std::min(block, kMaxPlainSum);
+    if (rounds && dtype != DType::Float32) block = std::min(block, kMaxPlainSum);
     const auto blocks = blocks_of(2 * block > terms ? terms : block, x->shape, axes, target);
     x = reduce_blocks(combiner, cast(x, wide), blocks);
   } while (term_count(x->shape, axes) > 1);

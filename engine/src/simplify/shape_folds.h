@@ -6,9 +6,6 @@
 
 namespace weft::engine {
 
-/// Axes up to this long (xyz, rgba, boxes) are unrolled rather than looped over.
-constexpr std::int64_t kShortAxis = 4;
-
 /// Gives scans and reductions the form that suits their shape. Afterwards a Reduce has its accumulator's dtype.
 ///
 ///   x.cumsum(1)[:, -1]        ->  x.sum(1)

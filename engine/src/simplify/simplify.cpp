@@ -34,8 +34,36 @@ bool are_disjoint(const Box& a, const Box& b) {
   return false;
 }
 
+bool is_broadcast_along(const Node& node, std::size_t axis) {
+  if (const auto* buffer = node.as<Input>()) return buffer->strides[axis] == 0;
+  if (const auto* window = node.as<View>()) {
+    return std::ranges::all_of(window->map, [&](const Affine& index) { return index.factors[axis] == 0; });
+  }
+  return node.as<Constant>() != nullptr;
+}
+
+/// The overwrites of most of a tensor that some view reads across the edge of, as the next step of a stencil does.
+std::vector<bool> find_straddled(const IndexedGraph& graph) {
+  std::vector<bool> is_straddled(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const auto* window = graph[id].as<View>();
+    if (window == nullptr || !is_overwrite(*graph[id].inputs[0])) continue;
+    const Node& source = *graph[id].inputs[0];
+    const Node& piece = *source.inputs[1];
+    if (piece.as<Elementwise>() == nullptr || 2 * element_count(piece.shape) < element_count(source.shape)) continue;
+    const Placement& at = source.as<Piecewise>()->placements[1];
+    if (hit_piece(whole_box(graph[id].shape), window->map, at, piece.shape).kind == PieceHit::Kind::Partly) {
+      is_straddled[graph.input(id, 0)] = true;
+    }
+  }
+  return is_straddled;
+}
+
 class Simplifier {
  public:
+  /// Views will not look through this piecewise node. It is needed whole, and its piece would be stored a second time.
+  void keep_whole(const Node& node) { kept_whole_.insert(&node); }
+
   /// The node's inputs have been through here already.
   NodePtr simplified(NodePtr node) {
     if (node->as<Reshape>() != nullptr) node = simplified_reshape(node);
@@ -46,6 +74,7 @@ class Simplifier {
         node = constant(node->dtype, node->shape, cast_bits(value->bits, source.dtype, node->dtype));
       }
     }
+    if (node->as<Elementwise>() != nullptr) node = with_broadcast_last(std::move(node));
     if (is_overwrite(*node) && writes_what_is_there(*node)) return node->inputs[0];
     node = shared(std::move(node));
     if (is_overwrite(*node)) remember_writes(*node);
@@ -110,10 +139,27 @@ class Simplifier {
     return result == source ? result : absorbed_by_leaf(std::move(result));
   }
 
+  NodePtr with_broadcast_last(NodePtr node) {
+    const auto all_inputs = [&](const auto& test) {
+      return std::ranges::all_of(node->inputs, [&](const NodePtr& input) { return test(*input); });
+    };
+    Shape narrow = node->shape;
+    for (std::size_t axis = 0; axis < narrow.size(); ++axis) {
+      if (all_inputs([&](const Node& input) { return is_broadcast_along(input, axis); })) narrow[axis] = 1;
+    }
+    if (narrow == node->shape || element_count(node->shape) == 0) return node;
+    NodeList inputs;
+    for (const NodePtr& input : node->inputs) {
+      inputs.push_back(shared(simplified_view(input, narrow, identity_map(narrow.size()))));
+    }
+    return broadcast(shared(std::make_shared<Node>(node->dtype, narrow, node->primitive, std::move(inputs))),
+                     node->shape);
+  }
+
   /// Moves on to the one piece that the view shows, if there is one.
   bool enter_piece(NodePtr& source, IndexMap& map, const Box& box) const {
     const auto* pieces = source->as<Piecewise>();
-    if (pieces == nullptr) return false;
+    if (pieces == nullptr || kept_whole_.contains(source.get())) return false;
     // Without this jump, a loop that reads and writes one row after another would take quadratic time.
     if (const auto run = writes_.find(source.get());
         run != writes_.end() && are_disjoint(ranges(map, box), run->second.changed)) {
@@ -153,13 +199,19 @@ class Simplifier {
   std::pmr::monotonic_buffer_resource arena_;
   std::pmr::unordered_set<NodePtr, SameValue, SameValue> known_{&arena_};
   std::unordered_map<const Node*, Writes> writes_;
+  std::unordered_set<const Node*> kept_whole_;
 };
 
 }  // namespace
 
 IndexedGraph simplify(IndexedGraph graph) {
   Simplifier simplifier;
-  return std::move(graph).rewritten([&](NodeId, NodePtr node) { return simplifier.simplified(std::move(node)); });
+  const std::vector<bool> is_straddled = find_straddled(graph);
+  return std::move(graph).rewritten([&](NodeId id, NodePtr node) {
+    node = simplifier.simplified(std::move(node));
+    if (is_straddled[id]) simplifier.keep_whole(*node);
+    return node;
+  });
 }
 
 }  // namespace weft::engine

@@ -10,6 +10,7 @@ namespace weft::engine {
 ///   input[:, 1:].t()            ->  the input, with other strides
 ///   x.reshape(a, b * c -> a, b, c)  ->  a view
 ///   cat([a, b])[len(a):]        ->  b
+///   x.expand(n, m).exp()        ->  x.exp().expand(n, m)
 ///   x[1:] = x[1:]               ->  x
 IndexedGraph simplify(IndexedGraph graph);
 

@@ -68,7 +68,7 @@ void stage_safetensors(StagedFiles& files, const std::string& path, const NamedT
     return std::pair(-size_of(tensor.dtype), std::string_view(tensor.name));
   });
   const std::string header = in_context(path, [&] { return safetensors_header(listed); });
-  eval(all);
+  frontend::eval_row_major(all);
   std::vector<HostArray> arrays;
   std::vector<std::string_view> parts{header};
   for (const StoredTensor& stored : listed) {

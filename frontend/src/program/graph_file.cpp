@@ -103,7 +103,7 @@ std::vector<Tensor> tensors_in(const Value& value) {
 void evaluate_outputs(const std::vector<Tensor>& outputs, const Program& program, const NamedTensors& inputs) {
   if (outputs.empty()) return;
   try {
-    eval(outputs);
+    eval_row_major(outputs);
     synchronize(outputs[0].device());
   } catch (const engine::FaultError&) {
     blame_fault(program, inputs);

@@ -15,6 +15,8 @@ struct Cell {
   /// The first view to be evaluated is computed alone and kept here; the next one evaluates the whole node.
   std::weak_ptr<TensorImpl> evaluated_view;
   engine::NodePtr evaluated_part;
+  /// Writes to a part happen in place only in row-major memory.
+  bool has_partial_writes = false;
 };
 
 /// In terms of nodes, so a complex tensor's last axis of two is spelt out.

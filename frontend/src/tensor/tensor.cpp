@@ -4,6 +4,7 @@
 
 #include <complex>
 #include <cstring>
+#include <numeric>
 
 #include "tensor/checks.h"
 #include "tensor/dtypes.h"
@@ -16,17 +17,67 @@ namespace {
 
 using engine::NodePtr;
 
+/// The axes of the tensor's node from the outermost in, as PyTorch would store them. Empty for row-major order.
+std::vector<std::size_t> memory_order(const Layout& layout) {
+  if (is_complex(layout.dtype) || is_row_major(layout.shape, layout.strides)) return {};
+  std::vector<std::size_t> order(layout.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t axis) { return std::pair(-layout.strides[axis], axis); });
+  return order;
+}
+
+/// Makes the cell a view of a node that has this order of axes, and returns that node.
+NodePtr reorder(Cell& cell, const std::vector<std::size_t>& order) {
+  std::vector<std::size_t> inverse(order.size());
+  for (std::size_t axis = 0; axis < order.size(); ++axis) inverse[order[axis]] = axis;
+  NodePtr stored = engine::permute(cell.node, order);
+  cell.node = engine::permute(stored, inverse);
+  return stored;
+}
+
+enum class Order : std::uint8_t { RowMajor, AsInPyTorch };
+
 /// The node to evaluate for this tensor. A small view of a large pending result is worth computing alone, once.
-NodePtr node_to_evaluate(const Tensor& tensor) {
+NodePtr node_to_evaluate(const Tensor& tensor, Order wanted) {
   const TensorImpl& impl = impl_of(tensor);
   Cell& cell = *impl.cell;
   const std::lock_guard lock(cell.mutex);
   if (cell.evaluated_part && cell.evaluated_view.lock().get() == &impl) return cell.evaluated_part;
+  // Arithmetic on transposed tensors then transposes nothing.
+  if (wanted == Order::AsInPyTorch && impl.steps.empty() && !cell.has_partial_writes) {
+    const std::vector<std::size_t> order = memory_order(impl.layout);
+    if (!order.empty() && !runtime::data_of(cell.node)) return reorder(cell, order);
+  }
   const bool is_part = !impl.steps.empty() && element_count(impl.steps.back().shape) < element_count(cell.node->shape);
   if (!is_part || cell.evaluated_part || runtime::data_of(cell.node)) return cell.node;
   cell.evaluated_part = read_through(cell.node, impl.steps, impl.device);
   cell.evaluated_view = Access::handle(tensor);
   return cell.evaluated_part;
+}
+
+void evaluate_alone(const Tensor& tensor, Order order) {
+  const NodePtr root = node_to_evaluate(tensor, order);
+  runtime::evaluate({&root, 1}, tensor.device());
+}
+
+void evaluate_together(const std::vector<Tensor>& tensors, Order order) {
+  std::vector<bool> done(tensors.size());
+  for (std::size_t first = 0; first < tensors.size(); ++first) {
+    if (done[first]) continue;
+    const Device device = tensors[first].device();
+    std::vector<NodePtr> roots;
+    for (std::size_t i = first; i < tensors.size(); ++i) {
+      if (tensors[i].device() != device) continue;
+      roots.push_back(node_to_evaluate(tensors[i], order));
+      done[i] = true;
+    }
+    runtime::evaluate(roots, device);
+  }
+}
+
+NodePtr evaluated_for_copy(const Tensor& tensor) {
+  evaluate_alone(tensor, Order::RowMajor);
+  return node_of(tensor);
 }
 
 }  // namespace
@@ -93,9 +144,17 @@ NodePtr node_of(const TensorImpl& impl) {
   return read_through(std::move(base), impl.steps, impl.device);
 }
 
+NodePtr node_in_memory_order(const Tensor& tensor) {
+  const TensorImpl& impl = impl_of(tensor);
+  const std::vector<std::size_t> order = impl.steps.empty() ? memory_order(impl.layout) : std::vector<std::size_t>{};
+  return order.empty() ? node_of(tensor) : engine::permute(node_of(tensor), order);
+}
+
+void eval_row_major(const std::vector<Tensor>& tensors) { evaluate_together(tensors, Order::RowMajor); }
+
 std::shared_ptr<void> host_elements(const Tensor& tensor) {
   if (tensor.numel() == 0) return nullptr;
-  if (!tensor.device().is_cuda()) return runtime::row_major_memory(node_of(tensor.eval()), tensor.device());
+  if (!tensor.device().is_cuda()) return runtime::row_major_memory(evaluated_for_copy(tensor), tensor.device());
   const auto bytes = std::make_shared<std::vector<std::byte>>(checked_mul(tensor.numel(), size_of(tensor.dtype())));
   tensor.copy_to_host(bytes->data());
   return {bytes, bytes->data()};
@@ -140,29 +199,15 @@ Strides Tensor::strides() const { return impl_of(*this).layout.strides; }
 bool Tensor::is_contiguous() const { return is_row_major(shape(), impl_of(*this).layout.strides); }
 std::int64_t Tensor::size(std::int64_t dim) const { return shape()[frontend::existing_axis("size", dim, *this)]; }
 
-void eval(const std::vector<Tensor>& tensors) {
-  std::vector<bool> done(tensors.size());
-  for (std::size_t first = 0; first < tensors.size(); ++first) {
-    if (done[first]) continue;
-    const Device device = tensors[first].device();
-    std::vector<engine::NodePtr> roots;
-    for (std::size_t i = first; i < tensors.size(); ++i) {
-      if (tensors[i].device() != device) continue;
-      roots.push_back(frontend::node_to_evaluate(tensors[i]));
-      done[i] = true;
-    }
-    runtime::evaluate(roots, device);
-  }
-}
+void eval(const std::vector<Tensor>& tensors) { frontend::evaluate_together(tensors, frontend::Order::AsInPyTorch); }
 
 Tensor Tensor::eval() const {
-  const engine::NodePtr root = frontend::node_to_evaluate(*this);
-  runtime::evaluate({&root, 1}, device());
+  frontend::evaluate_alone(*this, frontend::Order::AsInPyTorch);
   return *this;
 }
 
 void Tensor::copy_to_host(void* elements) const {
-  if (numel() > 0) runtime::download(frontend::node_of(eval()), device(), elements);
+  if (numel() > 0) runtime::download(frontend::evaluated_for_copy(*this), device(), elements);
 }
 
 Number Tensor::item() const {

@@ -172,6 +172,7 @@ void write(const char* op, const Tensor& target, NodePtr value) {
   cell.node =
       impl.steps.empty() ? std::move(value) : write_through(cell.node, impl.steps, std::move(value), impl.device);
   cell.evaluated_part = nullptr;
+  cell.has_partial_writes = !impl.steps.empty();
 }
 
 void copy_into(const char* op, const Tensor& target, const Operand& source) {

@@ -28,6 +28,8 @@ constexpr std::int64_t kMinTransposedPoints = 1 << 14;
 constexpr std::int64_t kMaxPanelBytes = 2 << 20;
 /// Interleaving stops where the loop would outgrow the processor's cache of decoded instructions.
 constexpr double kMaxInterleavedCycles = 200;
+constexpr std::int64_t kJointRows = 4;
+constexpr double kMaxJointCycles = 12;
 
 bool has_long_latency(const Instruction& instruction) {
   const bool is_function = (instruction.op >= Op::Exp && instruction.op <= Op::Erf) ||
@@ -59,6 +61,7 @@ class CellTuner {
       source.transposed_loads.push_back(id);
       tuned.panel_bytes += bytes;
     }
+    if (source.transposed_loads.empty() && is_plain_fold_of_rows()) source.joint_rows = kJointRows;
     return source;
   }
 
@@ -92,6 +95,14 @@ class CellTuner {
       vectors /= 2;
     }
     return vectors;
+  }
+
+  /// Then loading and storing the results would take as long as the terms do.
+  [[nodiscard]] bool is_plain_fold_of_rows() const {
+    return last() > 0 && code_.axes[last()] == engine::AxisKind::Parallel &&
+           code_.axes[last() - 1] == engine::AxisKind::Reduced && extent_in_tile(last() - 1) >= kJointRows &&
+           points() >= kMinInterleavedPoints && cycles_per_vector(code_) <= kMaxJointCycles &&
+           std::ranges::none_of(code_.instructions, &Instruction::carries_state);
   }
 
   [[nodiscard]] bool runs_across_rows(const Instruction& load) const {

@@ -44,6 +44,8 @@ struct Item {
 };
 
 constexpr std::size_t kMaxRowToCount = 64;
+/// A heap beats a sort where at most one item in this many is wanted.
+constexpr std::int64_t kMinShareToSelect = 32;
 /// Wide digits save passes, but their tables only pay for long rows.
 constexpr std::size_t kMinRowForWideDigits = 2048;
 
@@ -78,15 +80,32 @@ std::span<Item<Word>> sort_by_digits(std::span<Item<Word>> items, std::span<Item
   return items;
 }
 
-/// Gives at least the first `count` items in order.
 template <class Word>
-std::span<Item<Word>> sort(std::span<Item<Word>> items, std::span<Item<Word>> spare, std::int64_t count) {
+std::span<Item<Word>> sort(std::span<Item<Word>> items, std::span<Item<Word>> spare) {
   if (items.size() <= kMaxRowToCount) return sort_by_counting(items, spare);
-  if (count * 64 <= std::ssize(items)) {
-    std::partial_sort(items.begin(), items.begin() + count, items.end());
-    return items;
-  }
   return items.size() < kMinRowForWideDigits ? sort_by_digits<8>(items, spare) : sort_by_digits<11>(items, spare);
+}
+
+/// Fills `best` with the first of `length` items in order. Once it holds good ones, most blocks have none to add,
+/// which a vector loop finds out.
+template <class Word>
+void select_first(std::span<Item<Word>> best, std::int64_t length, const auto& key_at) {
+  constexpr std::int64_t kBlock = 32;
+  const auto item_at = [&](std::int64_t i) { return Item<Word>{key_at(i), static_cast<Word>(i)}; };
+  for (std::int64_t i = 0; i < std::ssize(best); ++i) best[static_cast<std::size_t>(i)] = item_at(i);
+  std::make_heap(best.begin(), best.end());
+  for (std::int64_t begin = std::ssize(best); begin < length; begin += kBlock) {
+    const std::int64_t end = std::min(begin + kBlock, length);
+    Word better = 0;
+    for (std::int64_t i = begin; i < end; ++i) better |= key_at(i) < best.front().key ? 1 : 0;
+    for (std::int64_t i = begin; better != 0 && i < end; ++i) {
+      if (key_at(i) >= best.front().key) continue;
+      std::pop_heap(best.begin(), best.end());
+      best.back() = item_at(i);
+      std::push_heap(best.begin(), best.end());
+    }
+  }
+  std::sort_heap(best.begin(), best.end());
 }
 
 /// A Word holds a key, and any position in a row.
@@ -107,10 +126,8 @@ class ArgsortTask final : public Task {
     auto* output = reinterpret_cast<std::int64_t*>(memory.at(call_.output.location));
     parallel_for(rows_, workers_, [&](int worker, std::int64_t begin, std::int64_t end) {
       auto* scratch = reinterpret_cast<Item<Word>*>(memory.scratch + worker * worker_bytes_);
-      const std::span items(scratch, scratch + length_);
       for (std::int64_t row = begin; row < end; ++row) {
-        read_row(memory, row, scratch);
-        const auto sorted = sort(items, {scratch + length_, items.size()}, count);
+        const auto sorted = sorted_row(memory, row, scratch);
         std::transform(sorted.begin(), sorted.begin() + count, output + row * count,
                        [](const Item<Word>& item) { return static_cast<std::int64_t>(item.position); });
       }
@@ -118,17 +135,23 @@ class ArgsortTask final : public Task {
   }
 
  private:
-  void read_row(const Memory& memory, std::int64_t row, Item<Word>* items) const {
+  /// At least as many of its first items as the output takes.
+  std::span<Item<Word>> sorted_row(const Memory& memory, std::int64_t row, Item<Word>* scratch) const {
     const engine::Operand& input = call_.inputs[0];
+    const std::int64_t count = call_.output.shape.back();
+    const bool takes_few = count * kMinShareToSelect <= length_;
+    const std::span items(scratch, scratch + (takes_few ? count : length_));
     with_bits_of(input.dtype, [&]<class Bits>(Bits) {
       const KeyMaker<Bits> key_of(input.dtype, call_.call.descending);
       const Bits* first =
           reinterpret_cast<const Bits*>(memory.at(input.location)) + offset_of(input, input.shape.size() - 1, row);
-      const std::int64_t stride = input.strides.back();
-      for (std::int64_t i = 0, length = length_; i < length; ++i) {
-        items[i] = {static_cast<Word>(key_of(first[i * stride])), static_cast<Word>(i)};
-      }
+      const auto key_at = [=, stride = input.strides.back()](std::int64_t i) {
+        return static_cast<Word>(key_of(first[i * stride]));
+      };
+      if (takes_few) return select_first(items, length_, key_at);
+      for (std::int64_t i = 0; i < std::ssize(items); ++i) scratch[i] = {key_at(i), static_cast<Word>(i)};
     });
+    return takes_few ? items : sort(items, {scratch + length_, items.size()});
   }
 
   const engine::LibraryCall call_;

@@ -33,17 +33,19 @@ class RowWalk {
     workers_ = workers_for(parts_, static_cast<double>(element_count(shape)) * cycles_per_point);
   }
 
-  /// Calls `row(first, steps, length)`.
+  /// Calls `row(first, steps, length, later)`, where `later` starts the same stretch of a row that is due soon.
   template <class Row>
   void run(Row row) const {
     parallel_for(parts_, workers_, [&](int, std::int64_t begin, std::int64_t end) {
-      descend(0, {}, {begin * grain_, end * grain_}, row);
+      descend(0, {}, {}, {begin * grain_, end * grain_}, row);
     });
   }
 
  private:
   /// Keeps threads off each other's cache lines.
   static constexpr std::int64_t kMinSplitRow = 64;
+
+  static constexpr std::int64_t kRowsAhead = 8;
 
   struct Axis {
     std::int64_t extent;
@@ -63,14 +65,17 @@ class RowWalk {
   }
 
   template <class Row>
-  void descend(std::size_t depth, Offsets first, Interval share, Row& row) const {
+  void descend(std::size_t depth, Offsets first, Offsets later, Interval share, Row& row) const {
     const Axis& axis = axes_[depth];
     const Interval range = depth == split_ ? intersect(share, {0, axis.extent}) : Interval{0, axis.extent};
-    const auto at = [&](std::int64_t i) {
-      return Offsets{first[0] + i * axis.strides[0], first[1] + i * axis.strides[1], first[2] + i * axis.strides[2]};
+    const auto at = [&](Offsets from, std::int64_t i) {
+      return Offsets{from[0] + i * axis.strides[0], from[1] + i * axis.strides[1], from[2] + i * axis.strides[2]};
     };
-    if (depth + 1 == axes_.size()) return row(at(range.begin), axis.strides, range.size());
-    for (std::int64_t i = range.begin; i < range.end; ++i) descend(depth + 1, at(i), share, row);
+    if (depth + 1 == axes_.size())
+      return row(at(first, range.begin), axis.strides, range.size(), at(later, range.begin));
+    for (std::int64_t i = range.begin; i < range.end; ++i) {
+      descend(depth + 1, at(first, i), at(first, std::min(i + kRowsAhead, range.end - 1)), share, row);
+    }
   }
 
   std::vector<Axis> axes_;
@@ -127,7 +132,7 @@ class ScatterTask final : public Task {
     auto* output = reinterpret_cast<Bits*>(memory.at(call_.output.location));
     const auto* base = reinterpret_cast<const Bits*>(memory.at(call_.inputs[0].location));
     if (base == output) return;
-    copy_.run([=](Offsets first, Offsets steps, std::int64_t length) {
+    copy_.run([=](Offsets first, Offsets steps, std::int64_t length, Offsets /*later*/) {
       if (steps[1] == 1) {
         std::copy_n(base + first[1], length, output + first[0]);
       } else if (steps[1] == 0) {
@@ -143,12 +148,22 @@ class ScatterTask final : public Task {
     auto* output = reinterpret_cast<Bits*>(memory.at(call_.output.location));
     const auto* indices = reinterpret_cast<const std::int64_t*>(memory.at(call_.inputs[1].location));
     const auto* values = reinterpret_cast<const Bits*>(memory.at(call_.inputs[2].location));
-    update_.run([=, stride = strides_[call_.call.axis]](Offsets first, Offsets steps, std::int64_t length) {
-      for (std::int64_t i = 0; i < length; ++i) {
-        Bits& target = output[first[0] + i * steps[0] + indices[first[1] + i * steps[1]] * stride];
-        target = combine(target, values[first[2] + i * steps[2]]);
-      }
-    });
+    update_.run(
+        [=, stride = strides_[call_.call.axis]](Offsets first, Offsets steps, std::int64_t length, Offsets later) {
+          if (steps == Offsets{1, 0, 1}) {
+            // Whole rows go to places that the processor cannot foresee.
+            constexpr std::int64_t kLine = 64 / sizeof(Bits);
+            const Bits* const due = output + later[0] + indices[later[1]] * stride;
+            for (std::int64_t i = 0; i < std::min(length, 8 * kLine); i += kLine) __builtin_prefetch(due + i);
+            Bits* const row = output + first[0] + indices[first[1]] * stride;
+            std::transform(row, row + length, values + first[2], row, combine);
+            return;
+          }
+          for (std::int64_t i = 0; i < length; ++i) {
+            Bits& target = output[first[0] + i * steps[0] + indices[first[1] + i * steps[1]] * stride];
+            target = combine(target, values[first[2] + i * steps[2]]);
+          }
+        });
   }
 
   const engine::LibraryCall call_;
