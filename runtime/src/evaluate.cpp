@@ -81,13 +81,13 @@ std::shared_ptr<void> row_major_memory(const NodePtr& node, Device device) {
   return compute(PendingWork({&node, 1}), device, lock)[0];
 }
 
-NodePtr upload(DType dtype, Shape shape, const void* elements, Device device) {
+NodePtr upload(DType dtype, const Shape& shape, const void* elements, Device device) {
   const std::int64_t bytes = checked_mul(element_count(shape), size_of(dtype));
-  if (bytes == 0) return engine::constant(dtype, std::move(shape), 0);
+  if (bytes == 0) return engine::constant(dtype, shape, 0);
   Backend& backend = backend_of(device);
   Data data{backend.allocate(bytes), 0, row_major_strides(shape)};
   backend.copy_from_host(data.memory.get(), elements, bytes);
-  return engine::data(dtype, std::move(shape), std::move(data));
+  return engine::data(dtype, shape, std::move(data));
 }
 
 void download(const NodePtr& node, Device device, void* elements) {

@@ -6,6 +6,7 @@ namespace {
 /// Serves as the buffer's deleter, which is where a handle can carry such a note.
 struct Growth {
   std::shared_ptr<void> allocation;
+  DType dtype;
   std::size_t axis;
   Shape capacity;
   /// Along the axis, how far some tensor has claimed the buffer.
@@ -37,12 +38,14 @@ std::optional<std::size_t> growth_axis(const Shape& smaller, const Shape& larger
 std::shared_ptr<void> marked_if_joined(const engine::Node& node, std::shared_ptr<void> memory) {
   if (node.as<engine::Piecewise>() == nullptr) return memory;
   const std::optional<std::size_t> axis = growth_axis(node.inputs[0]->shape, node.shape);
-  return axis ? with_note({std::move(memory), *axis, node.shape, node.shape[*axis]}) : memory;
+  return axis ? with_note({std::move(memory), node.dtype, *axis, node.shape, node.shape[*axis]}) : memory;
 }
 
 bool has_grown_along(const engine::Node& data, std::size_t axis) {
   const Growth* const growth = growth_of(data);
-  return growth != nullptr && growth->axis == axis;
+  // A view of the bytes as another dtype shares the handle, and so the note, which is not about it.
+  return growth != nullptr && growth->axis == axis && growth->dtype == data.dtype &&
+         growth->allocation.get() == data.as<engine::Data>()->memory.get();
 }
 
 bool claim_room(const engine::Node& data, const Shape& shape) {
@@ -61,7 +64,7 @@ engine::Data allocate_with_room(DType dtype, const Shape& shape, std::size_t axi
   Shape capacity = shape;
   capacity[axis] *= 2;
   std::shared_ptr<void> memory = backend.allocate(checked_mul(element_count(capacity), size_of(dtype)));
-  return {with_note({std::move(memory), axis, capacity, shape[axis]}), 0, row_major_strides(capacity)};
+  return {with_note({std::move(memory), dtype, axis, capacity, shape[axis]}), 0, row_major_strides(capacity)};
 }
 
 }  // namespace weft::runtime

@@ -79,9 +79,9 @@ void settle(const PendingWork& work, Device device, std::unique_lock<std::mutex>
   }
 }
 
-engine::NodePtr placeholder(DType dtype, Shape shape) {
+engine::NodePtr placeholder(DType dtype, const Shape& shape) {
   engine::Data data{{new char, FreePlaceholder()}, 0, row_major_strides(shape)};
-  return engine::data(dtype, std::move(shape), std::move(data));
+  return engine::data(dtype, shape, std::move(data));
 }
 
 bool is_placeholder(const std::shared_ptr<void>& memory) {

@@ -28,7 +28,7 @@ void compare_with_std_vector(Make make) {
     const std::size_t count = random() % 5;
     const auto change = [&, choice = random() % 7](auto& items) {
       using Items = std::remove_reference_t<decltype(items)>;
-      if (choice == 0) items.push_back(items.empty() ? item : items.front());
+      if (choice == 0) items.emplace_back(items.empty() ? item : items.front());
       if (choice == 1) items.insert(items.begin() + at, count, item);
       if (choice == 2) items.erase(items.begin(), items.begin() + at);
       if (choice == 3) items.resize(count, item);

@@ -181,6 +181,7 @@ TEST_CASE("cat writes to out, and resizes it if it must") {
   const Tensor base = ramp({6});
   weft::cat({x, x}, {.out = base["2:"]});
   CHECK(ints(base) == Ints{0, 1, 0, 1, 0, 1});
+  CHECK_THROWS_WITH(weft::cat({x, x}, {.out = base["3:"]}), ContainsSubstring("out is a view of shape [3]"));
   const Tensor out = ramp({0});
   weft::cat({x, x}, 0, {.out = out});
   CHECK(ints(out) == Ints{0, 1, 0, 1});

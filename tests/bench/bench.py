@@ -17,6 +17,7 @@ import ports
 import report
 import shapes
 import torch
+from headline_in_jax import IN_JAX
 from record import record
 from safetensors.torch import load_file, save_file
 
@@ -66,8 +67,8 @@ def time_peers(function, inputs, with_compilers):
         torch.compiler.reset()
         compiled = torch.compile(function)
         times["torch.compile"] = median_ms(lambda: compiled(*inputs))
-    if function.__name__ in headline.IN_JAX:
-        jitted, arrays = jax.jit(headline.IN_JAX[function.__name__]), [jnp.asarray(t.numpy()) for t in inputs]
+    if function.__name__ in IN_JAX:
+        jitted, arrays = jax.jit(IN_JAX[function.__name__]), [jnp.asarray(t.numpy()) for t in inputs]
         times["JAX"] = median_ms(lambda: jitted(*arrays).block_until_ready())
     return times
 
@@ -104,7 +105,7 @@ def latencies():
         ours = json.loads(run_ours("weft_latency", WEFT_CACHE_DIR=empty))
     small = time_peers(headline.anova, [torch.randn(4, 10, 16)], True)
     fresh = jnp.ones((8191, 39, 64))
-    cold = {"JAX": once_ms(lambda: jax.jit(headline.IN_JAX["anova"]).lower(fresh).compile())}
+    cold = {"JAX": once_ms(lambda: jax.jit(IN_JAX["anova"]).lower(fresh).compile())}
     row = torch.randn(8, 1, 128)
 
     def append():

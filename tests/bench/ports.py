@@ -12,9 +12,9 @@ def _inputs_of(function, *sizes):
     return lambda build: _WORKLOADS.append((function, build, sizes))
 
 
-def workloads():
+def workloads(largest_size=math.inf):
     for function, build, sizes in _WORKLOADS:
-        yield function, list(build(*sizes))
+        yield function, list(build(*(min(size, largest_size) for size in sizes)))
 
 
 def sinusoidal_encoding(tokens):

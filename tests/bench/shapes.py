@@ -5,6 +5,17 @@ import torch.nn.functional as F
 N = 1 << 22
 
 
+def _add_rows(x, r):
+    return torch.zeros_like(x).scatter_add(0, (r * 5000).abs().long().expand(-1, x.shape[1]), x)
+
+
+def _diffuse(u):
+    u = u.clone()
+    for _ in range(4):
+        u[1:-1, 1:-1] += 0.1 * (u[2:, 1:-1] + u[:-2, 1:-1] + u[1:-1, 2:] + u[1:-1, :-2] - 4 * u[1:-1, 1:-1])
+    return u
+
+
 def _cases():
     cube = (128, 256, 128)
     for dim in range(3):
@@ -52,7 +63,12 @@ def _cases():
     yield "matmul", torch.matmul, [(1024, 1024), (1024, 1024)]
     yield "small matmuls", torch.matmul, [(512, 32, 64), (512, 64, 32)]
     yield "matrix times vector", torch.matmul, [square, (2048,)]
-    for rows in (16, 256, 4096, 65536, 655360):
+    yield "points times 3 x 3", torch.matmul, [(N // 4, 3), (3, 3)]
+    yield "20 narrow pieces", lambda x: torch.cat([(x * k).sin() for k in range(1, 21)], 1), [(131072, 3)]
+    yield "pick from log_softmax", lambda x, r: x.log_softmax(1).gather(1, r.abs().long()), [(512, 8192), (512, 1)]
+    yield "scatter_add rows", _add_rows, [(N // 64, 64), (N // 64, 1)]
+    yield "four stencil steps", _diffuse, [square]
+    for rows in (16, 256, 4096, 131072, 1310720):
         yield f"chain [{rows}, 256]", lambda x: (x * x + 1).cumsum(1).diff(dim=1), [(rows, 256)]
         yield f"add [{rows}, 256]", lambda x: x + 1, [(rows, 256)]
 

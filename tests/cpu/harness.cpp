@@ -88,32 +88,32 @@ Elements special_values(DType dtype) {
   return elements;
 }
 
-NodePtr Inputs::of_bits(DType dtype, Shape shape, const Elements& elements) {
+NodePtr Inputs::of_bits(DType dtype, const Shape& shape, const Elements& elements) {
   std::string& bytes = buffers_.emplace_back();
   for (const Bits& bits : elements)
     bytes.append(reinterpret_cast<const char*>(&bits), static_cast<std::size_t>(size_of(dtype)));
   const engine::Input input = {buffers_.size() - 1, 0, row_major_strides(shape)};
-  return engine::input(dtype, std::move(shape), input);
+  return engine::input(dtype, shape, input);
 }
 
-NodePtr Inputs::of(DType dtype, Shape shape, const std::vector<double>& values) {
+NodePtr Inputs::of(DType dtype, const Shape& shape, const std::vector<double>& values) {
   Elements elements(static_cast<std::size_t>(element_count(shape)));
   for (std::size_t i = 0; i < elements.size(); ++i)
     elements[i] = engine::bits_from_double(values[i % values.size()], dtype);
-  return of_bits(dtype, std::move(shape), elements);
+  return of_bits(dtype, shape, elements);
 }
 
 /// Large inputs repeat with a prime period, since drawing is slow.
-NodePtr Inputs::uniform(DType dtype, Shape shape, double low, double high) {
+NodePtr Inputs::uniform(DType dtype, const Shape& shape, double low, double high) {
   std::vector<double> values(std::min(static_cast<std::size_t>(element_count(shape)), std::size_t{65521}));
   for (double& value : values) value = std::uniform_real_distribution(low, high)(random_);
-  return of(dtype, std::move(shape), values);
+  return of(dtype, shape, values);
 }
 
-NodePtr Inputs::whole(DType dtype, Shape shape, int low, int high) {
+NodePtr Inputs::whole(DType dtype, const Shape& shape, int low, int high) {
   std::vector<double> values(std::min(static_cast<std::size_t>(element_count(shape)), std::size_t{65521}));
   for (double& value : values) value = std::uniform_int_distribution(low, high)(random_);
-  return of(dtype, std::move(shape), values);
+  return of(dtype, shape, values);
 }
 
 std::string Inputs::run(const NodePtr& result, runtime::Backend& backend) const {

@@ -48,11 +48,11 @@ Elements special_values(DType dtype);
 /// The inputs of a graph. In a run, each buffer ends where an inaccessible page begins.
 class Inputs {
  public:
-  NodePtr of_bits(DType dtype, Shape shape, const Elements& elements);
-  NodePtr of(DType dtype, Shape shape, const std::vector<double>& values);
-  NodePtr uniform(DType dtype, Shape shape, double low, double high);
+  NodePtr of_bits(DType dtype, const Shape& shape, const Elements& elements);
+  NodePtr of(DType dtype, const Shape& shape, const std::vector<double>& values);
+  NodePtr uniform(DType dtype, const Shape& shape, double low, double high);
   /// Small whole numbers, whose sums are exact in any order.
-  NodePtr whole(DType dtype, Shape shape, int low = -3, int high = 3);
+  NodePtr whole(DType dtype, const Shape& shape, int low = -3, int high = 3);
 
   /// The row-major bytes of the result.
   [[nodiscard]] std::string run(const NodePtr& result, runtime::Backend& backend = runtime::cpu_backend()) const;

@@ -158,6 +158,22 @@ TEST_CASE("A stream's scope is ordered with the work before and after it", "[dev
   CHECK_THROWS_WITH(values_of(before), ContainsSubstring("index 9"));
 }
 
+TEST_CASE("The lines of the CUDA page run", "[device]") {
+  skip_without_device();
+  const weft::Tensor x = weft::randn({512, 39, 64}, {.device = weft::Device::cuda()});
+  const weft::Tensor sums = x.diff({.dim = 1}).cumsum(1).eval();  // returns once the work is queued
+  weft::synchronize(x.device());
+
+  const auto stream = new_stream();
+  void* const my_stream = stream.get();
+  weft::Tensor result;
+  {
+    const weft::CudaStreamScope scope(my_stream);  // a cudaStream_t or a CUstream
+    result = (sums * 2).eval();                    // what counts is where a tensor is evaluated
+  }
+  CHECK((result / 2 - (x[":, 1:"] - x[":, :1"])).abs().max().item<float>() < 1e-4F);
+}
+
 TEST_CASE("Threads on their own streams share an executable and see only their own faults", "[device]") {
   skip_without_device();
   const auto work = [](std::int64_t index) {

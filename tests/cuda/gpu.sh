@@ -7,7 +7,7 @@ usage() {
   cat >&2 <<'END'
 usage: gpu.sh pack FOLDER [ORACLE]   after ./dev build: fill FOLDER with a stripped build, its libraries and this script
        gpu.sh run [STAGE...]         from that folder, on the GPU machine
-stages: tests oracle sanitizer timings (all by default). oracle and timings need the ORACLE folder of PyTorch checks.
+stages: tests timings sanitizer oracle (all by default). oracle runs only if an ORACLE, a folder of checks, was packed.
 END
   exit 2
 }
@@ -22,8 +22,10 @@ pack() {
     [[ $library =~ /lib(c|m|gcc_s|stdc\+\+)\.so ]] || cp -L "$library" "$staged/lib"
   done
   strip "$staged"/{bin,lib}/*
-  cp "$here"/*.py "$staged"
-  if [[ $oracle ]]; then cp -r "$oracle" "$oracle/../graphs" "$staged"; fi
+  mkdir "$staged/timings"
+  cp "$here"/{timings.py,../bench/{headline,record}.py} "$staged/timings"
+  cp "$here/check_suites.py" "$staged"
+  if [[ $oracle ]]; then cp -r "$oracle" "$staged/oracle" && cp -r "$oracle/../graphs" "$staged"; fi
   tar -C "$staged" -czf "$folder/weft.tar.gz" .
   cp "$here/gpu.sh" "$folder"
   rm -r "$staged"
@@ -38,7 +40,7 @@ each_test() {
 # The test of running out of memory takes the whole card, so it runs alone.
 stage_tests() { each_test '[device]~[greedy],[hardware]' && bin/cuda_tests '[greedy]'; }
 
-stage_oracle() { python3 check_suites.py headline edges ports programs; }
+stage_oracle() { PYTHONPATH=oracle python3 check_suites.py headline edges ports programs; }
 
 stage_sanitizer() {
   local tool
@@ -48,16 +50,19 @@ stage_sanitizer() {
   done
 }
 
-stage_timings() { python3 timings.py; }
+stage_timings() { python3 timings/timings.py; }
 
 run() {
   local stages=("$@") failed=() stage
-  ((${#stages[@]})) || stages=(tests oracle sanitizer timings)
   work=$(mktemp -d)
   trap 'rm -r "$work"' EXIT
   tar -C "$work" -xzf "$here/weft.tar.gz"
   cd "$work"
-  export LD_LIBRARY_PATH=$work/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} PYTHONPATH=$work/oracle PYTHONUNBUFFERED=1
+  if ((${#stages[@]} == 0)); then
+    stages=(tests timings sanitizer)
+    if [[ -d oracle ]]; then stages+=(oracle); fi
+  fi
+  export LD_LIBRARY_PATH=$work/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} PYTHONUNBUFFERED=1
   export WEFT=$work/bin/weft WEFT_DEVICE=cuda WEFT_CACHE_DIR=$work/cache
   nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
   for stage in "${stages[@]}"; do

@@ -3,17 +3,19 @@
 Every time is the median of whole calls on the host's clock, each ended by a synchronisation, as in `weft bench`.
 """
 import json
+import os
 import statistics
+import subprocess
 import tempfile
 import time
 from pathlib import Path
 
-import compare
 import headline
 import torch
 from record import record
+from safetensors.torch import save_file
 
-# The oracle's sizes are near that of an H100's L2 cache, so these have more rows.
+# The benchmark's sizes are near that of an H100's L2 cache, so these have more rows.
 SCALE = {"position_encoding": 8}
 USUAL_SCALE = 4
 
@@ -29,10 +31,12 @@ def median_us(call):
 
 
 def weft_us(function, inputs):
+    graph, named = record(function, inputs)
     with tempfile.TemporaryDirectory() as folder:
-        done = compare.weft("bench", *compare.save(Path(folder), *record(function, inputs)), "--json")
-    if done.returncode:
-        raise RuntimeError(done.stderr)
+        Path(folder, "graph.json").write_text(json.dumps(graph))
+        save_file(named, f"{folder}/in.safetensors")
+        command = [os.environ["WEFT"], "bench", "graph.json", "-i", "in.safetensors", "--device", "cuda", "--json"]
+        done = subprocess.run(command, cwd=folder, check=True, stdout=subprocess.PIPE)
     return json.loads(done.stdout)["median_ms"] * 1e3
 
 
@@ -53,7 +57,8 @@ def peers_us(function, inputs):
 if __name__ == "__main__":
     print(f"PyTorch {torch.__version__}; times in microseconds")
     print(f"{'':18}{'MB':>6}{'weft':>8}{'copy':>8}{'eager':>8}{'compile':>8}{'of copy':>9}{'vs compile':>11}")
-    for name, (function, inputs) in headline.workloads(True).items():
+    for function, inputs in headline.workloads():
+        name = function.__name__
         inputs = [torch.cat([x] * SCALE.get(name, USUAL_SCALE)) if x.dim() > 1 else x for x in inputs]
         ours = weft_us(function, inputs)
         moved, copy, eager, fused = peers_us(function, inputs)

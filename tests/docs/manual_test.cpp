@@ -44,3 +44,28 @@ TEST_CASE("The lines of the C++ page run") {
 
   CHECK((values.clamp({.min = 0}) == x.gather(-1, indices)).all().item<bool>());
 }
+
+TEST_CASE("The lines that stand beside PyTorch's run") {
+  using weft::DType;
+  using weft::Shape;
+  const std::int64_t b = 2;
+  const std::int64_t n = 3;
+  const Tensor x = weft::arange(1., 9.).view({2, 4});
+  const Tensor p = x / 40;
+  CHECK(weft::zeros({b, n + 1}, {.dtype = DType::Int32}).shape() == x.shape());
+  CHECK(weft::ones({b, 1}, {.dtype = x.dtype(), .device = x.device()}).numel() == 2);
+  CHECK(weft::tensor({{1, 2}, {3, 4}}).dtype() == DType::Int64);
+  CHECK(x.to(DType::Float32).view({-1, 4}).t()["None"].permute({2, 0, 1}).shape() == Shape{2, 1, 4});
+  p[p < 0.1] = 0;
+  CHECK(p.nonzero_tuple().at(1).numel() == 5);
+  CHECK(weft::diff(x, {.n = 2, .prepend = p}).size(1) == 6);
+  CHECK(x.sum(-1, {.keepdim = true}).to_vector<float>() == std::vector<float>{10, 26});
+  auto [values, indices] = x.max(1);
+  CHECK(values.floor_divide(2).pow(2).matmul(indices.to(DType::Float32)).item<float>() == 60);
+  auto parts = x.chunk(2, -1);
+  const Tensor q = parts[0], k = parts[1];
+  CHECK(weft::cat({q, k}, 1).eq(x).all().item<bool>());
+  CHECK(weft::pad(x, {1, 0}, {.value = 1.0})["1, 0"].item<float>() == 1);
+  CHECK(weft::layer_norm(x, {4}, {.weight = x[0] * 0, .bias = x[1]})["0, 0"].item<float>() == 5);
+  CHECK(std::abs(weft::nuclear_norm(weft::eye(3) * 2).item<float>() - 6) < 1e-5F);
+}

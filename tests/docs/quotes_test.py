@@ -21,7 +21,8 @@ def anchors(page):
 class Manual(unittest.TestCase):
     def test_code_is_quoted_from_tested_files(self):
         for language, pattern in SOURCES.items():
-            sources = [squeezed(path.read_text()) for top in ("examples", "tests") for path in (ROOT / top).rglob(pattern)]
+            paths = [path for top in ("examples", "tests") for path in (ROOT / top).rglob(pattern)]
+            sources = [squeezed(path.read_text()) for path in paths]
             for page in PAGES:
                 for block in re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL):
                     with self.subTest(page=page.name, block=block):

@@ -3,11 +3,12 @@ target_include_directories(embed_tests PRIVATE ${PROJECT_SOURCE_DIR}/frontend/sr
 
 set(programs global_tensors)
 if(WEFT_SANITIZED)
-  # Sanitizers bring their own allocator, and hold on to freed memory. ThreadSanitizer cannot see into TBB.
+  # Sanitizers bring their own allocator, and hold on to freed memory.
   target_compile_definitions(embed_tests PRIVATE WEFT_SANITIZED)
-  set_property(TEST embed APPEND PROPERTY ENVIRONMENT WEFT_NUM_THREADS=1)
 else()
   list(APPEND programs failing_new)
+  add_test(NAME embed_many_kernels COMMAND embed_tests "[kernels]")
+  set_tests_properties(embed_many_kernels PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=/dev/null)
 endif()
 
 foreach(name IN LISTS programs)

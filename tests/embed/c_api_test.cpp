@@ -86,6 +86,8 @@ TEST_CASE("In C, an index gives a view, and writes go through it", "[c]") {
   const weft_value one = weft_int(1);
   weft_tensor* column = nullptr;
   ok(weft_getitem(x.get(), ":, {}", &one, 1, &column));
+  const Values unchanged{weft_arg(x.get()), weft_text(":, 1"), weft_arg(column)};
+  ok(weft_call("setitem", unchanged.data(), 3, nullptr));
   const Values times_ten{weft_arg(column), weft_int(10)};
   ok(weft_call("mul_", times_ten.data(), 2, nullptr));
   const Handle mask = call("gt", {weft_arg(x.get()), weft_int(30)});

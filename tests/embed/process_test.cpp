@@ -1,4 +1,4 @@
-// What a process that runs for months needs. The tests tagged [.large] run only when asked for.
+// What a process that runs for months needs. Tests with a dot in their tag run only when asked for.
 #include <runtime/counters.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
@@ -81,17 +81,18 @@ TEST_CASE("Memory stays flat over 100,000 evaluations", MEMORY_TAG) {
   CHECK(ProcessMemory().resident - before.resident < kMegabyte);
 }
 
-TEST_CASE("Memory is bounded over 5,000 distinct kernels", "[.large][kernels]") {
+TEST_CASE("Memory is bounded over 5,000 distinct kernels", "[.kernels]") {
   const Tensor x = sample({64});
   const Tensor y = sample({64});
   const auto compile = [&](int first, int count) {
     for (int number = first; number < first + count; ++number) numbered_chain(x, y, number).eval();
     return ProcessMemory().resident;
   };
+  const std::int64_t compiled_before = stats().compiled;
   const std::int64_t at_first = compile(0, 100);
   const std::int64_t when_full = compile(100, 4900);
   const std::int64_t at_last = compile(5000, 2500);
-  WARN("resident MB: " << at_first / kMegabyte << ", " << when_full / kMegabyte << ", " << at_last / kMegabyte);
+  CHECK(stats().compiled - compiled_before >= 7500);
   CHECK(when_full - at_first < 48 * kMegabyte);
   CHECK(at_last - when_full < 2 * kMegabyte);
 }

@@ -110,6 +110,7 @@ TEST_CASE("Appending costs one small kernel, on any dim, and older handles keep 
   Tensor older;
   std::int64_t moves = 0;
   const void* buffer = nullptr;
+  const std::int64_t kernels_before = stats().kernels;
   for (std::int64_t length = 1; length < 1000; ++length) {
     cache = cat({cache, rows.narrow(dim, length, 1)}, dim);
     (evaluates_cache ? cache : cache.narrow(dim, 0, 1) + 1).eval();
@@ -117,10 +118,19 @@ TEST_CASE("Appending costs one small kernel, on any dim, and older handles keep 
     if (length > 10) moves += std::exchange(buffer, address_of(cache)) != buffer ? 1 : 0;
   }
   CHECK(moves <= 8);
+  CHECK(stats().kernels - kernels_before <= (evaluates_cache ? 1000 : 2000) + 16);
   const Tensor branch = cat({older, zeros_like(rows.narrow(dim, 0, 1))}, dim).eval();
   CHECK(equal(cache, rows));
   CHECK(equal(older, rows.narrow(dim, 0, 601)));
   CHECK(branch.select(dim, 601).abs().sum().item<float>() == 0);
+}
+
+TEST_CASE("An append to a view of a grown tensor's bytes leaves that tensor as it is") {
+  Tensor grown = ones({6}, {.dtype = DType::Int32}).eval();
+  for (int i = 0; i < 2; ++i) grown = cat({grown, grown[":1"]}).eval();
+  const Tensor bytes = grown.narrow(0, GENERATE(0, 1), 2).view(DType::UInt8).eval();
+  CHECK(cat({bytes, bytes[":1"] + 6}).eval()["-1"].item<int>() == 7);
+  CHECK(grown.to_vector<int>() == std::vector(8, 1));
 }
 
 TEST_CASE("A loop that never evaluates its state does steady work") {

@@ -233,6 +233,7 @@ std::vector<std::vector<std::int64_t>> run_on(const RandomGraph& graph, Device d
   }
   std::vector<std::vector<std::int64_t>> results;
   std::vector<void*> outputs;
+  outputs.reserve(graph.graph.outputs.size());
   for (const Output& output : graph.graph.outputs) {
     outputs.push_back(
         allocate(bytes_of(results.emplace_back(static_cast<std::size_t>(element_count(output.node->shape))))));

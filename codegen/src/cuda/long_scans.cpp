@@ -54,7 +54,7 @@ std::int64_t chunk_length(std::int64_t length, std::int64_t wanted) {
 NodePtr identities(Combiner combiner, const Node& like, std::size_t axis, std::int64_t count) {
   Shape shape = like.shape;
   shape[axis] = count;
-  return engine::constant(like.dtype, std::move(shape), identity_of(combiner, like.dtype));
+  return engine::constant(like.dtype, shape, identity_of(combiner, like.dtype));
 }
 
 NodePtr split_scan(const NodePtr& x, Combiner combiner, std::size_t axis) {

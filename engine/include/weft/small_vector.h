@@ -5,6 +5,7 @@
 #include <iterator>
 #include <memory>
 #include <stdexcept>
+#include <tuple>
 #include <vector>
 
 namespace weft {
@@ -27,7 +28,7 @@ class SmallVector {
     size_ = count;
   }
   template <std::input_iterator Iterator>
-  SmallVector(Iterator first, Iterator last) : SmallVector() {
+  SmallVector(const Iterator& first, const Iterator& last) : SmallVector() {
     append(first, last);
   }
   SmallVector(std::initializer_list<T> items) : SmallVector(items.begin(), items.end()) {}
@@ -59,36 +60,45 @@ class SmallVector {
   [[nodiscard]] std::size_t size() const { return size_; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
 
-#define WEFT_ACCESSORS(qualifier)                                                             \
-  qualifier T* data() qualifier { return data_; }                                             \
-  qualifier T* begin() qualifier { return data_; }                                            \
-  qualifier T* end() qualifier { return data_ + size_; }                                      \
-  auto rbegin() qualifier { return std::reverse_iterator(end()); }                            \
-  auto rend() qualifier { return std::reverse_iterator(begin()); }                            \
-  qualifier T& operator[](std::size_t i) qualifier { return data_[checked_if_asserting(i)]; } \
-  qualifier T& at(std::size_t i) qualifier { return data_[checked(i)]; }                      \
-  qualifier T& front() qualifier { return (*this)[0]; }                                       \
-  qualifier T& back() qualifier { return (*this)[size() - 1]; }
-  WEFT_ACCESSORS()
-  WEFT_ACCESSORS(const)
-#undef WEFT_ACCESSORS
+  T* data() { return data_; }
+  T* begin() { return data_; }
+  T* end() { return data_ + size_; }
+  auto rbegin() { return std::reverse_iterator(end()); }
+  auto rend() { return std::reverse_iterator(begin()); }
+  T& operator[](std::size_t i) { return data_[checked_if_asserting(i)]; }
+  T& at(std::size_t i) { return data_[checked(i)]; }
+  T& front() { return (*this)[0]; }
+  T& back() { return (*this)[size_ - 1]; }
+
+  [[nodiscard]] const T* data() const { return data_; }
+  [[nodiscard]] const T* begin() const { return data_; }
+  [[nodiscard]] const T* end() const { return data_ + size_; }
+  [[nodiscard]] auto rbegin() const { return std::reverse_iterator(end()); }
+  [[nodiscard]] auto rend() const { return std::reverse_iterator(begin()); }
+  const T& operator[](std::size_t i) const { return data_[checked_if_asserting(i)]; }
+  [[nodiscard]] const T& at(std::size_t i) const { return data_[checked(i)]; }
+  [[nodiscard]] const T& front() const { return (*this)[0]; }
+  [[nodiscard]] const T& back() const { return (*this)[size_ - 1]; }
 
   void reserve(std::size_t count) {
     if (count > capacity_) grow(count);
   }
-  void resize(std::size_t count, T value = T()) {
+  void resize(std::size_t count, const T& value = T()) {
+    const T copy = value;  // It may be an element.
     while (size_ > count) pop_back();
     reserve(count);
-    std::uninitialized_fill(end(), data_ + count, value);
+    std::uninitialized_fill(end(), data_ + count, copy);
     size_ = count;
   }
   void clear() { erase(begin(), end()); }
   void push_back(T value) { emplace_back(std::move(value)); }
-  /// The arguments must not lie in the vector.
   template <class... Arguments>
   T& emplace_back(Arguments&&... arguments) {
-    reserve(size() + 1);
-    std::construct_at(end(), std::forward<Arguments>(arguments)...);
+    if (size_ < capacity_) {
+      std::construct_at(end(), std::forward<Arguments>(arguments)...);
+    } else {
+      grow_with(std::make_from_tuple<T>(std::forward_as_tuple(std::forward<Arguments>(arguments)...)));
+    }
     return data_[size_++];
   }
   void pop_back() { std::destroy_at(data_ + --size_); }
@@ -146,7 +156,7 @@ class SmallVector {
   }
 
   template <class Iterator>
-  void append(Iterator first, Iterator last) {
+  void append(Iterator first, const Iterator& last) {
     for (; first != last; ++first) emplace_back(*first);
   }
 
@@ -157,6 +167,12 @@ class SmallVector {
     release();
     data_ = larger;
     capacity_ = capacity;
+  }
+
+  /// The item was made first, since its arguments may be elements.
+  void grow_with(T&& item) {
+    grow(size_ + 1);
+    std::construct_at(end(), std::move(item));
   }
 
   void release() noexcept {

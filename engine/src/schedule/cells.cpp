@@ -89,8 +89,8 @@ std::size_t cell_count(const std::vector<Stretches>& grid) {
 }
 
 std::vector<Stretches> grid_of(const Part& part, const Target& target) {
-  std::vector<Stretches> grid;
-  for (std::size_t axis = 0; axis < part.axes.size(); ++axis) grid.push_back(stretches_along(part, axis, target));
+  std::vector<Stretches> grid(part.axes.size());
+  for (std::size_t axis = 0; axis < grid.size(); ++axis) grid[axis] = stretches_along(part, axis, target);
   while (cell_count(grid) > kMaxCells) {
     Stretches& finest = *std::ranges::max_element(grid, {}, &Stretches::size);
     finest = {{{finest.front().indices.begin, finest.back().indices.end}}};

@@ -107,6 +107,7 @@ class Grouping {
   std::vector<std::size_t> independent(const std::map<std::size_t, std::vector<Read>>& candidates) {
     std::set<std::size_t> downstream;
     std::vector<std::size_t> to_visit;
+    to_visit.reserve(candidates.size());
     for (const auto& [cluster, reads] : candidates) to_visit.push_back(cluster);
     if (candidates.size() == 1) return to_visit;
     for (std::size_t steps = 0; !to_visit.empty();) {

@@ -50,7 +50,7 @@ NodePtr unrolled_scan(const Node& node, const Scan& scan) {
     state = combine(scan.combiner, state ? state : initial_state(scan.combiner, wide, values[0]->shape), values);
     results.push_back(cast(state, node.dtype));
   }
-  return concatenate(std::move(results), scan.axis);
+  return concatenate(results, scan.axis);
 }
 
 NodePtr unrolled_reduction(Combiner combiner, const NodePtr& x, const std::vector<std::size_t>& axes, DType wide) {

@@ -60,6 +60,7 @@ std::vector<Tensor> call(const char* op, const weft_value* arguments, std::size_
   }
   const Value result = call_op(required(op, "the op's name"), positional, keywords, Device::cpu());
   if (const auto* only = std::get_if<Tensor>(&result)) return {*only};
+  if (std::holds_alternative<std::monostate>(result)) return {};
   std::vector<Tensor> results;
   for (const Value& item : std::get<List>(result)) results.push_back(std::get<Tensor>(item));
   return results;
@@ -87,6 +88,7 @@ Selection select(const char* op, const weft_tensor* tensor, const char* index, c
 weft_status weft_call(const char* op, const weft_value* arguments, size_t count, weft_tensor** result) {
   return guarded([&] {
     const std::vector<Tensor> results = call(op, arguments, count);
+    if (results.empty() && result == nullptr) return;
     if (results.size() != 1) fail("{}: it has {} results, so use weft_call_many", op, results.size());
     if (result != nullptr) hand_over(results, result);
   });

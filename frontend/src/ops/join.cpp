@@ -63,7 +63,7 @@ Tensor joined(const std::vector<Tensor>& tensors, std::int64_t dim, DType dtype)
     check_joinable(tensors, i, model, axis);
     pieces.push_back(node_as(tensors[i], dtype));
   }
-  NodePtr node = engine::concatenate(std::move(pieces), axis);
+  NodePtr node = engine::concatenate(pieces, axis);
   Strides strides = joined_strides({node->shape.begin(), node->shape.begin() + tensors[model].dim()}, tensors);
   return make_tensor(std::move(node), dtype, tensors[0].device(), std::move(strides));
 }
@@ -99,6 +99,10 @@ Tensor cat(const std::vector<Tensor>& tensors, const CatOptions& options) {
   if (!can_cast(dtype, out.dtype()))
     fail("cat: the result is {}, which an out of {} cannot hold", name_of(dtype), name_of(out.dtype()));
   const Tensor result = joined(tensors, options.dim, out.dtype());
+  if (result.shape() != out.shape() && out.numel() > 0 && !impl_of(out).steps.empty()) {
+    fail("cat: out is a view of shape {}, which cannot take a result of shape {}", to_string(out.shape()),
+         to_string(result.shape()));
+  }
   result.shape() == out.shape() ? write("cat", out, node_of(result)) : rebind(out, result);
   return out;
 }

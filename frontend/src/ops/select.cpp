@@ -126,7 +126,7 @@ Tensor nonzero(const Tensor& input) {
   for (std::size_t axis = shape.size(); axis-- > 0; rest = rest / shape[axis]) {
     columns[axis] = placed(axis == 0 ? rest : rest % shape[axis], {count, 1}, 0);
   }
-  return make_tensor(engine::concatenate(std::move(columns), 1), DType::Int64, input.device(), {1, count});
+  return make_tensor(engine::concatenate(columns, 1), DType::Int64, input.device(), {1, count});
 }
 
 std::vector<Tensor> nonzero_tuple(const Tensor& input) {

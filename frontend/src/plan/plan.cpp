@@ -97,6 +97,11 @@ class Plan::Impl {
     if (!traced.captured.empty()) synchronize(device);
   }
 
+  /// Runs on any stream may still be reading the captured tensors.
+  ~Impl() {
+    if (!traced.captured.empty()) runtime::backend_of(device).drain();
+  }
+
   std::shared_ptr<const Variant> variant_for(const std::vector<ConstBuffer>& input_buffers,
                                              const std::vector<Buffer>& output_buffers,
                                              std::vector<InPlace> shared) const {

@@ -43,10 +43,22 @@ class Backend {
   /// Synchronises first.
   virtual void copy_to_host(void* destination, const void* source, std::int64_t bytes) = 0;
   virtual void synchronize() = 0;
+  /// For destructors: waits for all queued work, and leaves its faults to the next synchronisation.
+  virtual void drain() noexcept = 0;
 
   virtual std::shared_ptr<const Executable> compile(const engine::Graph& graph) = 0;
   /// Needs no hardware. Throws weft::Error for a form that this back end does not have.
   virtual std::string explain(const engine::Graph& graph, Emit form) = 0;
+};
+
+/// What the back ends that compute in host memory, on the caller's time, have in common.
+class HostBackend : public Backend {
+ public:
+  std::shared_ptr<void> allocate(std::int64_t bytes) final;
+  void copy_from_host(void* destination, const void* source, std::int64_t bytes) final;
+  void copy_to_host(void* destination, const void* source, std::int64_t bytes) final;
+  void synchronize() final {}
+  void drain() noexcept final {}
 };
 
 /// Back ends live as long as the process, so that a global tensor may outlive everything else.

@@ -21,11 +21,11 @@ std::optional<engine::Data> data_of(const engine::NodePtr& node);
 std::shared_ptr<void> row_major_memory(const engine::NodePtr& node, Device device);
 
 /// Copies row-major elements from the host, or to it.
-engine::NodePtr upload(DType dtype, Shape shape, const void* elements, Device device);
+engine::NodePtr upload(DType dtype, const Shape& shape, const void* elements, Device device);
 void download(const engine::NodePtr& node, Device device, void* elements);
 
 /// Data with no elements behind it. Work on it can be captured, but evaluating that work throws weft::Error.
-engine::NodePtr placeholder(DType dtype, Shape shape);
+engine::NodePtr placeholder(DType dtype, const Shape& shape);
 
 /// Evaluates the work under the roots that depends on no placeholder, unless it is cheaper to redo than to read.
 void evaluate_known_work(std::span<const engine::NodePtr> roots, Device device);

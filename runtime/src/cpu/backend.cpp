@@ -83,20 +83,8 @@ std::string print_routines(const engine::Plan& plan, Isa isa, Emit form) {
   return text;
 }
 
-class CpuBackend final : public Backend {
+class CpuBackend final : public HostBackend {
  public:
-  std::shared_ptr<void> allocate(std::int64_t bytes) override { return allocate_host(bytes); }
-
-  void copy_from_host(void* destination, const void* source, std::int64_t bytes) override {
-    std::copy_n(static_cast<const std::byte*>(source), bytes, static_cast<std::byte*>(destination));
-  }
-
-  void copy_to_host(void* destination, const void* source, std::int64_t bytes) override {
-    copy_from_host(destination, source, bytes);
-  }
-
-  void synchronize() override {}
-
   std::shared_ptr<const Executable> compile(const engine::Graph& graph) override {
     const Isa isa = chosen_isa();
     return std::make_shared<Program>(plan_for(graph, isa), isa);

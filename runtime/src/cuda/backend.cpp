@@ -22,6 +22,9 @@ class CudaBackend final : public Backend {
     card().context.copy_to_host(destination, source, bytes);
   }
   void synchronize() override { card().context.synchronize(); }
+  void drain() noexcept override {
+    cuda::release_quietly(card().context, [] { cuda::driver().synchronize_context(); });
+  }
 
   std::shared_ptr<const Executable> compile(const engine::Graph& graph) override {
     return cuda::make_executable(graph, card());

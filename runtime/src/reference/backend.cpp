@@ -140,20 +140,8 @@ class Evaluator final : public Executable {
   std::vector<Step> steps_;
 };
 
-class ReferenceBackend final : public Backend {
+class ReferenceBackend final : public HostBackend {
  public:
-  std::shared_ptr<void> allocate(std::int64_t bytes) override { return allocate_host(bytes); }
-
-  void copy_from_host(void* destination, const void* source, std::int64_t bytes) override {
-    std::copy_n(static_cast<const std::byte*>(source), bytes, static_cast<std::byte*>(destination));
-  }
-
-  void copy_to_host(void* destination, const void* source, std::int64_t bytes) override {
-    copy_from_host(destination, source, bytes);
-  }
-
-  void synchronize() override {}
-
   std::shared_ptr<const Executable> compile(const engine::Graph& graph) override {
     return std::make_shared<Evaluator>(graph);
   }

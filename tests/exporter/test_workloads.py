@@ -1,0 +1,36 @@
+"""The manual's example and the benchmark's workloads."""
+
+import contextlib
+import io
+import runpy
+import sys
+from pathlib import Path
+
+import torch
+from support import ExportCase
+
+HERE = Path(__file__).absolute().parent
+sys.path.append(str(HERE.parent / "bench"))
+
+import headline  # noqa: E402
+import ports  # noqa: E402
+
+READ_THEIR_DATA = {"rope_kv_decode", "lovasz_hinge"}  # torch.export refuses these.
+
+
+class Workloads(ExportCase):
+    def test_the_manuals_example(self):
+        with contextlib.chdir(self.folder), contextlib.redirect_stdout(io.StringIO()) as printed:
+            runpy.run_path(str(HERE / "manual_example.py"))
+        self.assertIn(printed.getvalue(), (HERE.parents[1] / "docs/exporter.md").read_text())
+
+    def test_every_workload_gives_pytorchs_results(self):
+        for function, inputs in [*headline.workloads(), *ports.workloads(largest_size=20)]:
+            if function.__name__ in READ_THEIR_DATA:
+                continue
+            with self.subTest(function.__name__):
+                self.export(function, *inputs)
+                results = self.run_graph(**dict(zip(self.graph["inputs"], inputs, strict=True)))
+                expected = function(*inputs)
+                expected = [expected] if torch.is_tensor(expected) else list(expected)
+                torch.testing.assert_close(list(results.values()), expected, rtol=1e-4, atol=1e-4)
