@@ -261,7 +261,7 @@ NodePtr true_positions(NodePtr mask, std::int64_t count) {
 
 NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, bool add) {
   const DType dtype = base->dtype;
-  ensure(index->dtype == DType::Int64 && values->dtype == dtype && (!add || dtype != DType::Bool),
+  ensure(index->dtype == DType::Int64 && values->dtype == dtype && (!add || (dtype != DType::Bool && !is_half(dtype))),
          "a scatter's dtypes");
   ensure(axis < base->rank() && index->shape == values->shape && index->rank() == base->rank(), "a scatter's shapes");
   if (is_empty(index->shape)) return base;

@@ -1,6 +1,6 @@
 // A transformer's position encoding, through JNA and Weft's C API.
 //
-//   java -cp /usr/share/java/jna.jar -Djna.library.path=build/release/lib PositionEncoding.java
+//   java -cp /usr/share/java/jna.jar -Djna.library.path=build/release/lib examples/embedding/PositionEncoding.java
 import com.sun.jna.Library;
 import com.sun.jna.Native;
 import com.sun.jna.Pointer;

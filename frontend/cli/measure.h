@@ -21,7 +21,7 @@ struct Run {
   [[nodiscard]] frontend::JsonObject stats_json() const;
 };
 
-Run counted_run(const Builder& build, const std::function<void(const std::vector<Tensor>&)>& evaluate = eval);
+Run counted_run(const Builder& build, const std::function<void(const std::vector<Tensor>&)>& evaluate);
 
 /// The median time of a whole run with warm caches, which obtains its buffers and computes every output.
 double median_milliseconds(const Builder& build, Device device);

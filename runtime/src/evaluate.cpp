@@ -60,6 +60,12 @@ void evaluate(std::span<const NodePtr> roots, Device device) {
   run_or_find_patched(roots, device, false);
 }
 
+void adopt_shown_memory(const NodePtr& view) {
+  std::vector<NodePtr> released;
+  const std::unique_lock lock = lock_graphs();
+  if (std::optional<ShownMemory> shown = shown_memory(*view)) become_data(*view, std::move(shown->data), released);
+}
+
 std::optional<Data> data_of(const NodePtr& node) {
   const std::unique_lock lock = lock_graphs();
   const auto* data = node->as<Data>();

@@ -13,6 +13,18 @@ using weft::frontend::Expression;
 using weft::frontend::List;
 using weft::frontend::Value;
 
+TEST_CASE("scatter_add in half precision rounds once") {
+  const weft::CreateOptions half{.dtype = GENERATE(DType::Float16, DType::BFloat16)};
+  const Tensor index = weft::zeros({4096}, {.dtype = DType::Int64});
+  CHECK(weft::zeros({1}, half).scatter_add(0, index, weft::ones({4096}, half)).item<float>() == 4096);
+}
+
+TEST_CASE("A sum of one term starts from zero too") {
+  const Tensor negative_zero = -weft::zeros({1, 1}, {.dtype = GENERATE(DType::Float16, DType::Float32)});
+  CHECK_FALSE(std::signbit(negative_zero.sum(1).item<double>()));
+  CHECK_FALSE(std::signbit(negative_zero.mean(1).item<double>()));
+}
+
 TEST_CASE("Literals take Python's dtypes, and vectors their own") {
   CHECK(weft::tensor({1, 2}).dtype() == DType::Int64);
   CHECK(weft::tensor({1, 2.5}).dtype() == DType::Float32);

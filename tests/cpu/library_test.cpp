@@ -62,7 +62,7 @@ TEST_CASE("scatter writes and adds in order") {
       const NodePtr index = inputs.whole(DType::Int64, {8, 11, 150}, 0, 8);
       const NodePtr values = inputs.uniform(dtype, {8, 11, 150}, 0, 9);
       inputs.check(scatter(base, axis, index, values, false));
-      if (dtype != DType::Bool) inputs.check(scatter(base, axis, index, values, true));
+      if (dtype != DType::Bool && !is_half(dtype)) inputs.check(scatter(base, axis, index, values, true));
     }
   }
 }

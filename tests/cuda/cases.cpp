@@ -255,7 +255,7 @@ std::vector<Case> library_cases() {
        [&](Inputs& in) { return scatters(in, Float32, {9, 20}, in.whole(Int64, {7, 1500}, 0, 19), 1); }},
       {"scatter of whole rows",
        [&](Inputs& in) {
-         return scatters(in, Float16, {2, 11, 40}, broadcast(in.whole(Int64, {200, 1}, 0, 10), {2, 200, 33}), 1);
+         return scatters(in, Int16, {2, 11, 40}, broadcast(in.whole(Int64, {200, 1}, 0, 10), {2, 200, 33}), 1);
        }},
   };
 }

@@ -46,8 +46,8 @@ TEST_CASE("A result is stored in the order of axes that PyTorch gives it") {
   const Tensor x = sample({3, 40, 50});
   const Tensor y = x.permute({2, 0, 1}) * 2;
   CHECK(cost_of([&] { y.eval().eval(); }).kernels == 1);
-  CHECK(frontend::node_of(y)->inputs.at(0)->shape == x.shape());
-  CHECK(runtime::data_of(frontend::node_of(y)->inputs.at(0)).has_value());
+  CHECK(runtime::data_of(frontend::node_of(y)).value().strides == y.strides());
+  CHECK(cost_of([&] { return y["1, 2, 3"].item<float>() + y["2, 1, 0"].item<float>(); }).kernels == 0);
   CHECK(equal(y, (x * 2).permute({2, 0, 1})));
   y["1, 2"] = 5;
   CHECK(y.eval()["1, 2, 3"].item<float>() == 5);

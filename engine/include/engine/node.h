@@ -185,7 +185,7 @@ NodePtr argsort(NodePtr x, std::int64_t count, bool descending);
 NodePtr true_positions(NodePtr mask, std::int64_t count);
 /// A copy of `base` in which element i of `values` replaces, or is added to, the element at i with `index[i]` on
 /// `axis`, in rising order along that axis. `index` is int64, within range and of the shape of `values`, which is at
-/// most that of `base` on the other axes. Additions round one by one, and are never on bool.
+/// most that of `base` on the other axes. Additions round one by one, and are never on bool or half precision.
 NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, bool add);
 
 /// A word or two for plans and pictures, such as "mul" or "scan sum".

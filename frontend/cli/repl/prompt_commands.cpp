@@ -2,6 +2,7 @@
 
 #include <fmt/format.h>
 #include <frontend/suggest.h>
+#include <frontend/tensor_access.h>
 #include <frontend/tensor_files.h>
 #include <weft/plan.h>
 
@@ -56,7 +57,7 @@ void time(Prompt& prompt, std::size_t begin) {
   const auto recipe = prompt.session.recipe(prompt.source, begin);
   const auto measure = [&](std::string_view label, Device device) {
     const Builder build = recipe(device);
-    const std::int64_t kernels = counted_run(build).stats.kernels;
+    const std::int64_t kernels = counted_run(build, frontend::eval_row_major).stats.kernels;
     throw_if_interrupted();
     const double median = median_milliseconds(build, device);
     throw_if_interrupted();

@@ -61,13 +61,15 @@ class Terminal final : public LineReader {
     el_set(editor, EL_SIGNAL, 1);
     el_set(editor, EL_HIST, ::history, history_.get());
     el_set(editor, EL_PROMPT, +[](EditLine* from) { return of(from).prompt_.data(); });
-    el_set(editor, EL_ADDFN, "complete", "Complete a name", +[](EditLine* from, int) { return of(from).complete(); });
+    // The narrow form of EL_ADDFN leaks its names.
+    el_wset(
+        editor, EL_ADDFN, L"complete", L"Complete a name", +[](EditLine* from, wint_t) { return of(from).complete(); });
     el_set(editor, EL_BIND, "^I", "complete", nullptr);
     el_set(editor, EL_BIND, "^R", "em-inc-search-prev", nullptr);
     el_set(editor, EL_BIND, "^W", "ed-delete-prev-word", nullptr);
     el_set(editor, EL_BIND, "\\e[3~", "ed-delete-next-char", nullptr);
-    el_set(
-        editor, EL_ADDFN, "cancel", "Cancel the line", +[](EditLine*, int) -> unsigned char {
+    el_wset(
+        editor, EL_ADDFN, L"cancel", L"Cancel the line", +[](EditLine*, wint_t) -> unsigned char {
           interrupted = true;
           return CC_EOF;
         });

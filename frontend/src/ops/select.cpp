@@ -72,7 +72,10 @@ Tensor scattered(const char* op, const Tensor& input, std::int64_t dim, const Te
   const Expr values = src.is_tensor()
                           ? view_node(node_at_least_1d(src.tensor(), dtype), whole_axes(at.shape()))
                           : Expr(filled(fitting(op, src.number(), dtype), dtype, at_least_1d(index.shape())));
-  const DType working = reduce && dtype == DType::Bool ? DType::Int64 : storage_dtype(dtype);
+  // Half precision rounds once, at the end.
+  const DType working = !reduce                ? storage_dtype(dtype)
+                        : dtype == DType::Bool ? DType::Int64
+                                               : storage_dtype(widened(dtype));
   const Expr base = node_at_least_1d(input, dtype).to(working);
   if (reduce != "multiply") {
     return with_rank_of(input, engine::scatter(base, axis, at, values.to(working), reduce.has_value()), dtype);

@@ -132,6 +132,7 @@ std::span<const PythonOp> python_ops() {
       {"size", "x.size() or x.size(dim)", 1, 2, size},
       {"dim", "x.dim()", 1, 1, [](Values x) { return to_tensor(x[0]).dim(); }},
       {"numel", "x.numel()", 1, 1, [](Values x) { return to_tensor(x[0]).numel(); }},
+      {"is_contiguous", "x.is_contiguous()", 1, 1, [](Values x) { return to_tensor(x[0]).is_contiguous(); }},
       {"item", "x.item()", 1, 1, [](Values x) { return to_number(to_tensor(x[0])); }},
       {"py.dtype", "x.dtype", 1, 1, [](Values x) { return to_tensor(x[0]).dtype(); }},
       {"py.value", "name = value", 1, 1, [](Values x) { return x[0]; }},

@@ -94,8 +94,12 @@ Expr moved_axis(const Expr& x, std::size_t from, std::size_t to) {
 Expr positions(const Shape& shape, std::size_t axis) { return placed(engine::iota(shape[axis]), shape, axis); }
 
 Expr fold(Combiner combiner, const Expr& x, const std::vector<std::size_t>& axes) {
-  if (std::ranges::all_of(axes, [&](std::size_t axis) { return x.shape()[axis] == 1; })) return x;
-  return engine::reduce(combiner, x, axes);
+  if (std::ranges::any_of(axes, [&](std::size_t axis) { return x.shape()[axis] != 1; })) {
+    return engine::reduce(combiner, x, axes);
+  }
+  if (combiner != Combiner::Sum || !is_floating(x.dtype())) return x;
+  // A sum starts from 0, which takes the sign off -0.
+  return (x.to(widened(x.dtype())) + 0).to(x.dtype());
 }
 
 Expr pick(const Expr& source, std::size_t axis, const Expr& index) {

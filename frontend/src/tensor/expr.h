@@ -83,7 +83,7 @@ Expr reversed(const Expr& x, std::size_t axis);
 Expr moved_axis(const Expr& x, std::size_t from, std::size_t to);
 /// Each element's position along an axis, in int64.
 Expr positions(const Shape& shape, std::size_t axis);
-/// Like engine::reduce, but makes no node where there is nothing to fold.
+/// Like engine::reduce, but makes no reduction where there is nothing to fold.
 Expr fold(Combiner combiner, const Expr& x, const std::vector<std::size_t>& axes);
 /// source[..., index, ...] on one axis. The index is in range and has the result's shape.
 Expr pick(const Expr& source, std::size_t axis, const Expr& index);

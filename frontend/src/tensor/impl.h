@@ -15,7 +15,7 @@ struct Cell {
   /// The first view to be evaluated is computed alone and kept here; the next one evaluates the whole node.
   std::weak_ptr<TensorImpl> evaluated_view;
   engine::NodePtr evaluated_part;
-  /// Writes to a part happen in place only in row-major memory.
+  /// Then it keeps its order of axes, so that the writes can happen in place.
   bool has_partial_writes = false;
 };
 

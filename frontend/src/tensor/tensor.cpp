@@ -26,38 +26,44 @@ std::vector<std::size_t> memory_order(const Layout& layout) {
   return order;
 }
 
-/// Makes the cell a view of a node that has this order of axes, and returns that node.
-NodePtr reorder(Cell& cell, const std::vector<std::size_t>& order) {
-  std::vector<std::size_t> inverse(order.size());
-  for (std::size_t axis = 0; axis < order.size(); ++axis) inverse[order[axis]] = axis;
-  NodePtr stored = engine::permute(cell.node, order);
-  cell.node = engine::permute(stored, inverse);
-  return stored;
-}
-
 enum class Order : std::uint8_t { RowMajor, AsInPyTorch };
 
-/// The node to evaluate for this tensor. A small view of a large pending result is worth computing alone, once.
-NodePtr node_to_evaluate(const Tensor& tensor, Order wanted) {
+/// What to evaluate for a tensor. If that has another order of axes, `view` shows it in the tensor's own.
+struct Root {
+  NodePtr node;
+  NodePtr view = {};
+};
+
+Root reorder(Cell& cell, const std::vector<std::size_t>& order) {
+  std::vector<std::size_t> inverse(order.size());
+  for (std::size_t axis = 0; axis < order.size(); ++axis) inverse[order[axis]] = axis;
+  const NodePtr stored = engine::permute(cell.node, order);
+  cell.node = engine::permute(stored, inverse);
+  return {stored, cell.node};
+}
+
+/// A small view of a large pending result is worth computing alone, once.
+Root root_of(const Tensor& tensor, Order wanted) {
   const TensorImpl& impl = impl_of(tensor);
   Cell& cell = *impl.cell;
   const std::lock_guard lock(cell.mutex);
-  if (cell.evaluated_part && cell.evaluated_view.lock().get() == &impl) return cell.evaluated_part;
+  if (cell.evaluated_part && cell.evaluated_view.lock().get() == &impl) return {cell.evaluated_part};
   // Arithmetic on transposed tensors then transposes nothing.
   if (wanted == Order::AsInPyTorch && impl.steps.empty() && !cell.has_partial_writes) {
     const std::vector<std::size_t> order = memory_order(impl.layout);
     if (!order.empty() && !runtime::data_of(cell.node)) return reorder(cell, order);
   }
   const bool is_part = !impl.steps.empty() && element_count(impl.steps.back().shape) < element_count(cell.node->shape);
-  if (!is_part || cell.evaluated_part || runtime::data_of(cell.node)) return cell.node;
+  if (!is_part || cell.evaluated_part || runtime::data_of(cell.node)) return {cell.node};
   cell.evaluated_part = read_through(cell.node, impl.steps, impl.device);
   cell.evaluated_view = Access::handle(tensor);
-  return cell.evaluated_part;
+  return {cell.evaluated_part};
 }
 
 void evaluate_alone(const Tensor& tensor, Order order) {
-  const NodePtr root = node_to_evaluate(tensor, order);
-  runtime::evaluate({&root, 1}, tensor.device());
+  const Root root = root_of(tensor, order);
+  runtime::evaluate({&root.node, 1}, tensor.device());
+  if (root.view) runtime::adopt_shown_memory(root.view);
 }
 
 void evaluate_together(const std::vector<Tensor>& tensors, Order order) {
@@ -65,13 +71,17 @@ void evaluate_together(const std::vector<Tensor>& tensors, Order order) {
   for (std::size_t first = 0; first < tensors.size(); ++first) {
     if (done[first]) continue;
     const Device device = tensors[first].device();
-    std::vector<NodePtr> roots;
+    std::vector<NodePtr> nodes;
+    std::vector<NodePtr> views;
     for (std::size_t i = first; i < tensors.size(); ++i) {
       if (tensors[i].device() != device) continue;
-      roots.push_back(node_to_evaluate(tensors[i], order));
+      Root root = root_of(tensors[i], order);
+      nodes.push_back(std::move(root.node));
+      if (root.view) views.push_back(std::move(root.view));
       done[i] = true;
     }
-    runtime::evaluate(roots, device);
+    runtime::evaluate(nodes, device);
+    std::ranges::for_each(views, runtime::adopt_shown_memory);
   }
 }
 

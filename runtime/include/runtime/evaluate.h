@@ -14,6 +14,9 @@ namespace weft::runtime {
 /// Computes the roots together and turns each into Data. If it throws, they stay as they were.
 void evaluate(std::span<const engine::NodePtr> roots, Device device);
 
+/// Turns a view of evaluated memory into Data with the view's own strides.
+void adopt_shown_memory(const engine::NodePtr& view);
+
 /// The node's memory, if it has been evaluated.
 std::optional<engine::Data> data_of(const engine::NodePtr& node);
 

@@ -43,15 +43,6 @@ struct Table {
   int64 total, length, inner;
 };
 
-template <class T>
-DEVICE T rounded_sum(T x, T y) {
-  if constexpr (is_half<T>) {
-    return cast<T>(cast<float>(x) + cast<float>(y));
-  } else {
-    return op_add(x, y);
-  }
-}
-
 ENTRY_POINT {
   const int64 i = thread_number(first_block);
   if (i >= table.total) return;
@@ -69,7 +60,7 @@ ENTRY_POINT {
 #else
   Element sum = table.result[target];
 #pragma unroll 16
-  for (int64 k = 0; k < count; ++k) sum = rounded_sum(sum, table.values[i + k * table.inner]);
+  for (int64 k = 0; k < count; ++k) sum = op_add(sum, table.values[i + k * table.inner]);
   table.result[target] = sum;
 #endif
 }

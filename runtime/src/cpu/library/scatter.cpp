@@ -115,11 +115,6 @@ class ScatterTask final : public Task {
         update<Bits>(memory, [](Bits a, Bits b) {
           return std::bit_cast<Bits>(std::bit_cast<Real>(a) + std::bit_cast<Real>(b));
         });
-      } else {
-        update<Bits>(memory, [dtype](Bits a, Bits b) {
-          const double sum = engine::double_from_bits(a, dtype) + engine::double_from_bits(b, dtype);
-          return static_cast<Bits>(engine::bits_from_double(sum, dtype));
-        });
       }
     });
   }
