@@ -36,7 +36,7 @@ NodePtr anova(const NodePtr& x, std::size_t axis) {
 
 TEST_CASE("strided loads and stores touch only their own elements") {
   for (const DType dtype : kOneOfEachWidth) {
-    for (const std::int64_t step : {-3, -1, 2, 3, 4, 7}) {
+    for (const std::int64_t step : {-3, -1, 2, 3, 4, 7, 9}) {
       for (const std::int64_t count : {32, 37}) {
         INFO("step " << step);
         const std::int64_t span = (count - 1) * std::abs(step) + 1;
@@ -51,7 +51,7 @@ TEST_CASE("strided loads and stores touch only their own elements") {
 
 TEST_CASE("pieces that take turns are interleaved") {
   for (const DType dtype : kOneOfEachWidth) {
-    for (const std::int64_t turns : {2, 3, 4}) {
+    for (const std::int64_t turns : {2, 3, 4, 7}) {
       Inputs inputs;
       NodeList pieces;
       std::vector<Placement> placements;
@@ -187,10 +187,18 @@ TEST_CASE("large outputs are right at any alignment") {
                                      {DType::Int16, 2051},
                                      {DType::Int8, 4098}}) {
     Inputs inputs;
-    const Shape shape = {3101, width};
-    inputs.check(add(broadcast(inputs.whole(dtype, {3101, 1}, -50, 50), shape),
+    const Shape shape = {7701, width};
+    inputs.check(add(broadcast(inputs.whole(dtype, {7701, 1}, -50, 50), shape),
                      broadcast(inputs.whole(dtype, {width}, -50, 50), shape)));
   }
+}
+
+TEST_CASE("large reductions over an outer axis, which fold several rows at a time, leave none out") {
+  Inputs inputs;
+  const NodePtr x = inputs.whole(DType::Float32, {50, 143, 151});
+  const NodePtr scale = broadcast(inputs.whole(DType::Float32, {143, 1}), x->shape);
+  inputs.check(reduce(Combiner::Sum, elementwise(Op::Mul, {x, scale}), {1}));
+  inputs.check(reduce(Combiner::Sum, x, {0, 1}));
 }
 
 TEST_CASE("transposed inputs are read in blocks") {

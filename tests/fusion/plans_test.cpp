@@ -130,6 +130,15 @@ TEST_CASE("Short rows and small transforms run with lanes across the rows") {
   CHECK(only_kernel({given({100'000, 3}).matmul(given({3, 3})) + 1}).nests.back().axes.size() == 1);
 }
 
+TEST_CASE("Short rows that follow one another in memory are walked as one") {
+  const Tensor x = given({100'000, GENERATE(2, 3, 9)});
+  for (const Tensor& result : {x * 2, x.diff({.dim = 0}), cat({x, x[":1"], x})}) {
+    const engine::Nest nest = only_kernel({result}).nests.at(0);
+    CHECK(nest.axes.size() == 1);
+    CHECK(nest.axes.back().extent == result.numel());
+  }
+}
+
 TEST_CASE("A gather of a few elements computes no others") {
   const Tensor logits = given({512, 32'000});
   CHECK(plan_of({logits.log_softmax(1).gather(1, given({512, 1}, DType::Int64)).mean()}).workspace_bytes < 10'000);

@@ -4,6 +4,7 @@
 
 #include "body_builder.h"
 #include "fusion/reuse.h"
+#include "schedule/merge_axes.h"
 
 namespace weft::engine {
 namespace {
@@ -11,31 +12,46 @@ namespace {
 // The order of the result is the natural one, so another has to be clearly better.
 constexpr double kGainWorthReordering = 1.6;
 
-constexpr double kCostOfRow = 2;
+constexpr double kCostOfRow = 4;
 constexpr double kCostOfFoldingLanes = 14;
 
-double cost_with_last(const Instruction& instruction, const Body& body, std::size_t last) {
-  if (instruction.carries_state()) return body.sweep == last ? 3 : 1;
-  if (instruction.opcode == Opcode::Compute)
-    return 0.5 * static_cast<double>(cost_of(instruction.op, instruction.dtype));
-  if (!instruction.accesses_memory()) return 0;
-  const std::int64_t stride = body.streams[instruction.stream].strides[last];
+double cost_of_access(const Instruction& access, const Body& body, std::size_t last, const Target& target) {
+  const auto& strides = body.streams[access.stream].strides;
+  const std::int64_t stride = strides[last];
   if (stride == 0 || stride == 1) return 1;
-  if (stride >= -1 && stride <= kShortAxis && !instruction.writes())
-    return static_cast<double>(std::max<std::int64_t>(stride, 3));
-  return instruction.writes() ? 16 : 10;
+  if (access.writes()) return 16;
+  if (stride >= -1 && stride <= kShortAxis) return static_cast<double>(std::max<std::int64_t>(stride, 3));
+  const bool comes_in_blocks = !target.has_thread_blocks && last > 0 && strides[last - 1] == 1;
+  return comes_in_blocks ? 7 : 10;
+}
+
+double cost_of_vector(const Part& part, std::size_t last, const Target& target) {
+  double cost = 0;
+  for (const Instruction& instruction : part.body.instructions) {
+    if (instruction.carries_state()) cost += part.body.sweep == last ? 3 : 1;
+    if (instruction.opcode == Opcode::Compute)
+      cost += 0.5 * static_cast<double>(cost_of(instruction.op, instruction.dtype));
+    if (!instruction.accesses_memory()) continue;
+    // Cells leave a piece's loads out of the others' loops.
+    const auto share =
+        static_cast<double>(volume(part.accesses[instruction.stream].box)) / static_cast<double>(volume(part.box()));
+    cost += share * cost_of_access(instruction, part.body, last, target);
+  }
+  return cost;
 }
 
 double cost_with_last(const Stage& stage, std::size_t last, const Target& target) {
+  std::size_t first = last;
+  while (last + 1 == stage.axes.size() && first > 0 && can_merge(stage.parts, first - 1, stage.axes[first].extent))
+    --first;
   double total = 0;
   for (const Part& part : stage.parts) {
-    double per_vector = 0;
-    for (const Instruction& instruction : part.body.instructions)
-      per_vector += cost_with_last(instruction, part.body, last);
-    const std::int64_t length = part.axes[last].indices.size();
+    std::int64_t length = 1;
+    for (std::size_t axis = first; axis <= last; ++axis) length *= part.axes[axis].indices.size();
     const double per_row = part.body.axes[last] == AxisKind::Reduced ? kCostOfFoldingLanes : kCostOfRow;
     const std::int64_t rows = volume(part.box()) / length;
-    total += static_cast<double>(rows) * (per_row + per_vector * static_cast<double>(ceil_div(length, target.lanes)));
+    const std::int64_t vectors = ceil_div(length, target.lanes);
+    total += static_cast<double>(rows) * (per_row + cost_of_vector(part, last, target) * static_cast<double>(vectors));
   }
   return total;
 }

@@ -13,8 +13,9 @@ using engine::Opcode;
 using Instruction = engine::BasicInstruction<engine::Parameter>;
 
 constexpr std::int64_t kLineBytes = 64;
-/// A kernel that writes less leaves its results in the last-level cache, where their readers want them.
+/// A kernel that writes or moves less leaves its results in the last-level cache, where their readers want them.
 constexpr std::int64_t kMinUncachedBytes = 12 << 20;
+constexpr std::int64_t kMinUncachedTraffic = 30 << 20;
 /// In shorter rows, the lines that two rows share cost more than the others save.
 constexpr std::int64_t kMinUnalignedRowBytes = 1024;
 /// A kernel that moves less finds its inputs in cache.
@@ -114,6 +115,7 @@ class CellTuner {
   }
 
   [[nodiscard]] bool bypasses_cache(std::size_t stream) const {
+    if (kernel_.bytes_read + kernel_.bytes_written < kMinUncachedTraffic) return false;
     if (kernel_.bytes_written < kMinUncachedBytes || !cell_.pointers[stream].is_final) return false;
     return std::ranges::all_of(code_.instructions, [&](const Instruction& instruction) {
       return !instruction.writes() || instruction.stream != stream || fills_lines(instruction);
