@@ -45,13 +45,18 @@ def median_ms(call):
     return statistics.median(times) * 1e3
 
 
+def save_case(folder, function, inputs):
+    """Returns the graph, and the arguments that hand it to `weft`."""
+    graph, named = record(function, inputs)
+    Path(folder, "graph.json").write_text(json.dumps(graph))
+    save_file(named, f"{folder}/in.safetensors")
+    return graph, [f"{folder}/graph.json", "-i", f"{folder}/in.safetensors"]
+
+
 def time_weft(function, inputs):
     """Returns what `weft bench` prints, the size of the graph and the bytes of its inputs and outputs."""
-    graph, named = record(function, inputs)
     with tempfile.TemporaryDirectory() as folder:
-        Path(folder, "graph.json").write_text(json.dumps(graph))
-        save_file(named, f"{folder}/in.safetensors")
-        case = [f"{folder}/graph.json", "-i", f"{folder}/in.safetensors"]
+        graph, case = save_case(folder, function, inputs)
         run_ours("weft", "run", *case, "-o", f"{folder}/out.safetensors")
         saved = load_file(f"{folder}/out.safetensors")
         outputs = [saved[name] for name in graph["outputs"]]
@@ -99,13 +104,23 @@ def once_ms(call):
     return (time.perf_counter() - start) * 1e3
 
 
+def first_run_ms(function, inputs):
+    """A whole process, from its files to its results, with no kernel cached."""
+    with tempfile.TemporaryDirectory() as folder:
+        case = save_case(folder, function, inputs)[1]
+        return once_ms(lambda: run_ours("weft", "run", *case, "-o", f"{folder}/out", WEFT_CACHE_DIR=f"{folder}/cache"))
+
+
 def latencies():
     """In microseconds. latency.cpp does the same work in Weft."""
     with tempfile.TemporaryDirectory() as empty:
         ours = json.loads(run_ours("weft_latency", WEFT_CACHE_DIR=empty))
     small = time_peers(headline.anova, [torch.randn(4, 10, 16)], True)
-    fresh = jnp.ones((8191, 39, 64))
-    cold = {"JAX": once_ms(lambda: jax.jit(IN_JAX["anova"]).lower(fresh).compile())}
+    ours["cold compile"] = statistics.median(
+        float(run_ours("weft_latency", "cold", WEFT_CACHE_DIR=os.devnull)) for _ in range(5))
+    new_shapes = [jnp.ones((8191 - k, 39, 64)) for k in range(5)]
+    cold = {"JAX": statistics.median(
+        once_ms(lambda x=x: jax.jit(IN_JAX["anova"]).lower(x).compile()) for x in new_shapes)}
     row = torch.randn(8, 1, 128)
 
     def append():
@@ -113,6 +128,9 @@ def latencies():
         for _ in range(2048):
             cache = torch.cat([cache, row], 1)
 
+    for function, inputs in ports.workloads():
+        if function.__name__ in ("gae", "selective_scan"):
+            ours[f"first run of {function.__name__}, compiling included"] = 1e3 * first_run_ms(function, inputs)
     peers = {"cold compile": cold, "small, as a plan": small, "small, built anew": small,
              "2,048 appends": {"eager": median_ms(append)}}
     results = [report.Result(name, ours.pop(name), {peer: 1e3 * ms for peer, ms in times.items()})

@@ -50,6 +50,11 @@ double appends(int count) {
   });
 }
 
+double large_chain(std::int64_t rows) {
+  const Tensor x = sample({rows, 256});
+  return median_microseconds(9, [&] { (x * x + 1).cumsum(1).diff({.dim = 1}).eval(); });
+}
+
 double wide_cat() {
   std::vector<Tensor> pieces(10'000);
   for (Tensor& piece : pieces) piece = weft::tensor(std::vector<double>(100));
@@ -58,11 +63,17 @@ double wide_cat() {
 
 }  // namespace
 
-int main() {
-  fmt::print(R"({{"cold compile": {})", microseconds([] { anova_plan({8192, 39, 64}); }));
-  fmt::print(R"(, "small, as a plan": {})", small_plan());
+/// With an argument it only times the first compile of a process.
+int main(int count, char** /*arguments*/) {
+  if (count > 1) {
+    fmt::print("{}\n", microseconds([] { anova_plan({8192, 39, 64}); }));
+    return 0;
+  }
+  fmt::print(R"({{"small, as a plan": {})", small_plan());
   const Tensor x = sample({4, 10, 16});
   fmt::print(R"(, "small, built anew": {})", median_microseconds(10'001, [&] { anova(x).eval(); }));
   fmt::print(R"(, "2,048 appends": {}, "20,480 appends": {})", appends(2048), appends(20'480));
+  fmt::print(R"(, "a chain over 128 MiB": {})", large_chain(1 << 17));
+  fmt::print(R"(, "a chain over 1,280 MiB": {})", large_chain(10 << 17));
   fmt::print(", \"a cat of 10,000 pieces, compiling included\": {}}}\n", wide_cat());
 }

@@ -32,10 +32,11 @@ def _cases():
     yield "var all", torch.var, [(N,)]
     yield "argmax all", torch.argmax, [(N,)]
     yield "softmax one row", lambda x: x.softmax(0), [(N,)]
-    for width in (2, 3, 4, 7):
+    for width in (2, 3, 4, 7, 9):
         shape = (N // 4, width)
         yield f"cumsum down [n, {width}]", lambda x: x.cumsum(0), [shape]
         yield f"cumsum across [n, {width}]", lambda x: x.cumsum(1), [shape]
+        yield f"diff down [n, {width}]", lambda x: x.diff(dim=0), [shape]
         yield f"sum down [n, {width}]", lambda x: x.sum(0), [shape]
         yield f"normalise [n, {width}]", lambda x: x / x.norm(dim=1, keepdim=True), [shape]
         yield f"cat across [n, {width}]", lambda x: torch.cat([x, x[:, :1]], 1), [shape]
@@ -68,7 +69,7 @@ def _cases():
     yield "pick from log_softmax", lambda x, r: x.log_softmax(1).gather(1, r.abs().long()), [(512, 8192), (512, 1)]
     yield "scatter_add rows", _add_rows, [(N // 64, 64), (N // 64, 1)]
     yield "four stencil steps", _diffuse, [square]
-    for rows in (16, 256, 4096, 131072, 1310720):
+    for rows in (16, 256, 4096, 65536):
         yield f"chain [{rows}, 256]", lambda x: (x * x + 1).cumsum(1).diff(dim=1), [(rows, 256)]
         yield f"add [{rows}, 256]", lambda x: x + 1, [(rows, 256)]
 

@@ -58,10 +58,9 @@ Value* Instructions::evaluate(ValueId id, const Point& at, Value* address) {
       under_guard(instruction, at, [&](Value* mask) { store(id, at, address, mask); });
       return nullptr;
     case Opcode::Reduce:
-      under_guard(instruction, at, [&](Value* mask) { accumulate(id, at, address, mask); });
-      return nullptr;
+      break;
   }
-  throw_internal_error("unknown opcode");
+  throw_internal_error("not an instruction for one point");
 }
 
 Value* Instructions::index(const Instruction& instruction, const Point& at) {
@@ -151,17 +150,20 @@ void Instructions::begin_reduction(ValueId id) {
   accumulators_[id] = b.variable(b.widen(Fold(b, code_.instructions[id]).initial_state()[0]));
 }
 
-void Instructions::accumulate(ValueId id, const Point& at, Value* address, Value* mask) {
+void Instructions::accumulate(ValueId id, ArrayRef<Point> terms, Value* address) {
   const Instruction& instruction = code_.instructions[id];
   const Fold fold(b, instruction);
-  const Values operands = operands_of(instruction, at.vectors);
-  if (const auto found = accumulators_.find(id); found != accumulators_.end()) {
-    // In this order, the test for NaN does not wait for the accumulator.
-    return b.set(found->second, fold.step(fold.neutralize(operands, mask), b.get(found->second))[0]);
-  }
-  Value* earlier = b.widen(b.from_stored(cpu::load(b, access(instruction, address, mask)), instruction.dtype));
-  earlier = b.CreateSelect(b.widen(at.is_first), b.widen(fold.initial_state()[0]), earlier);
-  write(instruction, address, mask, fold.step(earlier, operands));
+  under_guard(instruction, terms[0], [&](Value* mask) {
+    if (const auto found = accumulators_.find(id); found != accumulators_.end()) {
+      const Values operands = operands_of(instruction, terms[0].vectors);
+      // In this order, the test for NaN does not wait for the accumulator.
+      return b.set(found->second, fold.step(fold.neutralize(operands, mask), b.get(found->second))[0]);
+    }
+    Value* total = b.widen(b.from_stored(cpu::load(b, access(instruction, address, mask)), instruction.dtype));
+    total = b.CreateSelect(b.widen(terms[0].is_first), b.widen(fold.initial_state()[0]), total);
+    for (const Point& at : terms) total = fold.step(total, operands_of(instruction, at.vectors))[0];
+    write(instruction, address, mask, {total});
+  });
 }
 
 void Instructions::finish_reduction(ValueId id, const Point& at, Value* address) {

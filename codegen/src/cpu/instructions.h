@@ -29,11 +29,14 @@ class Instructions {
   Instructions(Builder& builder, const Source& source, FrameReader& frame, States& states)
       : b(builder), source_(source), code_(*source.code), frame_(frame), states_(states) {}
 
-  /// `address` is that of the point's first lane, if the instruction accesses memory, and in its panel if it has one.
+  /// Any but a Reduce. `address` is that of the point's first lane, if the instruction accesses memory, and in its
+  /// panel if it has one.
   void emit(engine::ValueId id, Point& at, Value* address);
 
   /// Between these two, a Reduce keeps its value in a register.
   void begin_reduction(engine::ValueId id);
+  /// Emits a Reduce. Several terms differ only along a reduced axis that lies around a parallel one.
+  void accumulate(engine::ValueId id, ArrayRef<Point> terms, Value* address);
   void finish_reduction(engine::ValueId id, const Point& at, Value* address);
 
   [[nodiscard]] bool is_uncached(const Instruction& instruction) const;
@@ -50,7 +53,6 @@ class Instructions {
   Value* load(engine::ValueId id, const Point& at, Value* address);
   Value* compute(const Instruction& instruction, const Point& at);
   void store(engine::ValueId id, const Point& at, Value* address, Value* mask);
-  void accumulate(engine::ValueId id, const Point& at, Value* address, Value* mask);
 
   void under_guard(const Instruction& instruction, const Point& at, function_ref<void(Value*)> body);
   Access access(const Instruction& instruction, Value* address, Value* mask);

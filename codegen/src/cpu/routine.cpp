@@ -147,7 +147,6 @@ class Loops {
       std::vector<Row> rows;
       for (std::int64_t k = 0; k < source_.joint_rows; ++k) {
         auto [at, inner] = enter(b.CreateNSWAdd(first, b.int64(k)));
-        if (k > 0) at.is_first = b.getFalse();
         for (const ValueId id : ids()) {
           if (depths_[id] == last_) instructions_.emit(id, at, address_of(id, inner));
         }
@@ -206,21 +205,28 @@ class Loops {
   }
 
   void emit_vectors(ArrayRef<Row> rows, Value* index, std::int64_t count, Value* mask) {
-    std::vector<std::pair<const Row*, Point>> points;
     for (const Row& row : rows) {
       for (const std::size_t stream : source_.prefetched_streams) prefetch(row, stream, index, count);
-      for (std::int64_t k = 0; k < count; ++k) {
-        Point& at = points.emplace_back(&row, row.at).second;
+    }
+    // For each vector, its point in each row.
+    std::vector<std::vector<Point>> columns(static_cast<std::size_t>(count));
+    for (std::int64_t k = 0; k < count; ++k) {
+      for (const Row& row : rows) {
+        Point& at = columns[static_cast<std::size_t>(k)].emplace_back(row.at);
         at.indices.push_back(b.CreateNSWAdd(index, b.int64(k * b.lanes)));
         at.mask = mask;
       }
     }
     for (const ValueId id : ids()) {
       if (depths_[id] <= last_) continue;
-      // Joint rows name one address for their result, so that LLVM passes it on in a register.
-      const bool is_result = code_.instructions[id].writes();
-      for (auto& [row, at] : points) {
-        instructions_.emit(id, at, address_in_row(is_result ? rows[0] : *row, id, at.indices.back()));
+      for (std::vector<Point>& column : columns) {
+        Value* position = column[0].indices.back();
+        if (code_.instructions[id].opcode == Opcode::Reduce) {
+          instructions_.accumulate(id, column, address_in_row(rows[0], id, position));
+          continue;
+        }
+        for (std::size_t k = 0; k < rows.size(); ++k)
+          instructions_.emit(id, column[k], address_in_row(rows[k], id, position));
       }
     }
   }
