@@ -147,7 +147,7 @@ def main():
     if unknown := set(options.suites) - {*SUITES, "latency"}:
         parser.error(f"there is no suite {unknown.pop()}")
 
-    bandwidth = copy_bytes_per_ms()
+    bandwidth = max(copy_bytes_per_ms() for _ in range(5))
     text = f"Copy bandwidth: {bandwidth / 1e6:.1f} GB/s. PyTorch {torch.__version__}, JAX {jax.__version__}.\n"
     charted = []
     for suite in options.suites or [*SUITES, "latency"]:
