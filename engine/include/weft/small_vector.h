@@ -84,7 +84,7 @@ class SmallVector {
     if (count > capacity_) grow(count);
   }
   void resize(std::size_t count, const T& value = T()) {
-    const T copy = value;  // It may be an element.
+    const T copy = value;  // NOLINT(performance-unnecessary-copy-initialization): it may be an element.
     while (size_ > count) pop_back();
     reserve(count);
     std::uninitialized_fill(end(), data_ + count, copy);

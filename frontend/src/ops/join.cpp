@@ -65,7 +65,7 @@ Tensor joined(const std::vector<Tensor>& tensors, std::int64_t dim, DType dtype)
   }
   NodePtr node = engine::concatenate(pieces, axis);
   Strides strides = joined_strides({node->shape.begin(), node->shape.begin() + tensors[model].dim()}, tensors);
-  return make_tensor(std::move(node), dtype, tensors[0].device(), std::move(strides));
+  return make_tensor(std::move(node), dtype, tensors[0].device(), strides);
 }
 
 /// Returns the paddings, one for each dim.

@@ -14,8 +14,8 @@ using namespace frontend;
 
 namespace {
 
-Tensor result_like(const Tensor& x, NodePtr node, Strides strides = {}) {
-  return make_tensor(std::move(node), x.dtype(), x.device(), std::move(strides));
+Tensor result_like(const Tensor& x, NodePtr node, const Strides& strides = {}) {
+  return make_tensor(std::move(node), x.dtype(), x.device(), strides);
 }
 
 /// What pad adds to the two ends of an axis. A negative amount crops.
