@@ -180,9 +180,18 @@ class SmallVector {
     if (!is_inline()) std::allocator<T>().deallocate(data_, capacity_);
   }
 
+  /// A copy of a fixed length needs no call. It takes the unused bytes too, which GCC would warn users of.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#ifndef __clang__
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#endif
+  void copy_storage(const SmallVector& other) noexcept { std::memcpy(storage_, other.storage_, sizeof storage_); }
+#pragma GCC diagnostic pop
+
   void copy_from(const SmallVector& other) {
     if (!std::is_trivially_copyable_v<T> || !other.is_inline()) return append(other.begin(), other.end());
-    std::memcpy(storage_, other.storage_, sizeof storage_);
+    copy_storage(other);
     size_ = other.size_;
   }
 
@@ -192,7 +201,7 @@ class SmallVector {
     size_ = other.size_;
     capacity_ = other.capacity_;
     if constexpr (std::is_trivially_copyable_v<T>) {
-      std::memcpy(storage_, other.storage_, sizeof storage_);
+      copy_storage(other);
     } else if (is_inline()) {
       std::uninitialized_move(other.begin(), other.end(), data_);
       std::destroy(other.begin(), other.end());
