@@ -1,6 +1,9 @@
 #pragma once
 
+#include <weft/int.h>
+
 #include <algorithm>
+#include <concepts>
 #include <cstring>
 #include <iterator>
 #include <memory>
@@ -22,7 +25,9 @@ class SmallVector {
 
   // Not `= default`, with which `{}` would zero the storage.
   SmallVector() noexcept {}
-  explicit SmallVector(std::size_t count, const T& value = T()) : SmallVector() {
+  // With a std::size_t, Clang would take `Shape({2})` for two zeros.
+  explicit SmallVector(Int length, const T& value = T()) : SmallVector() {
+    const auto count = static_cast<std::size_t>(length);
     // A fill of a fixed length needs no call.
     std::is_trivially_copyable_v<T>&& count <= N ? resize(N, value) : resize(count, value);
     size_ = count;
@@ -31,7 +36,12 @@ class SmallVector {
   SmallVector(const Iterator& first, const Iterator& last) : SmallVector() {
     append(first, last);
   }
-  SmallVector(std::initializer_list<T> items) : SmallVector(items.begin(), items.end()) {}
+  /// Sizes in braces may be of any integer type, and of no other.
+  SmallVector(std::initializer_list<std::conditional_t<std::same_as<T, std::int64_t>, Int, T>> items)
+      : SmallVector(items.begin(), items.end()) {}
+  /// For a list that has a name. Braces cannot choose a template.
+  template <std::same_as<std::initializer_list<T>> List>
+  SmallVector(List items) : SmallVector(items.begin(), items.end()) {}
   SmallVector(const std::vector<T>& items)
     requires std::integral<T>
       : SmallVector(items.begin(), items.end()) {}
