@@ -54,7 +54,8 @@ void save_and_load() {
 
   weft::record(layer, {{DType::Float32, {1, 100}}}, {.input_names = {"x"}}).save("layer.json");
   const weft::NamedTensors weights = weft::load_safetensors("layer.weights.safetensors");
-  const weft::Plan plan(weft::GraphFile::load("layer.json"), weights, {});
+  const weft::GraphFile graph = weft::GraphFile::load("layer.json").bind({"x"}, {"output0"});
+  const weft::Plan plan(graph, weights, {});
 
   std::vector<std::byte> workspace(plan.workspace_bytes());
   const Floats x(100, 2);

@@ -1,6 +1,7 @@
 #include "commands.h"
 
 #include <fmt/format.h>
+#include <frontend/binding.h>
 #include <frontend/interpreter.h>
 #include <frontend/tensor_access.h>
 #include <frontend/tensor_files.h>
@@ -18,7 +19,7 @@
 namespace weft::cli {
 namespace {
 
-using frontend::Program;
+using frontend::GraphProgram;
 
 /// A graph file with its inputs on a device.
 struct Job {
@@ -26,21 +27,66 @@ struct Job {
       : path(options.graph),
         device(device),
         graph(GraphFile::load(path)),
-        inputs(read_tensor_arguments(options.inputs, graph.input_names(), "input", device)) {}
+        inputs(read_tensor_arguments(options.inputs, graph.input_names(), "input", device)),
+        weights(read_tensor_arguments(options.weights, graph.input_names(), "input", device)),
+        weight_names(frontend::names_of(weights)) {
+    std::erase_if(weights, [&](const auto& weight) { return inputs.contains(weight.first); });
+    inputs.insert(weights.begin(), weights.end());
+  }
 
-  [[nodiscard]] std::vector<Tensor> build() const { return frontend::build_outputs(graph.program(), inputs, device); }
+  /// With `with_state`, the weights that the graph writes to are results too, so that they can be fed back.
+  [[nodiscard]] NamedTensors build(bool with_state = false) const {
+    frontend::BuiltGraph built =
+        frontend::build_graph(graph.program(), inputs, device, with_state ? weight_names : std::vector<std::string>());
+    built.outputs.merge(built.written);
+    return std::move(built.outputs);
+  }
 
-  [[nodiscard]] Run run() const {
+  [[nodiscard]] std::pair<NamedTensors, Counts> run(bool with_state = false) const {
+    std::vector<std::string> names;
+    const auto build_list = [&] {
+      const NamedTensors results = build(with_state);
+      names = frontend::names_of(results);
+      return frontend::tensors_of(results);
+    };
     const auto evaluate = [&](const std::vector<Tensor>& outputs) {
       frontend::evaluate_outputs(outputs, graph.program(), inputs);
     };
-    return frontend::in_context(path, [&] { return counted_run([&] { return build(); }, evaluate); });
+    const CountedRun counted = frontend::in_context(path, [&] { return counted_run(build_list, evaluate); });
+    NamedTensors results;
+    for (std::size_t i = 0; i < names.size(); ++i) results.emplace(names[i], counted.outputs[i]);
+    return {std::move(results), counted.counts};
+  }
+
+  /// In the order of the plan's inputs.
+  [[nodiscard]] std::vector<Tensor> varying_inputs() const {
+    std::vector<Tensor> tensors;
+    for (const std::string& name : graph.input_names()) {
+      if (!weights.contains(name)) tensors.push_back(inputs.at(name));
+    }
+    return tensors;
+  }
+
+  /// A plan that has done the work on the weights. There is none without weights, nor if a shape or a number depends
+  /// on the other inputs' values. Whatever else is wrong, a run without a plan reports.
+  [[nodiscard]] std::optional<Plan> plan() const {
+    if (weights.empty() || inputs.size() < graph.program().inputs.size()) return std::nullopt;
+    try {
+      return Plan(graph.bind(graph.input_names(), graph.output_names()), weights, frontend::specs_of(varying_inputs()),
+                  {.device = device});
+    } catch (const Error&) {
+      return std::nullopt;
+    }
   }
 
   std::string path;
   Device device;
   GraphFile graph;
+  /// With the weights.
   NamedTensors inputs;
+  /// Without those that an -i replaces, unlike `weight_names`.
+  NamedTensors weights;
+  std::vector<std::string> weight_names;
 };
 
 void stage_directory(frontend::StagedFiles& files, const std::string& directory, const NamedTensors& outputs) {
@@ -80,41 +126,47 @@ NamedTensors read_expected(const Options& options, const GraphFile& graph) {
 
 void check_outputs(const NamedTensors& outputs, const NamedTensors& expected, std::optional<double> tolerance) {
   std::vector<std::string> faults;
-  for (const auto& [name, tensor] : outputs) {
-    if (const auto fault = difference(tensor, expected.at(name), tolerance)) {
+  for (const auto& [name, tensor] : expected) {
+    if (const auto fault = difference(outputs.at(name), tensor, tolerance)) {
       faults.push_back(fmt::format("output '{}': {}", name, *fault));
     }
   }
   if (!faults.empty()) fail("{}", fmt::join(faults, "\n      "));
-  std::cout << (outputs.size() == 1 ? "the output is" : fmt::format("all {} outputs are", outputs.size()))
+  std::cout << (expected.size() == 1 ? "the output is" : fmt::format("all {} outputs are", expected.size()))
             << " as expected\n";
 }
 
 /// Stands in for the inputs that were not given. Those that were given bind the named sizes.
-void add_placeholders(const Program& program, NamedTensors& inputs, Device device) {
-  std::map<std::string, std::int64_t> sizes;
-  for (const Program::Input& input : program.inputs) {
-    const auto given = inputs.find(input.name);
-    if (given == inputs.end() || given->second.shape().size() != input.shape.size()) continue;
-    for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
-      if (const auto* name = std::get_if<std::string>(&input.shape[axis])) sizes[*name] = given->second.shape()[axis];
-    }
-  }
-  for (const Program::Input& input : program.inputs) {
+void add_placeholders(const GraphProgram& program, NamedTensors& inputs, Device device) {
+  const frontend::Sizes sizes = frontend::sizes_bound_by(program, inputs);
+  for (const GraphProgram::Input& input : program.inputs) {
     if (inputs.contains(input.name)) continue;
-    Shape shape;
-    for (const Program::Input::Size& size : input.shape) {
-      const auto* name = std::get_if<std::string>(&size);
-      if (name != nullptr && !sizes.contains(*name)) {
-        fail("the size '{0}' of input '{1}' is unbound, and a plan needs sizes; pass -i {1}=FILE.npy", *name,
-             input.name);
-      }
-      shape.push_back(name != nullptr ? sizes.at(*name) : std::get<std::int64_t>(size));
-    }
+    const Shape shape = frontend::declared_spec(input, sizes).shape;
     const engine::NodePtr node =
         runtime::placeholder(frontend::storage_dtype(input.dtype), frontend::storage_shape(shape, input.dtype));
     inputs.emplace(input.name, frontend::make_tensor(node, input.dtype, device));
   }
+}
+
+struct Benchmark {
+  Counts counts;
+  double median_ms = 0;
+};
+
+Benchmark benchmark(const Job& job) {
+  const Meter meter;
+  if (const std::optional<Plan> plan = job.plan()) {
+    try {
+      const std::function<void()> run = planned_run(*plan, job.varying_inputs());
+      const Counts counts = meter.counts_of_plan(*plan, run);
+      return {counts, median_milliseconds(run)};
+    } catch (const engine::FaultError&) {
+      std::ignore = job.run();  // It names the node that is to blame.
+      throw;
+    }
+  }
+  const Counts counts = job.run().second;
+  return {counts, median_milliseconds([&] { return frontend::tensors_of(job.build()); }, job.device)};
 }
 
 }  // namespace
@@ -122,8 +174,7 @@ void add_placeholders(const Program& program, NamedTensors& inputs, Device devic
 void run(const Options& options) {
   const Job job(options, Device::named(options.device));
   const NamedTensors expected = read_expected(options, job.graph);
-  const Run result = job.run();
-  const NamedTensors outputs = frontend::name_outputs(job.graph.program(), result.outputs);
+  const auto [outputs, counts] = job.run(!options.output.empty() && !options.output.ends_with(".npy"));
 
   if (!options.expected.empty()) {
     check_outputs(outputs, expected, options.tolerance);
@@ -133,40 +184,39 @@ void run(const Options& options) {
   std::cout.flush();
   frontend::StagedFiles files;
   if (!options.output.empty()) stage_outputs(files, options.output, outputs);
-  if (!options.stats.empty()) files.add(options.stats, {frontend::to_text(result.stats_json()), "\n"});
+  if (!options.stats.empty()) files.add(options.stats, {frontend::to_text(counts.json()), "\n"});
   files.commit();
 }
 
 void bench(const Options& options) {
-  const Job job(options, Device::named(options.device));
-  Run first = job.run();
-  first.outputs.clear();
-  const double median = median_milliseconds([&] { return job.build(); }, job.device);
+  const auto [counts, median] = benchmark(Job(options, Device::named(options.device)));
   if (options.json) {
-    frontend::JsonObject report = first.stats_json();
+    frontend::JsonObject report = counts.json();
     report.emplace_back("median_ms", median);
     std::cout << frontend::to_text(std::move(report)) << '\n';
     return;
   }
   std::cout << fmt::format("median     {:.4g} ms\nkernels    {}\ncompiled   {} in {:.1f} ms\nworkspace  {} bytes\n",
-                           median, first.stats.kernels, first.stats.compiled, first.stats.compile_ms,
-                           first.workspace_bytes);
+                           median, counts.stats.kernels, counts.stats.compiled, counts.stats.compile_ms,
+                           counts.workspace_bytes);
 }
 
 void explain(const Options& options) {
   const Device device = Device::named(options.device);
   // A graph is the same on every device, so it is built where no GPU is needed.
   Job job(options, device.is_cuda() ? Device::cpu() : device);
+  frontend::in_context(job.path, [&] { add_placeholders(job.graph.program(), job.inputs, job.device); });
+  if (const std::optional<Plan> plan = job.plan()) {
+    std::cout << weft::explain(*plan, options.emit, device);
+    return;
+  }
   const std::int64_t kernels_before = stats().kernels;
-  const std::vector<Tensor> outputs = frontend::in_context(job.path, [&] {
-    add_placeholders(job.graph.program(), job.inputs, job.device);
-    return job.build();
-  });
+  const NamedTensors outputs = frontend::in_context(job.path, [&] { return job.build(); });
   if (const std::int64_t earlier = stats().kernels - kernels_before; earlier > 0) {
     std::cerr << fmt::format("weft: some shapes or numbers depend on data; {} kernels that find them are not shown\n",
                              earlier);
   }
-  std::cout << weft::explain(outputs, options.emit, device);
+  std::cout << weft::explain(frontend::tensors_of(outputs), options.emit, device);
 }
 
 }  // namespace weft::cli

@@ -19,6 +19,7 @@ class UsageError : public std::runtime_error {
 struct Options {
   std::string graph;
   std::vector<std::string> inputs;
+  std::vector<std::string> weights;
   std::string device = "cpu";
   std::string output;
   std::string stats;

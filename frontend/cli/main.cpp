@@ -22,6 +22,11 @@ CLI::App& add_graph_command(CLI::App& app, const char* name, const char* summary
   command.add_option("-i,--input", options.inputs, "NAME=FILE.npy or FILE.safetensors; may be repeated")
       ->allow_extra_args(false)
       ->type_name("INPUT");
+  command
+      .add_option("-w,--weights", options.weights,
+                  "Inputs that stay the same from run to run; an -i of the same name wins")
+      ->allow_extra_args(false)
+      ->type_name("INPUT");
   add_device(command, options);
   return command;
 }

@@ -32,6 +32,19 @@ runtime::Capture capture(const std::vector<Tensor>& tensors) {
   return runtime::capture(roots);
 }
 
+Stats stats_since(const Stats& before) {
+  const Stats now = stats();
+  return {now.kernels - before.kernels, now.compiled - before.compiled, now.compile_ms - before.compile_ms};
+}
+
+/// The memory of one run.
+struct Allocations {
+  void* add(std::int64_t bytes) { return bytes > 0 ? blocks.emplace_back(backend.allocate(bytes)).get() : nullptr; }
+
+  runtime::Backend& backend;
+  std::vector<std::shared_ptr<void>> blocks = {};
+};
+
 /// A run of a graph that is planned and compiled once.
 std::function<void()> compiled_run(runtime::Capture captured, runtime::Backend& backend) {
   std::shared_ptr<const runtime::Executable> executable = backend.compile(captured.graph);
@@ -39,16 +52,13 @@ std::function<void()> compiled_run(runtime::Capture captured, runtime::Backend& 
   inputs.reserve(captured.inputs.size());
   for (const std::shared_ptr<void>& memory : captured.inputs) inputs.push_back(memory.get());
   return [&backend, captured = std::move(captured), executable = std::move(executable), inputs = std::move(inputs)] {
-    std::vector<std::shared_ptr<void>> buffers;
-    const auto allocate = [&](std::int64_t bytes) {
-      return bytes > 0 ? buffers.emplace_back(backend.allocate(bytes)).get() : nullptr;
-    };
+    Allocations allocations{backend};
     std::vector<void*> outputs;
     outputs.reserve(captured.graph.outputs.size());
     for (const engine::Output& output : captured.graph.outputs) {
-      outputs.push_back(allocate(element_count(output.node->shape) * size_of(output.node->dtype)));
+      outputs.push_back(allocations.add(element_count(output.node->shape) * size_of(output.node->dtype)));
     }
-    executable->run({inputs, outputs, allocate(executable->workspace_bytes())});
+    executable->run({inputs, outputs, allocations.add(executable->workspace_bytes())});
     backend.synchronize();
   };
 }
@@ -68,14 +78,14 @@ std::function<void()> whole_run(const Builder& build, Device device) {
 
 }  // namespace
 
-frontend::JsonObject Run::stats_json() const {
+frontend::JsonObject Counts::json() const {
   return {{"kernels", stats.kernels},
           {"compiled", stats.compiled},
           {"compile_ms", stats.compile_ms},
           {"workspace_bytes", workspace_bytes}};
 }
 
-Run counted_run(const Builder& build, const std::function<void(const std::vector<Tensor>&)>& evaluate) {
+CountedRun counted_run(const Builder& build, const std::function<void(const std::vector<Tensor>&)>& evaluate) {
   const Stats before = stats();
   runtime::take_memory_peak();
   const std::int64_t with_inputs = runtime::memory_in_use();
@@ -86,16 +96,49 @@ Run counted_run(const Builder& build, const std::function<void(const std::vector
   const std::int64_t with_outputs = runtime::memory_in_use();
   const std::int64_t workspace =
       std::max(peak_while_building - with_inputs, runtime::take_memory_peak() - with_outputs);
-  const Stats after = stats();
-  return {std::move(outputs),
-          {after.kernels - before.kernels, after.compiled - before.compiled, after.compile_ms - before.compile_ms},
-          workspace};
+  return {std::move(outputs), {stats_since(before), workspace}};
+}
+
+Meter::Meter() : stats_(stats()), memory_(runtime::memory_in_use()) {}
+
+Counts Meter::counts_of_plan(const Plan& plan, const std::function<void()>& run) const {
+  const std::int64_t kernels_before = stats().kernels;
+  run();
+  Counts counts{stats_since(stats_), runtime::memory_in_use() - memory_};
+  counts.stats.kernels = stats().kernels - kernels_before;
+  counts.workspace_bytes += static_cast<std::int64_t>(plan.workspace_bytes());
+  return counts;
+}
+
+std::function<void()> planned_run(const Plan& plan, const std::vector<Tensor>& inputs) {
+  const Device device = plan.device();
+  std::vector<std::shared_ptr<void>> memory;
+  std::vector<ConstBuffer> buffers;
+  for (const Tensor& input : inputs) {
+    memory.push_back(input.numel() > 0 ? runtime::row_major_memory(frontend::node_of(input), device) : nullptr);
+    buffers.emplace_back(memory.back().get(), input.dtype(), input.shape(), Strides{}, device);
+  }
+  return [plan, device, memory = std::move(memory), buffers = std::move(buffers)] {
+    Allocations allocations{runtime::backend_of(device)};
+    std::vector<Buffer> outputs;
+    outputs.reserve(plan.outputs().size());
+    for (const TensorSpec& spec : plan.outputs()) {
+      outputs.emplace_back(allocations.add(element_count(spec.shape) * size_of(spec.dtype)), spec.dtype, spec.shape,
+                           Strides{}, device);
+    }
+    const std::size_t bytes = plan.workspace_bytes();
+    plan.run(buffers, outputs, {allocations.add(static_cast<std::int64_t>(bytes)), bytes});
+    synchronize(device);
+  };
 }
 
 double median_milliseconds(const Builder& build, Device device) {
+  return median_milliseconds(whole_run(build, device));
+}
+
+double median_milliseconds(const std::function<void()>& run) {
   using Clock = std::chrono::steady_clock;
   using Milliseconds = std::chrono::duration<double, std::milli>;
-  const std::function<void()> run = whole_run(build, device);
   run();
   std::vector<double> times;
   double total = 0;

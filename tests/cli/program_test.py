@@ -120,6 +120,46 @@ class Run(GraphTest):
         self.assertEqual(self.weft(arguments).stdout, shown)
 
 
+class Weights(ProgramTest):
+    def setUp(self):
+        super().setUp()
+        self.write_npy("x.npy", (2,), [1, 2])
+        self.write_safetensors("w.safetensors", w=("F32", [2], [0, 1]), total=("F32", [2], [10, 10]))
+
+    def write_graph(self, nodes, outputs):
+        inputs = {name: {"dtype": "float32", "shape": [2]} for name in ("x", "w", "total")}
+        self.write_json("g.json", {"weft": 1, "inputs": inputs, "nodes": nodes, "outputs": outputs})
+
+    def test_a_written_weight_can_be_fed_back(self):
+        nodes = [{"op": "add_", "args": ["%total", "%x"]}, {"id": "y", "op": "mul", "args": ["%total", "%w"]}]
+        for outputs in {"y": "%y"}, {"y": "%y", "total": "%total"}:
+            self.write_graph(nodes, outputs)
+            self.weft("run g.json -w w.safetensors -i x=x.npy -o out.safetensors")
+            for _ in range(2):
+                self.weft("run g.json -w w.safetensors -i x=x.npy -i out.safetensors -o out.safetensors")
+            self.assertEqual(self.read_safetensors("out.safetensors"), {"y": [0, 16], "total": [13, 16]})
+
+    def test_work_on_weights_is_no_part_of_a_run(self):
+        nodes = [{"id": "e", "op": "exp", "args": ["%w"]}, {"id": "y", "op": "mul", "args": ["%e", "%x"]}]
+        self.write_graph(nodes, {"y": "%y"})
+        for device in "cpu", "cuda":
+            self.assertIn("exp", self.weft(f"explain g.json -i w.safetensors --emit loops --device {device}").stdout)
+            self.assertNotIn("exp", self.weft(f"explain g.json -w w.safetensors --emit loops --device {device}").stdout)
+        for option, kernels in ("-i", 2), ("-w", 1):
+            report = self.weft(f"bench g.json {option} w.safetensors -i x=x.npy --device reference --json").stdout
+            self.assertEqual(json.loads(report)["kernels"], kernels)
+
+    def test_weights_serve_graphs_that_no_plan_can_hold(self):
+        self.write_graph(POSITIVES, {"y": "%y"})
+        self.assertIn("median", self.weft("bench g.json -w w.safetensors -i x=x.npy").stdout)
+        self.assertIn("'x' (float32 [2]) is missing", self.weft("bench g.json -w w.safetensors", 1).stderr)
+
+    def test_a_fault_in_a_plan_names_its_node(self):
+        index = {"id": "i", "op": "to", "args": ["%x", "int64"]}
+        self.write_graph([index, {"id": "y", "op": "gather", "args": ["%w", 0, "%i"]}], {"y": "%y"})
+        self.assertIn("nodes[1] (id 'y', op gather)", self.weft("bench g.json -w w.safetensors -i x=x.npy", 1).stderr)
+
+
 class Expect(GraphTest):
     def expect(self, values, status, more=""):
         self.write_npy("y.npy", (len(values),), values)

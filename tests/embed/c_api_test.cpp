@@ -143,7 +143,12 @@ TEST_CASE("C runs a graph file, and plans it for DLPack tensors", "[c]") {
   std::array inputs{w.get(), x.get()};
   std::array<weft_tensor*, 2> outputs{};
   fails(weft_graph_run(graph, inputs.data(), 2, WEFT_CPU, outputs.data(), 1), "2 outputs");
-  ok(weft_graph_run(graph, inputs.data(), 2, WEFT_CPU, outputs.data(), 2));
+  fails(weft_graph_run(graph, inputs.data(), 2, WEFT_CPU, outputs.data(), 2), "tells the outputs 'z' and 'a' apart");
+  const std::array output_names{"z", "a"};
+  weft_graph* bound = nullptr;
+  ok(weft_graph_bind(graph, nullptr, 0, output_names.data(), 2, &bound));
+  ok(weft_graph_run(bound, inputs.data(), 2, WEFT_CPU, outputs.data(), 2));
+  weft_graph_free(bound);
   CHECK(read_and_free(outputs[0]) == Floats{10, 200});
   CHECK(read_and_free(outputs[1]) == Floats{10, 100});
 
@@ -172,6 +177,51 @@ TEST_CASE("C runs a graph file, and plans it for DLPack tensors", "[c]") {
   CHECK(values == Floats{10, 20, 300, 400});
   CHECK(copy == Floats{10, 100});
   weft_plan_free(plan);
+}
+
+TEST_CASE("C binds a graph's inputs by name, and a plan's state advances", "[c][binding]") {
+  weft_graph* graph = nullptr;
+  ok(weft_graph_parse(R"({"weft": 1,
+    "inputs": {"total": {"dtype": "float32", "shape": [1]}, "x": {"dtype": "float32", "shape": [1]}},
+    "nodes": [{"op": "sub_", "args": ["%total", "%x"]}], "outputs": {"y": "%total"}})",
+                      &graph));
+  const Handle x = create({1}, {1});
+  const Handle total = create({10}, {1});
+  std::array tensors{x.get(), total.get()};
+  weft_tensor* result = nullptr;
+  fails(weft_graph_run(graph, tensors.data(), 2, WEFT_CPU, &result, 1), "weft_graph_bind");
+  const std::array names{"x", "total"};
+  weft_graph* bound = nullptr;
+  ok(weft_graph_bind(graph, names.data(), 2, nullptr, 0, &bound));
+  CHECK(std::string(weft_graph_input_name(bound, 0)) == "x");
+  ok(weft_graph_run(bound, tensors.data(), 2, WEFT_CPU, &result, 1));
+  CHECK(read_and_free(result) == Floats{9});
+
+  tensors[0] = nullptr;
+  weft_plan* plan = nullptr;
+  fails(weft_plan_graph(graph, tensors.data(), nullptr, 0, nullptr, &plan), "weft_graph_bind");
+  ok(weft_plan_graph(bound, tensors.data(), nullptr, 0, nullptr, &plan));
+  weft_plan_info info;
+  ok(weft_plan_describe(plan, &info));
+  Floats values{2, 0};
+  const weft_buffer input{values.data(), info.inputs[0], WEFT_CPU};
+  const weft_buffer output{&values[1], info.outputs[0], WEFT_CPU};
+  std::vector<char> workspace(info.workspace_bytes);
+  for (const float expected : {8.0F, 6.0F}) {
+    ok(weft_plan_run(plan, &input, 1, &output, 1, workspace.data(), workspace.size(), nullptr));
+    CHECK(values[1] == expected);
+  }
+  weft_plan* fresh = nullptr;
+  ok(weft_plan_with_state(plan, &names[1], &tensors[1], 1, &fresh));
+  ok(weft_plan_state(plan, "total", &result));
+  CHECK(read_and_free(result) == Floats{6});
+  ok(weft_plan_state(fresh, "total", &result));
+  CHECK(read_and_free(result) == Floats{10});
+  fails(weft_plan_state(plan, "x", &result), "'x' is not in its state");
+  weft_plan_free(fresh);
+  weft_plan_free(plan);
+  weft_graph_free(bound);
+  weft_graph_free(graph);
 }
 
 TEST_CASE("A C function for a plan may return its input, or fail", "[c]") {

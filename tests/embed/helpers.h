@@ -1,5 +1,6 @@
 #pragma once
 
+#include <frontend/binding.h>
 #include <frontend/tensor_access.h>
 #include <weft/weft.h>
 
@@ -10,12 +11,7 @@
 
 namespace weft::testing {
 
-inline std::vector<TensorSpec> specs_of(const std::vector<Tensor>& tensors) {
-  std::vector<TensorSpec> specs;
-  specs.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) specs.push_back({tensor.dtype(), tensor.shape()});
-  return specs;
-}
+using frontend::specs_of;
 
 /// An input that the graph does not read is a vector.
 inline std::vector<TensorSpec> specs_of(const RandomGraph& random) {

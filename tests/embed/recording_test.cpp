@@ -147,6 +147,18 @@ TEST_CASE("A recording faults where its function does", "[recording]") {
   CHECK_THROWS_WITH(replay(recording, {ones({3}), tensor({-4, 2})}, Device::cpu()), ContainsSubstring("-4"));
 }
 
+TEST_CASE("Recordings whose names differ after a dot keep their own weights", "[recording]") {
+  const auto folder = std::filesystem::temp_directory_path() / ("weft-names-" + std::to_string(getpid()));
+  std::filesystem::create_directory(folder);
+  for (const auto& [name, rate] : {std::pair("model_lr0.1", 1.0F), std::pair("model_lr0.01", 2.0F)}) {
+    const Tensor weight = tensor(std::vector<float>(300, rate));
+    record([&](const Tensor& x) { return x * weight; }, {{DType::Float32, {300}}}).save(folder / name);
+  }
+  CHECK(load_safetensors(folder / "model_lr0.1.weights.safetensors").at("weight0")["0"].item<float>() == 1);
+  CHECK(load_safetensors(folder / "model_lr0.01.weights.safetensors").at("weight0")["0"].item<float>() == 2);
+  std::filesystem::remove_all(folder);
+}
+
 TEST_CASE("Small captured tensors are saved in the text, and large ones beside it", "[recording]") {
   const Tensor weight = randn({30, 12}).eval();
   const Tensor bias = special_values(DType::Float32, Device::cpu());

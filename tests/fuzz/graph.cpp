@@ -29,11 +29,11 @@ class SmallInterpreter final : public Interpreter {
   int calls_ = 0;
 };
 
-bool runs(const Program& program) {
+bool runs(const GraphProgram& program) {
   SmallInterpreter interpreter;
-  for (const Program::Input& input : program.inputs) {
+  for (const GraphProgram::Input& input : program.inputs) {
     interpreter.variables[input.name] = arange(6, {.device = Device::reference()}).view({2, 3}).to(input.dtype);
-    for (const Program::Input::Size& size : input.shape) {
+    for (const GraphProgram::Input::Size& size : input.shape) {
       if (const auto* name = std::get_if<std::string>(&size)) interpreter.variables[*name] = std::int64_t{3};
     }
   }
@@ -50,7 +50,7 @@ bool runs(const Program& program) {
 
 int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {
   using namespace weft::frontend;
-  Program program;
+  GraphProgram program;
   try {
     program = read_graph({bytes, size});
   } catch (const weft::Error&) {

@@ -10,7 +10,7 @@
 namespace weft::cli {
 namespace {
 
-using frontend::Program;
+using frontend::GraphProgram;
 using frontend::Statement;
 
 /// Takes out the statements that only the prompt knows.
@@ -26,7 +26,7 @@ class ProgramWriter {
  public:
   explicit ProgramWriter(Dependencies needed) : needed_(std::move(needed)) {}
 
-  Program write(const std::vector<std::string>& outputs) {
+  GraphProgram write(const std::vector<std::string>& outputs) {
     for (std::size_t i = 0; i < needed_.entries.size(); ++i) {
       const Entry& entry = needed_.entries[i];
       if (const auto given = needed_.inputs.find(i); given != needed_.inputs.end()) {
@@ -77,7 +77,7 @@ class ProgramWriter {
     const std::string& id = needed_.entries[position].statement.ids[0];
     const auto* tensor = std::get_if<Tensor>(&value);
     if (tensor == nullptr) fail("an input must be a tensor, but '{}' is {}", id, frontend::describe(value));
-    Program::Input input{unique(wanted_name(position)), tensor->dtype(), {}};
+    GraphProgram::Input input{unique(wanted_name(position)), tensor->dtype(), {}};
     const Statement* reader = size_reader(position, id);
     for (std::size_t axis = 0; axis < tensor->shape().size(); ++axis) {
       if (reader == nullptr) {
@@ -97,14 +97,14 @@ class ProgramWriter {
   }
 
   Dependencies needed_;
-  Program program_;
+  GraphProgram program_;
   std::set<std::string> taken_;
 };
 
 }  // namespace
 
-Program program_of(History history, const std::set<std::string>& inputs, const std::vector<std::string>& outputs,
-                   Device device) {
+GraphProgram program_of(History history, const std::set<std::string>& inputs, const std::vector<std::string>& outputs,
+                        Device device) {
   return ProgramWriter(dependencies(std::move(history), outputs, inputs, device)).write(outputs);
 }
 

@@ -57,7 +57,7 @@ void time(Prompt& prompt, std::size_t begin) {
   const auto recipe = prompt.session.recipe(prompt.source, begin);
   const auto measure = [&](std::string_view label, Device device) {
     const Builder build = recipe(device);
-    const std::int64_t kernels = counted_run(build, frontend::eval_row_major).stats.kernels;
+    const std::int64_t kernels = counted_run(build, frontend::eval_row_major).counts.stats.kernels;
     throw_if_interrupted();
     const double median = median_milliseconds(build, device);
     throw_if_interrupted();
@@ -123,7 +123,7 @@ void export_graph(Prompt& prompt, std::size_t begin) {
     (void)prompt.session.tensor(name);
     if (std::ranges::count(outputs, name) == 0) outputs.push_back(name);
   }
-  const frontend::Program program = program_of(prompt.session.history(), inputs, outputs, prompt.session.device());
+  const frontend::GraphProgram program = program_of(prompt.session.history(), inputs, outputs, prompt.session.device());
   frontend::write_file(words[0], {frontend::write_graph(program)});
   std::cout << "wrote " << words[0] << '\n';
   for (const auto& input : program.inputs) std::cout << fmt::format("  input  {}: {}\n", input.name, input.type_text());

@@ -62,13 +62,22 @@ class Interpreter {
   std::int64_t nodes_run_ = 0;
 };
 
-/// The lazy outputs, in the program's order. Checks the inputs against their declarations, and never changes them.
-std::vector<Tensor> build_outputs(const Program& program, const NamedTensors& inputs, Device device);
-NamedTensors name_outputs(const Program& program, const std::vector<Tensor>& outputs);
+/// The lazy results of a program.
+struct BuiltGraph {
+  NamedTensors outputs;
+  /// The last values of those of the watched inputs that the program wrote to.
+  NamedTensors written;
+};
+
+/// Checks the inputs against their declarations, and never changes them.
+BuiltGraph build_graph(const GraphProgram& program, const NamedTensors& inputs, Device device,
+                       const std::vector<std::string>& watched = {});
 
 /// Evaluates the outputs together. If a kernel faults, finds the node that is to blame and throws its StatementError.
-void evaluate_outputs(const std::vector<Tensor>& outputs, const Program& program, const NamedTensors& inputs);
+void evaluate_outputs(const std::vector<Tensor>& outputs, const GraphProgram& program, const NamedTensors& inputs);
 
+/// In the order of their names.
+std::vector<Tensor> tensors_of(const NamedTensors& tensors);
 /// In lists too.
 std::vector<Tensor> tensors_in(const Value& value);
 

@@ -45,7 +45,7 @@ struct Statement {
 /// Visits the statements and those in their bodies, in the order of the text.
 void for_each_statement(std::span<const Statement> statements, const std::function<void(const Statement&)>& visit);
 
-struct Program {
+struct GraphProgram {
   struct Input {
     /// A number, or a name that the tensor's size binds.
     using Size = std::variant<std::int64_t, std::string>;
@@ -65,13 +65,20 @@ struct Program {
   std::vector<Input> inputs;
   std::vector<Statement> statements;
   std::vector<Output> outputs;
+
+  [[nodiscard]] std::vector<std::string> input_names() const;
+  [[nodiscard]] std::vector<std::string> output_names() const;
+  /// It must be there.
+  [[nodiscard]] const Input& input(std::string_view name) const;
 };
 
 /// As in C.
 bool is_identifier(std::string_view text);
+/// As the exporter spells a module's path: layer_0_weight for "layer.0.weight", and _0_bias for "0.bias".
+std::string as_identifier(std::string_view text);
 
 /// Throws weft::Error for all that is wrong whatever the inputs are: syntax, keys, ops and names.
-Program read_graph(std::string_view json);
-std::string write_graph(const Program& program);
+GraphProgram read_graph(std::string_view json);
+std::string write_graph(const GraphProgram& program);
 
 }  // namespace weft::frontend

@@ -130,15 +130,20 @@ weft_status weft_getitem(const weft_tensor* tensor, const char* index, const wef
 weft_status weft_setitem(weft_tensor* tensor, const char* index, const weft_value* arguments, size_t count,
                          const weft_value* value);
 
-// Graph files. Inputs and outputs go in the file's order.
+// Graph files. Lists of inputs and outputs go in the order that weft_graph_bind was given. Without that, dtypes and
+// shapes must tell which is which, and a call is refused where they do not.
 
 typedef struct weft_graph weft_graph;
 
 weft_status weft_graph_load(const char* path, weft_graph** result);
 weft_status weft_graph_parse(const char* json, weft_graph** result);
+/// GraphFile::bind. Outputs that are left out are not computed, and an empty list changes nothing.
+weft_status weft_graph_bind(const weft_graph* graph, const char* const* input_names, size_t input_count,
+                            const char* const* output_names, size_t output_count, weft_graph** result);
 /// These give NULL past the last name. A name lives as long as the handle.
 const char* weft_graph_input_name(const weft_graph* graph, size_t position);
 const char* weft_graph_output_name(const weft_graph* graph, size_t position);
+/// Nothing tells the places in `outputs` apart, so several different outputs must have been bound.
 weft_status weft_graph_run(const weft_graph* graph, weft_tensor* const* inputs, size_t input_count, weft_device device,
                            weft_tensor** outputs, size_t output_count);
 void weft_graph_free(weft_graph* graph);
@@ -173,6 +178,12 @@ weft_status weft_plan_function(weft_function function, void* context, const weft
 weft_status weft_plan_graph(const weft_graph* graph, weft_tensor* const* weights, const weft_spec* inputs,
                             size_t input_count, const weft_plan_options* options, weft_plan** result);
 void weft_plan_free(weft_plan* plan);
+
+/// A copy of the present value of a weight that the graph writes to.
+weft_status weft_plan_state(const weft_plan* plan, const char* name, weft_tensor** result);
+/// The same code with a state of its own, which starts as these tensors and, for the rest, as the plan's is now.
+weft_status weft_plan_with_state(const weft_plan* plan, const char* const* names, weft_tensor* const* tensors,
+                                 size_t count, weft_plan** result);
 
 /// The lists live as long as the plan.
 typedef struct weft_plan_info {

@@ -20,9 +20,14 @@ struct Recording {
   std::string json;
   /// The other tensors that the function read, where they are too large for the text. They are further inputs.
   NamedTensors weights;
+  /// In the order of the function's parameters and results.
+  std::vector<std::string> input_names = {};
+  std::vector<std::string> output_names = {};
 
-  [[nodiscard]] GraphFile graph() const { return GraphFile::parse(json); }
-  /// Writes NAME.json, and if there are weights, NAME.weights.safetensors beside it.
+  /// It is bound to the function's order, with the weights last.
+  [[nodiscard]] GraphFile graph() const;
+  /// Writes the graph file, and if there are weights, NAME.weights.safetensors beside it. NAME is `path` less a
+  /// ".json".
   void save(const std::string& path) const;
 };
 

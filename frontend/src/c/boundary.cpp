@@ -65,6 +65,12 @@ TensorSpec spec_from(const weft_spec& spec) {
           sizes_from(spec.strides, spec.strides == nullptr ? 0 : spec.rank)};
 }
 
+std::vector<std::string> names_from(const char* const* names, std::size_t count) {
+  std::vector<std::string> list;
+  for (const char* name : list_of(names, count, "the list of names")) list.emplace_back(required(name, "a name"));
+  return list;
+}
+
 std::vector<Tensor> tensors_from(weft_tensor* const* handles, std::size_t count) {
   std::vector<Tensor> tensors;
   for (const weft_tensor* handle : list_of(handles, count, "the list of tensors")) {

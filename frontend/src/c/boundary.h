@@ -14,6 +14,9 @@ struct weft_tensor {
 
 struct weft_graph {
   weft::GraphFile value;
+  /// Callers borrow these.
+  std::vector<std::string> input_names = value.input_names();
+  std::vector<std::string> output_names = value.output_names();
 };
 
 namespace weft::c {
@@ -47,6 +50,7 @@ DType dtype_from(weft_dtype dtype);
 Device device_from(weft_device device);
 weft_device to_c(Device device);
 TensorSpec spec_from(const weft_spec& spec);
+std::vector<std::string> names_from(const char* const* names, std::size_t count);
 std::vector<Tensor> tensors_from(weft_tensor* const* handles, std::size_t count);
 
 /// Gives the caller a handle for each tensor, or for none.

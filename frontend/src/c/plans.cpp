@@ -1,4 +1,5 @@
 #include <dlpack/dlpack.h>
+#include <frontend/binding.h>
 #include <weft/plan.h>
 
 #include <algorithm>
@@ -46,6 +47,27 @@ PlanOptions options_from(const weft_plan_options* given) {
     options.in_place.push_back({pair.input, pair.output});
   }
   return options;
+}
+
+/// `others` describes the inputs that are no weights, if it is not empty.
+NamedTensors weights_from(const weft_graph& graph, weft_tensor* const* entries, const std::vector<TensorSpec>& others) {
+  std::vector<std::string> names;
+  std::vector<Tensor> tensors;
+  for (std::size_t i = 0; entries != nullptr && i < graph.input_names.size(); ++i) {
+    if (entries[i] == nullptr) continue;
+    names.push_back(graph.input_names[i]);
+    tensors.push_back(entries[i]->value);
+  }
+  if (!graph.value.has_bound_inputs() && !tensors.empty()) {
+    std::vector<TensorSpec> specs = frontend::specs_of(tensors);
+    if (specs.size() + others.size() == graph.input_names.size())
+      specs.insert(specs.end(), others.begin(), others.end());
+    names = frontend::inputs_described_by(specs, graph.value.program());
+    if (const auto reason = frontend::input_ambiguity(names, specs)) fail("{}", *reason);
+  }
+  NamedTensors weights;
+  for (std::size_t i = 0; i < tensors.size(); ++i) weights.emplace(names[i], tensors[i]);
+  return weights;
 }
 
 template <class Kind>
@@ -104,16 +126,35 @@ weft_status weft_plan_function(weft_function function, void* context, const weft
 weft_status weft_plan_graph(const weft_graph* graph, weft_tensor* const* weights, const weft_spec* inputs,
                             size_t input_count, const weft_plan_options* options, weft_plan** result) {
   return guarded([&] {
-    const std::vector<std::string> names = required(graph, "the graph")->value.input_names();
-    NamedTensors kept;
-    for (std::size_t i = 0; weights != nullptr && i < names.size(); ++i) {
-      if (weights[i] != nullptr) kept.emplace(names[i], weights[i]->value);
-    }
-    hand_over(Plan(graph->value, kept, specs_from(inputs, input_count), options_from(options)), result);
+    const std::vector<TensorSpec> specs = specs_from(inputs, input_count);
+    const NamedTensors kept = weights_from(*required(graph, "the graph"), weights, specs);
+    hand_over(Plan(graph->value, kept, specs, options_from(options)), result);
   });
 }
 
 void weft_plan_free(weft_plan* plan) { delete plan; }
+
+weft_status weft_plan_state(const weft_plan* plan, const char* name, weft_tensor** result) {
+  return guarded([&] {
+    const NamedTensors state = required(plan, "the plan")->value.state();
+    const auto found = state.find(required(name, "the name"));
+    if (found == state.end()) {
+      fail("plan: '{}' is not in its state, which is [{}]", name, fmt::join(frontend::names_of(state), ", "));
+    }
+    c::hand_over({found->second}, result);
+  });
+}
+
+weft_status weft_plan_with_state(const weft_plan* plan, const char* const* names, weft_tensor* const* tensors,
+                                 size_t count, weft_plan** result) {
+  return guarded([&] {
+    const std::vector<std::string> keys = names_from(names, count);
+    const std::vector<Tensor> list = tensors_from(tensors, count);
+    NamedTensors values;
+    for (std::size_t i = 0; i < count; ++i) values.insert_or_assign(keys[i], list[i]);
+    hand_over(required(plan, "the plan")->value.with_state(values), result);
+  });
+}
 
 weft_status weft_plan_describe(const weft_plan* plan, weft_plan_info* result) {
   return guarded([&] {

@@ -9,7 +9,7 @@
 #include <list>
 #include <mutex>
 
-#include "plan/graph_function.h"
+#include "plan/graph_plan.h"
 #include "plan/run_checks.h"
 #include "plan/variant.h"
 
@@ -144,21 +144,31 @@ Plan::Plan(const GraphFile& graph, const std::vector<TensorSpec>& inputs, const 
 
 Plan::Plan(const GraphFile& graph, const NamedTensors& weights, const std::vector<TensorSpec>& inputs,
            const PlanOptions& options)
-    : Plan(graph_function(graph, weights, options.device), inputs.empty() ? declared_inputs(graph, weights) : inputs,
-           options) {}
+    : Plan(GraphPlan(graph, weights, inputs, options)) {}
 
-const std::vector<TensorSpec>& Plan::inputs() const { return impl_->inputs; }
-const std::vector<TensorSpec>& Plan::outputs() const { return impl_->outputs; }
+Plan::Plan(GraphPlan plan) : impl_(plan.core().impl_), graph_(std::make_shared<GraphPlan>(std::move(plan))) {}
+
+NamedTensors Plan::state() const { return graph_ ? graph_->state() : NamedTensors(); }
+
+Plan Plan::with_state(const NamedTensors& values) const {
+  if (!graph_ && !values.empty()) fail("plan: only the plan of a graph file has state");
+  return graph_ ? Plan(graph_->with_state(values)) : *this;
+}
+
+const std::vector<TensorSpec>& Plan::inputs() const { return graph_ ? graph_->inputs() : impl_->inputs; }
+const std::vector<TensorSpec>& Plan::outputs() const { return graph_ ? graph_->outputs() : impl_->outputs; }
 Device Plan::device() const { return impl_->device; }
 std::size_t Plan::workspace_bytes() const { return impl_->planned->workspace_bytes(); }
 
 std::size_t Plan::workspace_bytes(const std::vector<ConstBuffer>& inputs, const std::vector<Buffer>& outputs) const {
+  if (graph_) return graph_->workspace_bytes(inputs, outputs);
   const CheckedBuffers buffers(inputs, impl_->inputs, outputs, impl_->outputs, impl_->device);
   return impl_->variant_for(inputs, outputs, buffers.shared())->workspace_bytes();
 }
 
 void Plan::run(const std::vector<ConstBuffer>& inputs, const std::vector<Buffer>& outputs, Workspace workspace,
                void* stream) const {
+  if (graph_) return graph_->run(inputs, outputs, workspace, stream);
   const CheckedBuffers buffers(inputs, impl_->inputs, outputs, impl_->outputs, impl_->device);
   const std::shared_ptr<const Variant> variant = impl_->variant_for(inputs, outputs, buffers.shared());
   buffers.check_workspace(workspace, variant->workspace_bytes());
@@ -171,11 +181,11 @@ void Plan::run(const std::vector<ConstBuffer>& inputs, const std::vector<Buffer>
   variant->run(std::move(slots), workspace.data, stream);
 }
 
-std::string explain(const Plan& plan, std::string_view form) {
+std::string explain(const Plan& plan, std::string_view form, std::optional<Device> device) {
   const runtime::Emit emit = form_named(form);
   std::string text;
   for (const Step& step : plan.impl_->planned->steps()) {
-    text += (text.empty() ? "" : "\n") + runtime::backend_of(plan.device()).explain(step.graph, emit);
+    text += (text.empty() ? "" : "\n") + runtime::backend_of(device.value_or(plan.device())).explain(step.graph, emit);
   }
   return text;
 }

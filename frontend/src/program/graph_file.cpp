@@ -1,67 +1,82 @@
 // A whole program: from its inputs to its outputs.
 #include <engine/ops.h>
+#include <frontend/binding.h>
 #include <frontend/file_io.h>
 #include <frontend/interpreter.h>
 #include <frontend/python_ops.h>
+#include <frontend/suggest.h>
 #include <frontend/tensor_access.h>
 #include <weft/graph_file.h>
 
 #include <algorithm>
+#include <set>
 
 namespace weft {
 namespace frontend {
 namespace {
 
-const Tensor& find_input(const Program::Input& input, const NamedTensors& given) {
+const Tensor& find_input(const GraphProgram::Input& input, const NamedTensors& given) {
   if (const auto found = given.find(input.name); found != given.end()) return found->second;
   fail("input '{}' ({}) is missing", input.name, input.type_text());
 }
 
-/// Remembers, for messages, which input gave each size its value.
-using SizeSources = std::unordered_map<std::string, std::string_view>;
-
-void bind_input(const Program::Input& input, const Tensor& tensor, Interpreter& interpreter, SizeSources& sources) {
-  const auto refuse = [&](std::string_view detail) {
-    fail("input '{}' is {} {}, but the graph declares {}{}", input.name, name_of(tensor.dtype()),
-         to_string(tensor.shape()), input.type_text(), detail);
-  };
-  if (tensor.dtype() != input.dtype || tensor.shape().size() != input.shape.size()) refuse("");
-  for (std::size_t axis = 0; axis < input.shape.size(); ++axis) {
-    const std::int64_t size = tensor.shape()[axis];
-    if (const auto* name = std::get_if<std::string>(&input.shape[axis])) {
-      const std::int64_t bound = std::get<std::int64_t>(interpreter.variables.try_emplace(*name, size).first->second);
-      const std::string_view source = sources.try_emplace(*name, input.name).first->second;
-      if (bound != size) refuse(fmt::format(", and input '{}' has {} = {}", source, *name, bound));
-    } else if (std::get<std::int64_t>(input.shape[axis]) != size) {
-      refuse("");
-    }
+/// Why `input` does not take `tensor`, when the inputs before it have been bound.
+[[noreturn]] void refuse_input(const GraphProgram& program, const GraphProgram::Input& input, const Tensor& tensor,
+                               const Sizes& sizes) {
+  std::string detail;
+  for (std::size_t axis = 0; input.shape.size() == tensor.shape().size() && axis < input.shape.size(); ++axis) {
+    const auto* name = std::get_if<std::string>(&input.shape[axis]);
+    if (name == nullptr || !sizes.contains(*name) || sizes.at(*name) == tensor.shape()[axis]) continue;
+    const auto source = std::ranges::find_if(program.inputs, [&](const GraphProgram::Input& other) {
+      return std::ranges::count(other.shape, input.shape[axis]) > 0;
+    });
+    detail = fmt::format(", and input '{}' has {} = {}", source->name, *name, sizes.at(*name));
+    break;
   }
+  fail("input '{}' is {} {}, but the graph declares {}{}", input.name, name_of(tensor.dtype()),
+       to_string(tensor.shape()), input.type_text(), detail);
 }
 
-std::vector<Tensor> interpret(const Program& program, const NamedTensors& inputs, Interpreter& interpreter) {
+void bind_inputs(const GraphProgram& program, const NamedTensors& inputs, Interpreter& interpreter) {
   const Device device = interpreter.device();
-  SizeSources sources;
-  for (const Program::Input& input : program.inputs) {
+  Sizes sizes;
+  for (const GraphProgram::Input& input : program.inputs) {
     const Tensor& tensor = find_input(input, inputs);
-    bind_input(input, tensor, interpreter, sources);
+    if (!bind_sizes(input, {tensor.dtype(), tensor.shape()}, sizes)) refuse_input(program, input, tensor, sizes);
     // A tensor of its own, so that the program's writes never reach the caller's.
     interpreter.variables[input.name] = make_tensor(node_of(tensor.to(device)), input.dtype, device);
   }
+  interpreter.variables.insert(sizes.begin(), sizes.end());
+}
+
+BuiltGraph interpret(const GraphProgram& program, const NamedTensors& inputs, Interpreter& interpreter,
+                     const std::vector<std::string>& watched = {}) {
+  bind_inputs(program, inputs, interpreter);
+  // The program may bind these names again, so the tensors are held here.
+  std::vector<std::pair<Tensor, engine::NodePtr>> at_first;
+  for (const std::string& name : watched) {
+    const auto& tensor = std::get<Tensor>(interpreter.variables.at(name));
+    at_first.emplace_back(tensor, node_of(tensor));
+  }
   interpreter.run(program.statements);
 
-  std::vector<Tensor> outputs;
-  for (const Program::Output& output : program.outputs) {
+  BuiltGraph built;
+  for (const GraphProgram::Output& output : program.outputs) {
     const auto found = interpreter.variables.find(output.id);
     if (found == interpreter.variables.end()) fail("output '{}': no node that ran bound '{}'", output.name, output.id);
     const auto* tensor = std::get_if<Tensor>(&found->second);
     if (tensor == nullptr) fail("output '{}' must be a tensor, but is {}", output.name, describe(found->second));
-    outputs.push_back(*tensor);
+    built.outputs.emplace(output.name, *tensor);
   }
-  return outputs;
+  for (std::size_t i = 0; i < watched.size(); ++i) {
+    const auto& [tensor, first_node] = at_first[i];
+    if (tensor.numel() > 0 && node_of(tensor) != first_node) built.written.emplace(watched[i], tensor);
+  }
+  return built;
 }
 
 /// A fused kernel cannot tell which op faulted, so this runs one op at a time until it throws that op's error.
-void blame_fault(const Program& program, const NamedTensors& inputs) {
+void blame_fault(const GraphProgram& program, const NamedTensors& inputs) {
   class EagerInterpreter final : public Interpreter {
     using Interpreter::Interpreter;
     Value execute(const Statement& statement) override {
@@ -73,22 +88,34 @@ void blame_fault(const Program& program, const NamedTensors& inputs) {
   interpret(program, inputs, interpreter);
 }
 
+void check_bound_names(std::string_view role, const std::vector<std::string>& names,
+                       const std::vector<std::string>& declared) {
+  std::set<std::string_view> unused(declared.begin(), declared.end());
+  for (const std::string& name : names) {
+    if (unused.erase(name) > 0) continue;
+    if (std::ranges::count(declared, name) > 0) fail("bind: the {} '{}' is named twice", role, name);
+    fail("bind: the graph has no {} '{}'{}", role, name, suggestion(name, {declared.begin(), declared.end()}));
+  }
+}
+
 }  // namespace
 
-std::vector<Tensor> build_outputs(const Program& program, const NamedTensors& inputs, Device device) {
+BuiltGraph build_graph(const GraphProgram& program, const NamedTensors& inputs, Device device,
+                       const std::vector<std::string>& watched) {
   try {
     Interpreter interpreter(device);
-    return interpret(program, inputs, interpreter);
+    return interpret(program, inputs, interpreter, watched);
   } catch (const StatementError& error) {
     if (error.is_fault) blame_fault(program, inputs);
     throw;
   }
 }
 
-NamedTensors name_outputs(const Program& program, const std::vector<Tensor>& outputs) {
-  NamedTensors named;
-  for (std::size_t i = 0; i < outputs.size(); ++i) named.emplace(program.outputs[i].name, outputs[i]);
-  return named;
+std::vector<Tensor> tensors_of(const NamedTensors& tensors) {
+  std::vector<Tensor> list;
+  list.reserve(tensors.size());
+  for (const auto& [name, tensor] : tensors) list.push_back(tensor);
+  return list;
 }
 
 std::vector<Tensor> tensors_in(const Value& value) {
@@ -100,7 +127,7 @@ std::vector<Tensor> tensors_in(const Value& value) {
   return tensors;
 }
 
-void evaluate_outputs(const std::vector<Tensor>& outputs, const Program& program, const NamedTensors& inputs) {
+void evaluate_outputs(const std::vector<Tensor>& outputs, const GraphProgram& program, const NamedTensors& inputs) {
   if (outputs.empty()) return;
   try {
     eval_row_major(outputs);
@@ -113,7 +140,8 @@ void evaluate_outputs(const std::vector<Tensor>& outputs, const Program& program
 
 }  // namespace frontend
 
-GraphFile::GraphFile(frontend::Program program) : program_(std::make_shared<frontend::Program>(std::move(program))) {}
+GraphFile::GraphFile(frontend::GraphProgram program)
+    : program_(std::make_shared<frontend::GraphProgram>(std::move(program))) {}
 
 GraphFile GraphFile::load(const std::string& path) {
   return frontend::in_context(path, [&] { return parse(frontend::read_text(path, frontend::kMaxGraphBytes)); });
@@ -121,26 +149,34 @@ GraphFile GraphFile::load(const std::string& path) {
 
 GraphFile GraphFile::parse(std::string_view json) { return GraphFile(frontend::read_graph(json)); }
 
+GraphFile GraphFile::bind(std::vector<std::string> inputs, std::vector<std::string> outputs) const {
+  frontend::check_bound_names("input", inputs, program_->input_names());
+  frontend::check_bound_names("output", outputs, program_->output_names());
+  GraphFile bound = *this;
+  if (!inputs.empty()) bound.bound_inputs_ = std::move(inputs);
+  if (!outputs.empty()) bound.bound_outputs_ = std::move(outputs);
+  return bound;
+}
+
 std::vector<std::string> GraphFile::input_names() const {
-  std::vector<std::string> names;
-  for (const auto& input : program_->inputs) names.push_back(input.name);
-  return names;
+  return has_bound_inputs() ? bound_inputs_ : program_->input_names();
 }
 
 std::vector<std::string> GraphFile::output_names() const {
-  std::vector<std::string> names;
-  for (const auto& output : program_->outputs) names.push_back(output.name);
-  return names;
+  return has_bound_outputs() ? bound_outputs_ : program_->output_names();
 }
 
 NamedTensors GraphFile::build(const NamedTensors& inputs, Device device) const {
-  return frontend::name_outputs(*program_, frontend::build_outputs(*program_, inputs, device));
+  const NamedTensors all = frontend::build_graph(*program_, declared_among(*program_, inputs), device).outputs;
+  NamedTensors outputs;
+  for (const std::string& name : output_names()) outputs.emplace(name, all.at(name));
+  return outputs;
 }
 
 NamedTensors GraphFile::run(const NamedTensors& inputs, Device device) const {
-  const std::vector<Tensor> outputs = frontend::build_outputs(*program_, inputs, device);
-  frontend::evaluate_outputs(outputs, *program_, inputs);
-  return frontend::name_outputs(*program_, outputs);
+  NamedTensors outputs = build(inputs, device);
+  evaluate_outputs(frontend::tensors_of(outputs), *program_, declared_among(*program_, inputs));
+  return outputs;
 }
 
 }  // namespace weft

@@ -35,17 +35,42 @@ void for_each_statement(std::span<const Statement> statements, const std::functi
   }
 }
 
-std::string Program::Input::type_text() const {
+std::string GraphProgram::Input::type_text() const {
   std::vector<std::string> sizes;
   sizes.reserve(shape.size());
   for (const Size& size : shape) sizes.push_back(std::visit([](const auto& s) { return fmt::to_string(s); }, size));
   return fmt::format("{} [{}]", name_of(dtype), fmt::join(sizes, ", "));
 }
 
+std::vector<std::string> GraphProgram::input_names() const {
+  std::vector<std::string> names(inputs.size());
+  std::ranges::transform(inputs, names.begin(), &Input::name);
+  return names;
+}
+
+std::vector<std::string> GraphProgram::output_names() const {
+  std::vector<std::string> names(outputs.size());
+  std::ranges::transform(outputs, names.begin(), &Output::name);
+  return names;
+}
+
+const GraphProgram::Input& GraphProgram::input(std::string_view name) const {
+  return *std::ranges::find(inputs, name, &Input::name);
+}
+
 bool is_identifier(std::string_view text) {
   const auto is_letter = [](char c) { return c == '_' || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z'); };
   return !text.empty() && is_letter(text[0]) &&
          std::ranges::all_of(text, [&](char c) { return is_letter(c) || (c >= '0' && c <= '9'); });
+}
+
+std::string as_identifier(std::string_view text) {
+  std::string name;
+  for (const char c : text) {
+    const bool continues_a_character = (c & 0xC0) == 0x80;
+    if (!continues_a_character) name += is_identifier(std::string{'_', c}) ? c : '_';
+  }
+  return is_identifier(name) ? name : "_" + name;
 }
 
 }  // namespace weft::frontend

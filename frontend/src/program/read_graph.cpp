@@ -1,4 +1,4 @@
-// From a graph file's JSON to a Program.
+// From a graph file's JSON to a GraphProgram.
 #include <fmt/format.h>
 #include <frontend/file_io.h>
 #include <frontend/json.h>
@@ -104,14 +104,14 @@ void read_indexing(const JsonArray& arguments, Statement& statement) {
 
 class GraphReader {
  public:
-  Program read(const Json& root) {
+  GraphProgram read(const Json& root) {
     expect<JsonObject>(root, "a graph file", "an object");
     if (const Json* version = root.find("weft"); version != nullptr && whole_number(*version) != 1) {
       fail("the format version ('weft') is {}, and this Weft reads version 1", describe(*version));
     }
     check_keys(root, "a graph file", {"weft", "doc", "inputs", "nodes", "outputs", "$schema"});
     required_key(root, "weft");
-    Program program;
+    GraphProgram program;
     if (const Json* doc = optional_key(root, "doc")) program.doc = expect<std::string>(*doc, "'doc'", "a string");
     if (const Json* inputs = optional_key(root, "inputs")) program.inputs = read_inputs(*inputs);
     const auto& nodes = expect<JsonArray>(required_key(root, "nodes"), "'nodes'", "a list");
@@ -132,22 +132,22 @@ class GraphReader {
   }
 
  private:
-  std::vector<Program::Input> read_inputs(const Json& json) {
-    std::vector<Program::Input> inputs;
+  std::vector<GraphProgram::Input> read_inputs(const Json& json) {
+    std::vector<GraphProgram::Input> inputs;
     for (const auto& member : expect<JsonObject>(json, "'inputs'", "an object")) {
       inputs.push_back(
           in_context("input '" + member.first + "'", [&] { return read_input(member.first, member.second); }));
     }
-    for (const Program::Input& input : inputs) {
+    for (const GraphProgram::Input& input : inputs) {
       if (last_mentions_.contains(input.name)) fail("'{}' names both an input and a size", input.name);
       define(input.name);
     }
     return inputs;
   }
 
-  Program::Input read_input(const std::string& name, const Json& json) {
+  GraphProgram::Input read_input(const std::string& name, const Json& json) {
     check_keys(json, "its declaration", {"dtype", "shape", "doc"});
-    Program::Input input{checked_name(name), read_dtype(required_key(json, "dtype")), {}};
+    GraphProgram::Input input{checked_name(name), read_dtype(required_key(json, "dtype")), {}};
     for (const Json& size : expect<JsonArray>(required_key(json, "shape"), "'shape'", "a list")) {
       if (const auto* text = size.as<std::string>()) {
         input.shape.emplace_back(define(*text));
@@ -251,7 +251,7 @@ class GraphReader {
   /// Such as "nodes[1].body[2] (id 'term', op mul)".
   [[nodiscard]] std::string place() const {
     std::string text;
-    for (const Step& step : path_) text += fmt::format("{}[{}]", text.empty() ? "nodes" : ".body", step.position);
+    for (const PathItem& item : path_) text += fmt::format("{}[{}]", text.empty() ? "nodes" : ".body", item.position);
     std::vector<std::string> facts;
     const auto mention = [&](std::string_view key, std::string_view quote) {
       const Json* value = path_.back().node->find(key);
@@ -263,11 +263,11 @@ class GraphReader {
     return facts.empty() ? text : fmt::format("{} ({})", text, fmt::join(facts, ", "));
   }
 
-  struct Step {
+  struct PathItem {
     std::size_t position = 0;
     const Json* node = nullptr;
   };
-  std::vector<Step> path_;
+  std::vector<PathItem> path_;
   /// Freeing a million names one by one, in the order of their hashes, would take as long as reading the file.
   std::pmr::monotonic_buffer_resource arena_;
   std::pmr::unordered_map<std::string, std::size_t> last_mentions_{&arena_};
@@ -276,6 +276,6 @@ class GraphReader {
 
 }  // namespace
 
-Program read_graph(std::string_view json) { return GraphReader().read(parse_json(json)); }
+GraphProgram read_graph(std::string_view json) { return GraphReader().read(parse_json(json)); }
 
 }  // namespace weft::frontend

@@ -1,4 +1,4 @@
-// From a Program to a graph file's JSON, with one node on each line.
+// From a GraphProgram to a graph file's JSON, with one node on each line.
 #include <engine/check.h>
 #include <fmt/format.h>
 #include <frontend/json.h>
@@ -75,7 +75,7 @@ std::string nodes_text(const std::vector<Statement>& statements, const std::stri
   return block_text(lines, "[]", indent);
 }
 
-std::string input_text(const Program::Input& input) {
+std::string input_text(const GraphProgram::Input& input) {
   JsonArray shape;
   for (const auto& size : input.shape) std::visit([&](const auto& value) { shape.emplace_back(value); }, size);
   const JsonObject declaration{{"dtype", std::string(name_of(input.dtype))}, {"shape", std::move(shape)}};
@@ -84,12 +84,12 @@ std::string input_text(const Program::Input& input) {
 
 }  // namespace
 
-std::string write_graph(const Program& program) {
+std::string write_graph(const GraphProgram& program) {
   std::vector<std::string> inputs;
   inputs.reserve(program.inputs.size());
-  for (const Program::Input& input : program.inputs) inputs.push_back(input_text(input));
+  for (const GraphProgram::Input& input : program.inputs) inputs.push_back(input_text(input));
   JsonObject outputs;
-  for (const Program::Output& output : program.outputs) outputs.emplace_back(output.name, "%" + output.id);
+  for (const GraphProgram::Output& output : program.outputs) outputs.emplace_back(output.name, "%" + output.id);
 
   std::vector<std::string> lines{R"("weft": 1)"};
   if (!program.doc.empty()) lines.push_back(R"("doc": )" + to_text(program.doc));

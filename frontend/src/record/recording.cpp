@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <cstring>
-#include <filesystem>
 #include <set>
 #include <unordered_map>
 
@@ -67,7 +66,7 @@ class Recorder {
     }
     program_.doc = options_.doc;
     program_.statements = std::move(script_.statements);
-    return {write_graph(program_), std::move(weights_)};
+    return {write_graph(program_), std::move(weights_), input_names_, names};
   }
 
  private:
@@ -100,7 +99,7 @@ class Recorder {
   const std::vector<std::string> input_names_;
   const Trace trace_;
   Script script_;
-  Program program_;
+  GraphProgram program_;
   NamedTensors weights_;
 };
 
@@ -111,11 +110,18 @@ Recording record(const Function& function, const std::vector<TensorSpec>& inputs
   return frontend::in_context("record", [&] { return frontend::Recorder(function, inputs, options).run(); });
 }
 
+GraphFile Recording::graph() const {
+  std::vector<std::string> inputs = input_names;
+  for (const auto& [name, tensor] : weights) inputs.push_back(name);
+  return GraphFile::parse(json).bind(std::move(inputs), output_names);
+}
+
 void Recording::save(const std::string& path) const {
   frontend::StagedFiles files;
   if (!weights.empty()) {
-    // Not NAME.safetensors, which may well be the user's checkpoint.
-    frontend::stage_safetensors(files, std::filesystem::path(path).replace_extension(".weights.safetensors"), weights);
+    // Any other ending is part of the name, as in model_lr0.1. NAME.safetensors may well be the user's checkpoint.
+    const std::string name = path.ends_with(".json") ? path.substr(0, path.rfind('.')) : path;
+    frontend::stage_safetensors(files, name + ".weights.safetensors", weights);
   }
   files.add(path, {json});
   files.commit();
