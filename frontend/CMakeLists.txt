@@ -1,5 +1,9 @@
 weft_add_layer(frontend)
 target_link_libraries(weft_frontend PUBLIC weft_runtime)
+
+find_library(MINIZIP_LIBRARY minizip REQUIRED)
+target_link_libraries(weft_frontend PRIVATE ${MINIZIP_LIBRARY})
+
 if(WEFT_BUILD_PROGRAM)
   add_subdirectory(cli)
 endif()

@@ -9,11 +9,11 @@
 #include <weft/graph_file.h>
 #include <weft/plan.h>
 
-#include <filesystem>
 #include <iostream>
 
 #include "compare.h"
 #include "measure.h"
+#include "output_files.h"
 #include "tensor_arguments.h"
 
 namespace weft::cli {
@@ -23,15 +23,15 @@ using frontend::GraphProgram;
 
 /// A graph file with its inputs on a device.
 struct Job {
-  Job(const Options& options, Device device)
-      : path(options.graph),
-        device(device),
-        graph(GraphFile::load(path)),
-        inputs(read_tensor_arguments(options.inputs, graph.input_names(), "input", device)),
-        weights(read_tensor_arguments(options.weights, graph.input_names(), "input", device)),
-        weight_names(frontend::names_of(weights)) {
-    std::erase_if(weights, [&](const auto& weight) { return inputs.contains(weight.first); });
-    inputs.insert(weights.begin(), weights.end());
+  Job(const Options& options, Device device) : path(options.graph), device(device), graph(GraphFile::load(path)) {
+    const auto read = [&](const std::string& name, const TensorInFile& found) {
+      return inputs[name] = found.file.read(found.name, device, graph.program().input(name).dtype);
+    };
+    for (const auto& [name, found] : find_tensors(options.inputs, graph.input_names(), "input")) read(name, found);
+    for (const auto& [name, found] : find_tensors(options.weights, graph.input_names(), "input")) {
+      weight_names.push_back(name);
+      if (!inputs.contains(name)) weights.emplace(name, read(name, found));
+    }
   }
 
   /// With `with_state`, the weights that the graph writes to are results too, so that they can be fed back.
@@ -89,42 +89,18 @@ struct Job {
   std::vector<std::string> weight_names;
 };
 
-void stage_directory(frontend::StagedFiles& files, const std::string& directory, const NamedTensors& outputs) {
-  for (const auto& output : outputs) {
-    const std::string& name = output.first;
-    if (name.find_first_of(std::string_view("/\0", 2)) != std::string::npos) {
-      fail("output '{}' cannot be a file's name; write a .safetensors file instead", name);
-    }
-    // Refuse a dtype before the directory is made.
-    frontend::in_context("output '" + name + "'", [&] { frontend::npy_header(output.second.dtype(), {}); });
-  }
-  std::error_code error;
-  std::filesystem::create_directories(directory, error);
-  if (error) fail("{}: cannot make the directory: {}", directory, error.message());
-  for (const auto& [name, tensor] : outputs) {
-    frontend::stage_npy(files, std::filesystem::path(directory) / (name + ".npy"), tensor);
-  }
-}
-
-void stage_outputs(frontend::StagedFiles& files, const std::string& path, const NamedTensors& outputs) {
-  if (path.ends_with(".safetensors")) return frontend::stage_safetensors(files, path, outputs);
-  if (!path.ends_with(".npy")) return stage_directory(files, path, outputs);
-  if (outputs.size() != 1) {
-    fail("{}: a .npy file holds one tensor, but the graph has {} outputs; give -o a directory or a .safetensors file",
-         path, outputs.size());
-  }
-  frontend::stage_npy(files, path, outputs.begin()->second);
-}
-
 NamedTensors read_expected(const Options& options, const GraphFile& graph) {
-  NamedTensors expected = read_tensor_arguments(options.expected, graph.output_names(), "output", Device::cpu());
+  NamedTensors expected;
+  for (const auto& [name, found] : find_tensors(options.expected, graph.output_names(), "output")) {
+    expected.emplace(name, found.file.read(found.name, Device::cpu()));
+  }
   for (const std::string& name : graph.output_names()) {
     if (!options.expected.empty() && !expected.contains(name)) fail("--expect: no file holds output '{}'", name);
   }
   return expected;
 }
 
-void check_outputs(const NamedTensors& outputs, const NamedTensors& expected, std::optional<double> tolerance) {
+void check_outputs(const NamedTensors& outputs, const NamedTensors& expected, const Tolerance& tolerance) {
   std::vector<std::string> faults;
   for (const auto& [name, tensor] : expected) {
     if (const auto fault = difference(outputs.at(name), tensor, tolerance)) {
@@ -172,9 +148,10 @@ Benchmark benchmark(const Job& job) {
 }  // namespace
 
 void run(const Options& options) {
+  const bool has_room_for_state = !options.output.empty() && output_kind(options.output) != OutputKind::Npy;
   const Job job(options, Device::named(options.device));
   const NamedTensors expected = read_expected(options, job.graph);
-  const auto [outputs, counts] = job.run(!options.output.empty() && !options.output.ends_with(".npy"));
+  const auto [outputs, counts] = job.run(has_room_for_state);
 
   if (!options.expected.empty()) {
     check_outputs(outputs, expected, options.tolerance);

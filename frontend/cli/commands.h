@@ -16,6 +16,12 @@ class UsageError : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+/// What is left out is as in torch.testing.assert_close.
+struct Tolerance {
+  std::optional<double> relative;
+  std::optional<double> absolute;
+};
+
 struct Options {
   std::string graph;
   std::vector<std::string> inputs;
@@ -24,7 +30,7 @@ struct Options {
   std::string output;
   std::string stats;
   std::vector<std::string> expected;
-  std::optional<double> tolerance;
+  Tolerance tolerance;
   bool json = false;
   std::string emit = "plan";
 };

@@ -14,10 +14,18 @@ namespace {
 
 using Complex = std::complex<double>;
 
-double default_tolerance(DType dtype) {
-  if (dtype == DType::Float16) return 2e-3;
-  if (dtype == DType::BFloat16) return 1.6e-2;
-  return frontend::storage_dtype(dtype) == DType::Float32 ? 2e-6 : 1e-12;
+struct Bound {
+  double relative;
+  double absolute;
+};
+
+Bound bound_for(DType dtype, const Tolerance& given) {
+  const DType part = frontend::storage_dtype(dtype);
+  const Bound usual = part == DType::Float16    ? Bound{1e-3, 1e-5}
+                      : part == DType::BFloat16 ? Bound{1.6e-2, 1e-5}
+                      : part == DType::Float32  ? Bound{1.3e-6, 1e-5}
+                                                : Bound{1e-7, 1e-7};
+  return {given.relative.value_or(usual.relative), given.absolute.value_or(usual.absolute)};
 }
 
 class Elements {
@@ -50,19 +58,11 @@ class Elements {
   DType part_;
 };
 
-double largest_finite_magnitude(const Elements& elements, std::int64_t count) {
-  double largest = 0;
-  for (std::int64_t i = 0; i < count; ++i) {
-    if (const double magnitude = std::abs(elements.number(i)); std::isfinite(magnitude)) {
-      largest = std::max(largest, magnitude);
-    }
-  }
-  return largest;
-}
-
-bool is_close(Complex a, Complex b, double bound) {
+bool is_close(Complex got, Complex wanted, Bound bound) {
   const auto is_nan = [](Complex z) { return std::isnan(z.real()) || std::isnan(z.imag()); };
-  return a == b || (is_nan(a) && is_nan(b)) || std::abs(a - b) <= bound;
+  if (got == wanted || (is_nan(got) && is_nan(wanted))) return true;
+  const double error = std::abs(got - wanted);
+  return std::isfinite(error) && error <= bound.absolute + bound.relative * std::abs(wanted);
 }
 
 Shape position_of(std::int64_t element, Shape shape) {
@@ -74,7 +74,7 @@ Shape position_of(std::int64_t element, Shape shape) {
 
 }  // namespace
 
-std::optional<std::string> difference(const Tensor& result, const Tensor& expected, std::optional<double> tolerance) {
+std::optional<std::string> difference(const Tensor& result, const Tensor& expected, const Tolerance& tolerance) {
   if (result.dtype() != expected.dtype() || result.shape() != expected.shape()) {
     return fmt::format("got {} {}, but expected {} {}", name_of(result.dtype()), to_string(result.shape()),
                        name_of(expected.dtype()), to_string(expected.shape()));
@@ -82,7 +82,7 @@ std::optional<std::string> difference(const Tensor& result, const Tensor& expect
   const Elements got(result);
   const Elements wanted(expected);
   const std::int64_t count = result.numel();
-  const double bound = tolerance.value_or(default_tolerance(result.dtype())) * largest_finite_magnitude(wanted, count);
+  const Bound bound = bound_for(result.dtype(), tolerance);
   std::int64_t wrong = 0;
   std::int64_t first = 0;
   for (std::int64_t i = 0; i < count; ++i) {
@@ -91,9 +91,11 @@ std::optional<std::string> difference(const Tensor& result, const Tensor& expect
     if (!agrees && wrong++ == 0) first = i;
   }
   if (wrong == 0) return std::nullopt;
-  return fmt::format("{} of {} elements differ{}; the first, at {}, is {}, but expected {}", wrong, count,
-                     got.is_exact() ? "" : fmt::format(" by more than {:.3g}", bound),
-                     to_string(position_of(first, result.shape())), got.text(first), wanted.text(first));
+  return fmt::format(
+      "{} of {} elements differ{}; the first, at {}, is {}, but expected {}", wrong, count,
+      got.is_exact() ? ""
+                     : fmt::format(" by more than atol {:.3g} and rtol {:.3g} allow", bound.absolute, bound.relative),
+      to_string(position_of(first, result.shape())), got.text(first), wanted.text(first));
 }
 
 }  // namespace weft::cli

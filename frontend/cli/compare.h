@@ -2,12 +2,12 @@
 
 #include <weft/tensor.h>
 
-#include <optional>
+#include "commands.h"
 
 namespace weft::cli {
 
-/// Describes the first difference, if there is one. Floats may differ by `tolerance` times the largest finite
-/// magnitude in `expected`; without it, by a share that suits the dtype. NaN equals NaN.
-std::optional<std::string> difference(const Tensor& result, const Tensor& expected, std::optional<double> tolerance);
+/// Describes the first difference, if there is one. Each float may differ by the absolute tolerance, plus the relative
+/// one times its own expected magnitude. NaN equals NaN.
+std::optional<std::string> difference(const Tensor& result, const Tensor& expected, const Tolerance& tolerance);
 
 }  // namespace weft::cli

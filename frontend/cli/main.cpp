@@ -19,7 +19,9 @@ void add_device(CLI::App& command, Options& options) {
 CLI::App& add_graph_command(CLI::App& app, const char* name, const char* summary, Options& options) {
   CLI::App& command = *app.add_subcommand(name, summary);
   command.add_option("graph", options.graph, "The graph file")->required()->type_name("FILE");
-  command.add_option("-i,--input", options.inputs, "NAME=FILE.npy or FILE.safetensors; may be repeated")
+  command
+      .add_option("-i,--input", options.inputs,
+                  "NAME=FILE.npy, a .safetensors or .npz file, or a checkpoint's index or folder; may be repeated")
       ->allow_extra_args(false)
       ->type_name("INPUT");
   command
@@ -38,19 +40,23 @@ int parse_and_run(int argc, char** argv) {
   app.require_subcommand(0, 1);
 
   CLI::App& run_command = add_graph_command(app, "run", "Run a graph file, and print or save its outputs", options);
-  run_command.add_option("-o,--output", options.output, "FILE.safetensors, or a directory for one .npy file an output")
+  run_command
+      .add_option("-o,--output", options.output,
+                  "A .safetensors, .npz or .npy file, or a directory for one .npy file an output")
       ->type_name("PATH");
   run_command.add_option("--stats", options.stats, "Write the counts of kernels and bytes as JSON")->type_name("FILE");
   CLI::Option* expect =
       run_command
-          .add_option("--expect", options.expected, "Compare the outputs with NAME=FILE.npy or FILE.safetensors")
+          .add_option("--expect", options.expected, "Compare the outputs with those in a file, given like an input")
           ->allow_extra_args(false)
           ->type_name("FILE");
   run_command
-      .add_option_function<double>(
-          "--tolerance", [&](double share) { options.tolerance = share; },
-          "The error that --expect allows, as a share of an output's largest magnitude")
+      .add_option("--rtol,--tolerance", options.tolerance.relative,
+                  "The error that --expect allows, as a share of each expected element")
       ->check(CLI::Range(0.0, 1.0))
+      ->needs(expect);
+  run_command.add_option("--atol", options.tolerance.absolute, "The error that --expect allows on top of that")
+      ->check(CLI::NonNegativeNumber)
       ->needs(expect);
 
   CLI::App& bench_command = add_graph_command(app, "bench", "Time a graph file", options);

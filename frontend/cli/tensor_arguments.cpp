@@ -1,7 +1,7 @@
 #include "tensor_arguments.h"
 
+#include <frontend/binding.h>
 #include <frontend/suggest.h>
-#include <frontend/tensor_files.h>
 
 #include <filesystem>
 #include <set>
@@ -29,30 +29,33 @@ TensorArgument split(const std::string& argument) {
 
 }  // namespace
 
-NamedTensors read_tensor_arguments(const std::vector<std::string>& arguments, const std::vector<std::string>& wanted,
-                                   std::string_view role, Device device) {
+std::map<std::string, TensorInFile> find_tensors(const std::vector<std::string>& arguments,
+                                                 const std::vector<std::string>& wanted, std::string_view role) {
   const std::set<std::string_view> is_wanted(wanted.begin(), wanted.end());
-  NamedTensors tensors;
+  std::map<std::string, TensorInFile> tensors;
   for (const std::string& text : arguments) {
     const TensorArgument argument = split(text);
-    if (!argument.name.empty() && !is_wanted.contains(argument.name)) {
+    const std::string named =
+        is_wanted.contains(argument.name) ? argument.name : frontend::as_identifier(argument.name);
+    if (!argument.name.empty() && !is_wanted.contains(named)) {
       fail("the graph has no {} '{}'{}", role, argument.name,
            frontend::suggestion(argument.name, {wanted.begin(), wanted.end()}));
     }
     const frontend::TensorFile file(argument.path);
-    const auto take = [&](const std::string& name, const frontend::StoredTensor& stored) {
-      if (tensors.contains(name)) fail("{} '{}' is given twice, the second time in {}", role, name, argument.path);
-      tensors.emplace(name, file.read(stored, device));
+    const auto take = [&](const std::string& name, const std::string& spelling) {
+      if (tensors.emplace(name, TensorInFile{file, spelling}).second) return;
+      fail("{} '{}' is given twice, the second time in {}{}", role, name, argument.path,
+           role == "input" ? "; to replace a weight, give the weights with -w and the new value with -i" : "");
     };
     if (!argument.name.empty()) {
-      take(argument.name, file.named_or_only(argument.name));
-    } else if (file.is_npy()) {
+      take(named, file.named_or_only(argument.name));
+    } else if (file.format() == frontend::TensorFormat::Npy) {
       throw UsageError(fmt::format("a .npy file does not say which {} it holds; write {}={}", role,
                                    wanted.size() == 1 ? wanted[0] : "NAME", argument.path));
     } else {
-      for (const frontend::StoredTensor& stored : file.tensors()) {
-        if (is_wanted.contains(stored.name)) take(stored.name, stored);
-      }
+      const auto matches =
+          frontend::in_context(argument.path, [&] { return frontend::match_names(wanted, file.names()); });
+      for (const auto& [name, spelling] : matches) take(name, spelling);
     }
   }
   return tensors;

@@ -17,6 +17,11 @@ def floats(data):
     return list(struct.unpack(f"<{len(data) // 4}f", data))
 
 
+def npy(shape, values, descr="<f4", code="f"):
+    header = repr({"descr": descr, "fortran_order": False, "shape": shape}).encode()
+    return b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + struct.pack(f"<{len(values)}{code}", *values)
+
+
 class ProgramTest(unittest.TestCase):
     def setUp(self):
         self.folder = Path(self.enterContext(tempfile.TemporaryDirectory()))
@@ -35,9 +40,7 @@ class ProgramTest(unittest.TestCase):
         return json.loads((self.folder / name).read_text())
 
     def write_npy(self, name, shape, values):
-        header = repr({"descr": "<f4", "fortran_order": False, "shape": shape}).encode()
-        elements = struct.pack(f"<{len(values)}f", *values)
-        (self.folder / name).write_bytes(b"\x93NUMPY\1\0" + struct.pack("<H", len(header)) + header + elements)
+        (self.folder / name).write_bytes(npy(shape, values))
 
     def read_npy(self, name):
         data = (self.folder / name).read_bytes()

@@ -2,10 +2,14 @@
 
 import json
 import math
+import os
 import re
+import signal
 import subprocess
+import time
+import zipfile
 
-from harness import DOCS, WEFT, ProgramTest
+from harness import DOCS, WEFT, ProgramTest, npy
 
 SUMS = [
     {"id": "squares", "op": "mul", "args": ["%x", "%x"]},
@@ -41,6 +45,27 @@ class Run(GraphTest):
         self.assertEqual(self.read_safetensors("out.safetensors"), {"y": [1, 5, 14]})
         self.assertEqual(self.read_npy("new/folder/y.npy"), ((3,), [1, 5, 14]))
         self.assertEqual(self.read_npy("one.npy"), ((3,), [1, 5, 14]))
+
+    def test_an_ending_names_the_format_in_any_case(self):
+        for target in "OUT.NPY", "out.npz", "Out.SafeTensors", "run_lr0.1", "folder.npy/":
+            self.weft(f"run g.json -i x=x.npy -o {target}")
+        with zipfile.ZipFile(self.folder / "out.npz") as archive:
+            archive.extractall(self.folder / "unzipped")
+        for name in "OUT.NPY", "unzipped/y.npy", "run_lr0.1/y.npy", "folder.npy/y.npy":
+            self.assertEqual(self.read_npy(name), ((3,), [1, 5, 14]))
+        self.assertEqual(self.read_safetensors("Out.SafeTensors"), {"y": [1, 5, 14]})
+        self.assertIn("not .pt", self.weft("run g.json -i x=x.npy -o out.pt", 2).stderr)
+
+    def test_a_signal_leaves_no_draft(self):
+        os.mkfifo(self.folder / "unread")
+        before = sorted(self.folder.iterdir())
+        arguments = [WEFT, *"run g.json -i x=x.npy -o out.npz --stats unread".split()]
+        with subprocess.Popen(arguments, cwd=self.folder) as process:
+            while sorted(self.folder.iterdir()) == before and process.poll() is None:
+                time.sleep(0.01)
+            process.terminate()
+        self.assertEqual(process.returncode, -signal.SIGTERM)
+        self.assertEqual(sorted(self.folder.iterdir()), before)
 
     def test_ignores_unused_tensors_whatever_their_dtype(self):
         self.write_safetensors("lr=1.safetensors", other=("F8_E5M2", [4], [0]), x=("F32", [2], [2, 1]))
@@ -120,6 +145,54 @@ class Run(GraphTest):
         self.assertEqual(self.weft(arguments).stdout, shown)
 
 
+class Checkpoints(ProgramTest):
+    def write_graph(self, dtype, *names):
+        inputs = {name: {"dtype": dtype, "shape": ["n"]} for name in names}
+        nodes = [{"id": "y", "op": "cat", "args": [["%" + name for name in names]]}]
+        self.write_json("g.json", {"weft": 1, "inputs": inputs, "nodes": nodes, "outputs": {"y": "%y"}})
+
+    def test_dotted_names_in_shards_of_which_only_the_needed_are_there(self):
+        self.write_graph("float32", "h_0_weight", "_1_bias")
+        (self.folder / "model").mkdir()
+        self.write_safetensors("model/a.safetensors", **{"h.0.weight": ("F32", [1], [1]), "q": ("F8_E5M2", [4], [0])})
+        self.write_safetensors("model/b.safetensors", **{"1.bias": ("F32", [1], [2])})
+        shards = {"h.0.weight": "a.safetensors", "q": "a.safetensors", "1.bias": "b.safetensors", "z": "c.safetensors"}
+        self.write_json("model/model.safetensors.index.json", {"weight_map": shards})
+        for arguments in (
+            "-w model",
+            "-i model/model.safetensors.index.json",
+            "-i model/a.safetensors -i model/b.safetensors",
+            "-i h_0_weight=model/a.safetensors -i 1.bias=model",
+        ):
+            self.assertEqual(self.weft(f"run g.json {arguments}").stdout, "y:\ntensor([1., 2.])\n")
+
+    def test_npz_with_unsigned_integers_and_arrays_that_nobody_asks_for(self):
+        for compression in zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED:
+            with zipfile.ZipFile(self.folder / "in.npz", "w", compression) as archive:
+                for name, data in (
+                    ("ids", npy((2,), [65535, 7], "<u2", "H")),
+                    ("hashes", npy((1,), [2**63], "<u8", "Q")),
+                    ("labels", npy((1,), [0], "|O")),
+                ):
+                    with archive.open(name + ".npy", "w", force_zip64=True) as member:
+                        member.write(data)
+            self.write_graph("int64", "ids")
+            self.assertEqual(self.weft("run g.json -i in.npz").stdout, "y:\ntensor([65535,     7])\n")
+        for dtype, name, message in (
+            ("int16", "ids", "tensor 'ids': the uint16 value 65535 does not fit in int16"),
+            ("int64", "hashes", "tensor 'hashes': the uint64 value"),
+            ("int64", "labels", "tensor 'labels': Weft has no dtype for NumPy's '|O'"),
+        ):
+            self.write_graph(dtype, name)
+            self.assertIn(message, self.weft("run g.json -i in.npz", 1).stderr)
+
+    def test_a_pickle_gets_advice(self):
+        self.write_graph("float32", "x")
+        with zipfile.ZipFile(self.folder / "model.pt", "w") as archive:
+            archive.writestr("model/data.pkl", "")
+        self.assertIn("safetensors.torch.save_file", self.weft("run g.json -w model.pt", 1).stderr)
+
+
 class Weights(ProgramTest):
     def setUp(self):
         super().setUp()
@@ -170,6 +243,16 @@ class Expect(GraphTest):
         self.assertRegex(self.expect([1, 5.5, 15], 1).stderr, r"'y': 2 of 3 .* at \[1\], is 5, but expected 5.5")
         self.assertIn("got float32 [3], but expected float32 [2]", self.expect([1, 5], 1).stderr)
         self.expect([1, 5.5, 15], 0, "--tolerance 0.1")
+
+    def test_each_element_has_its_own_tolerance(self):
+        self.write_graph([], outputs={"y": "%x"})
+        self.write_npy("x.npy", (3,), [-1e9, 5.11, 0])
+        self.expect([-1e9 - 640, 5.11, 5e-6], 0)
+        self.assertIn("1 of 3 elements differ", self.expect([-1e9, 0.164, 0], 1).stderr)
+        self.expect([-1e9, 0.164, 0], 1, "--rtol 0.01")
+        self.expect([-1e9, 5.11, 1e-4], 1)
+        self.expect([-1e9, 5.11, 1e-4], 0, "--atol 1e-3")
+        self.expect([-math.inf, 5.11, 0], 1)
 
     def test_special_values_match_only_themselves(self):
         self.write_npy("x.npy", (3,), [1, math.inf, math.nan])

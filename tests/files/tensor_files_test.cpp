@@ -2,35 +2,16 @@
 #include <runtime/counters.h>
 #include <weft/weft.h>
 
-#include <cstdlib>
-#include <filesystem>
-
+#include "scratch_folder.h"
 #include "support/catch.h"
 
 namespace weft {
 namespace {
 
-namespace fs = std::filesystem;
 using namespace std::string_literals;
 using Integers = std::vector<std::int64_t>;
 
 constexpr Device kDevice = Device::reference();
-
-class ScratchFolder {
- public:
-  ScratchFolder() { ensure(mkdtemp(path_.data()) != nullptr, "cannot make a folder"); }
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-  ~ScratchFolder() { std::filesystem::remove_all(path_); }
-
-  std::string operator/(const std::string& name) const { return path_ + "/" + name; }
-  [[nodiscard]] std::ptrdiff_t file_count() const {
-    return std::distance(std::filesystem::directory_iterator(path_), {});
-  }
-
- private:
-  std::string path_ = std::filesystem::temp_directory_path() / "weft-XXXXXX";
-};
 
 std::string little_endian(std::size_t value, std::size_t bytes) {
   return {reinterpret_cast<const char*>(&value), bytes};
@@ -80,6 +61,8 @@ TEST_CASE("every dtype and rank comes back from the formats that have it") {
     } else {
       save_npy(folder / "a", tensor);
       check_same(load_npy(folder / "a", kDevice));
+      save_npz(folder / "c", {{"a/name é", tensor}, {"flag", tensor.ne(0)}});
+      check_same(load_npz(folder / "c", kDevice).at("a/name é"));
     }
     if (dtype == DType::Complex128) {
       CHECK_THROWS_WITH(save_safetensors(folder / "b", {{"x", tensor}}), ContainsSubstring(".npy"));
@@ -113,12 +96,12 @@ TEST_CASE("a bad npy file is refused with its cause, before its size is allocate
       {npy(dict("'<f4'", "(1,)"), "12345"), "inconsistent"},
       {npy(dict("'<f4'", "(-1,)"), ""), "negative"},
       {npy(dict("'<f4'", "(0, 4294967296, 4294967296)"), ""), "too large"},
-      {npy(dict("'<u4'", "(1,)"), "1234"), "'<u4'"},
+      {npy(dict("'<U1'", "(1,)"), "1234"), "'<U1'"},
       {npy(dict("'|O'", "(1,)"), "1234"), "'|O'"},
       {npy(dict("[('a', '<f4')]", "(1,)"), "1234"), "structured"},
       {npy("{'descr': '<f4', 'shape': ()}", "1234"), "'fortran_order'"},
       {npy(dict("'<f4'", "()"), "1234", 4), "version is 4"},
-      {"PK\3\4 and so on, as in an archive", "numpy.savez"},
+      {"PK\3\4 and so on, as in an archive", "truncated or damaged"},
       {"", "only 0 bytes"},
   }));
   const std::int64_t before = runtime::memory_in_use();
@@ -152,8 +135,76 @@ TEST_CASE("a bad safetensors file is refused with its cause") {
   refuses(entry("a", "[2]", "[0, 2]"), "take 2 bytes, but 4 follow");
   refuses(entry("a", "[-4]", "[0, 4]"), "'shape'");
   refuses(entry("a", "[4]", "[4, 0]"), "'data_offsets'");
-  refuses(R"("a": {"dtype": "F8_E4M3", "shape": [4], "data_offsets": [0, 4]})", "F8_E4M3");
+  CHECK_THROWS_WITH(from_safetensors("version https://git-lfs.github.com/spec/v1\n"),
+                    ContainsSubstring("git lfs pull"));
   CHECK_THROWS_WITH(from_safetensors("just some text, not a tensor"), ContainsSubstring("neither"));
+}
+
+TEST_CASE("unsigned integers load into a dtype that holds them") {
+  const Tensor shorts = from_npy(npy(dict("'>u2'", "(2,)"), "\xff\xfe\0\1"s));
+  CHECK(shorts.dtype() == DType::Int32);
+  CHECK(shorts.to_vector<std::int64_t>() == Integers{65534, 1});
+  CHECK(from_npy(npy(dict("'<u4'", "()"), "\xff\xff\xff\xff")).item<std::int64_t>() == 4294967295);
+  CHECK(from_npy(npy(dict("'<u8'", "()"), little_endian(INT64_MAX, 8))).item<std::int64_t>() == INT64_MAX);
+  CHECK_THROWS_WITH(from_npy(npy(dict("'<u8'", "()"), little_endian(SIZE_MAX, 8))),
+                    ContainsSubstring("the uint64 value 18446744073709551615 does not fit in int64"));
+}
+
+TEST_CASE("a tensor that Weft cannot hold is an error only where it is used") {
+  const NamedTensors tensors =
+      from_safetensors(safetensors(R"({"hash": {"dtype": "U64", "shape": [], "data_offsets": [0, 8]},
+        "ids": {"dtype": "U16", "shape": [], "data_offsets": [8, 10]},
+        "scale": {"dtype": "F8_E4M3", "shape": [2], "data_offsets": [10, 12]}})",
+                                   std::string(12, '\xff')));
+  CHECK(tensors.at("ids").item<std::int64_t>() == 65535);
+  CHECK_THROWS_WITH(tensors.at("hash") + 1, ContainsSubstring("tensor 'hash': the uint64 value"));
+  CHECK_THROWS_WITH(tensors.at("scale").shape(), ContainsSubstring("tensor 'scale': Weft has no dtype for F8_E4M3"));
+  const GraphFile graph = GraphFile::parse(
+      R"({"weft": 1, "inputs": {"ids": {"dtype": "int32", "shape": []}}, "nodes": [], "outputs": {"y": "%ids"}})");
+  CHECK(graph.run(tensors, kDevice).at("y").item<std::int64_t>() == 65535);
+  CHECK(Plan(graph, tensors, {}, {.device = kDevice}).inputs().empty());
+}
+
+TEST_CASE("a sharded checkpoint loads by its index or its folder") {
+  const ScratchFolder folder;
+  save_safetensors(folder / "1.safetensors", {{"a.w", ones({2}, {.device = kDevice})}});
+  save_safetensors(folder / "2.safetensors", {{"b.w", ones({3}, {.device = kDevice})}});
+  CHECK_THROWS_WITH(load_safetensors(folder / ""), ContainsSubstring("several checkpoints"));
+  const std::string index = folder / "model.safetensors.index.json";
+  const auto write_index = [&](const std::string& second) {
+    frontend::write_file(index, {R"({"metadata": {}, "weight_map": {"a.w": "1.safetensors", "b.w": )", second, "}}"});
+  };
+  write_index(R"("2.safetensors")");
+  CHECK(load_safetensors(index, kDevice).at("b.w").numel() == 3);
+  CHECK(load_safetensors(folder / "", kDevice).size() == 2);
+  for (const auto& [entry, cause] : std::map<std::string, std::string>{
+           {R"("1.safetensors")", "tensor 'b.w': 1.safetensors: the index says that the tensor is here"},
+           {R"("3.safetensors")", "3.safetensors: cannot open"},
+           {R"("../2.safetensors")", "outside the index's folder"},
+           {R"("model.safetensors.index.json")", "neither"},
+           {"2", "expected the name of a file"}}) {
+    write_index(entry);
+    CHECK_THROWS_WITH(load_safetensors(index, kDevice), ContainsSubstring(cause));
+  }
+}
+
+TEST_CASE("a damaged npz file is refused, or gives the right values") {
+  const ScratchFolder folder;
+  save_npz(folder / "good", {{"x", arange(3, {.device = kDevice})}});
+  const std::string good = frontend::read_text(folder / "good", 1000);
+  std::size_t refused = 0;
+  for (std::size_t at = 0; at < good.size(); ++at) {
+    std::string bad = good;
+    bad[at] = static_cast<char>(~bad[at]);
+    try {
+      for (const auto& [name, tensor] : load_bytes(load_npz, bad))
+        CHECK(tensor.to_vector<std::int64_t>() == Integers{0, 1, 2});
+    } catch (const Error&) {
+      ++refused;
+    }
+  }
+  CHECK(refused > good.size() / 2);
+  CHECK_THROWS_WITH(load_bytes(load_npz, good.substr(0, good.size() - 30)), ContainsSubstring("truncated"));
 }
 
 TEST_CASE("a file that is cut off anywhere is refused") {
@@ -162,32 +213,6 @@ TEST_CASE("a file that is cut off anywhere is refused") {
   for (std::size_t size = 0; size < kTwoTensors.size(); ++size) {
     CHECK_THROWS_AS(from_safetensors(kTwoTensors.substr(0, size)), Error);
   }
-}
-
-TEST_CASE("files change together or not at all") {
-  const ScratchFolder folder;
-  frontend::write_file(folder / "old", {"kept"});
-  {
-    frontend::StagedFiles files;
-    files.add(folder / "old", {"lost"});
-    CHECK_THROWS_WITH(files.add(folder / "no/such/folder", {"x"}), ContainsSubstring("no/such/folder: cannot write"));
-  }
-  const Tensor faulty = tensor({1}, {.device = kDevice}).floor_divide(tensor({0}, {.device = kDevice}));
-  CHECK_THROWS_AS(save_npy(folder / "old", faulty), Error);
-  CHECK(frontend::read_text(folder / "old", 100) == "kept");
-  CHECK(folder.file_count() == 1);
-}
-
-TEST_CASE("replacing a file keeps its permissions and the links to it") {
-  const ScratchFolder folder;
-  frontend::write_file(folder / "file", {"old"});
-  const fs::perms owner_only = fs::perms::owner_read | fs::perms::owner_write;
-  fs::permissions(folder / "file", owner_only);
-  fs::create_symlink("file", folder / "link");
-  frontend::write_file(folder / "link", {"new"});
-  CHECK(fs::is_symlink(folder / "link"));
-  CHECK(frontend::read_text(folder / "file", 100) == "new");
-  CHECK(fs::status(folder / "file").permissions() == owner_only);
 }
 
 }  // namespace

@@ -39,6 +39,6 @@ int LLVMFuzzerTestOneInput(const char* bytes, std::size_t size) {
     total += array.bytes().size();
     check_round_trip(array, npy);
   }
-  weft::ensure(total <= size, "the tensors are larger than their file");
+  weft::ensure(total <= 2 * size, "the tensors are larger than widening their file's unsigned integers explains");
   return 0;
 }

@@ -85,7 +85,7 @@ void load(Prompt& prompt, std::size_t begin) {
   if (words.empty() || words.size() > 2) fail("write %load FILE, or %load FILE NAME");
   const frontend::TensorFile file(words[0]);
   NamedTensors tensors;
-  const auto add = [&](const std::string& name, const frontend::StoredTensor& stored) {
+  const auto add = [&](const std::string& name, const std::string& stored) {
     if (tensors.contains(as_identifier(name)))
       fail("two tensors would be named '{}'; load them one by one", as_identifier(name));
     tensors.emplace(as_identifier(name), file.read(stored, prompt.session.device()));
@@ -93,8 +93,8 @@ void load(Prompt& prompt, std::size_t begin) {
   if (words.size() == 2) {
     add(words[1], file.named_or_only(words[1]));
   } else {
-    for (const auto& stored : file.tensors())
-      add(file.is_npy() ? std::filesystem::path(words[0]).stem().string() : stored.name, stored);
+    for (const auto& stored : file.names())
+      add(stored.empty() ? std::filesystem::path(words[0]).stem().string() : stored, stored);
   }
   prompt.session.load(tensors);
   for (const auto& [name, tensor] : tensors) std::cout << fmt::format("{}: {}\n", name, type_text(tensor));

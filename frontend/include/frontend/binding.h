@@ -11,6 +11,7 @@
 namespace weft::frontend {
 
 std::vector<std::string> names_of(const NamedTensors& tensors);
+std::vector<Tensor> tensors_of(const NamedTensors& tensors);
 
 /// For each of `wanted` that `offered` has, its spelling there: the same, or else one like "layer.0.weight" for
 /// layer_0_weight. Throws weft::Error if two such spellings compete.

@@ -76,8 +76,6 @@ BuiltGraph build_graph(const GraphProgram& program, const NamedTensors& inputs, 
 /// Evaluates the outputs together. If a kernel faults, finds the node that is to blame and throws its StatementError.
 void evaluate_outputs(const std::vector<Tensor>& outputs, const GraphProgram& program, const NamedTensors& inputs);
 
-/// In the order of their names.
-std::vector<Tensor> tensors_of(const NamedTensors& tensors);
 /// In lists too.
 std::vector<Tensor> tensors_in(const Value& value);
 

@@ -11,27 +11,32 @@ namespace weft::frontend {
 Tensor from_host(HostArray array, Device device);
 HostArray to_host(const Tensor& tensor);
 
-/// An open .npy or safetensors file, told apart by its content. Only the tensors that are asked for are read.
+enum class TensorFormat : std::uint8_t { Npy, Npz, Safetensors, CheckpointIndex };
+
+struct TensorSource;
+
+/// An open file of tensors, whose content tells its format. Only the tensors that are asked for are read.
 class TensorFile {
  public:
-  explicit TensorFile(std::string path);
-  ~TensorFile();
+  /// A checkpoint's folder stands for its index, or for its only safetensors file.
+  explicit TensorFile(const std::string& path);
 
-  /// A .npy file holds one, without a name.
-  [[nodiscard]] const std::vector<StoredTensor>& tensors() const { return tensors_; }
-  [[nodiscard]] bool is_npy() const { return is_npy_; }
-  /// The tensor of that name, or else the only one.
-  [[nodiscard]] const StoredTensor& named_or_only(std::string_view name) const;
-  [[nodiscard]] Tensor read(const StoredTensor& stored, Device device) const;
+  [[nodiscard]] TensorFormat format() const { return format_; }
+  /// A .npy file holds one tensor, whose name is empty.
+  [[nodiscard]] const std::vector<std::string>& names() const;
+  /// The file's spelling of that name, or else its only name.
+  [[nodiscard]] std::string named_or_only(const std::string& name) const;
+  /// Takes one of names(). `wanted` is as for read_elements.
+  [[nodiscard]] Tensor read(const std::string& name, Device device, std::optional<DType> wanted = {}) const;
 
  private:
   std::string path_;
-  std::unique_ptr<std::istream> stream_;
-  bool is_npy_ = false;
-  std::vector<StoredTensor> tensors_;
+  TensorFormat format_;
+  std::shared_ptr<const TensorSource> source_;
 };
 
 void stage_npy(StagedFiles& files, const std::string& path, const Tensor& tensor);
+void stage_npz(StagedFiles& files, const std::string& path, const NamedTensors& tensors);
 void stage_safetensors(StagedFiles& files, const std::string& path, const NamedTensors& tensors);
 
 }  // namespace weft::frontend

@@ -5,6 +5,7 @@
 
 #include <iosfwd>
 #include <memory>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -32,6 +33,8 @@ struct StoredTensor {
   std::int64_t offset = 0;
   bool big_endian = false;
   bool column_major = false;
+  /// The elements are uint16, uint32 or uint64, and `dtype` is the signed one of their size.
+  bool is_unsigned = false;
 };
 
 constexpr std::size_t kMaxStoredRank = 64;
@@ -41,7 +44,9 @@ constexpr std::int64_t kMaxHeaderBytes = 100'000'000;
 bool is_npy(std::istream& stream);
 StoredTensor read_npy_header(std::istream& stream);
 std::vector<StoredTensor> read_safetensors_header(std::istream& stream);
-HostArray read_elements(std::istream& stream, const StoredTensor& stored);
+/// Unsigned elements that Weft has no dtype for become `wanted` if that is an integer dtype, and else the smallest that
+/// holds their range, or int64. Throws UnsupportedTensor if one does not fit, and for a foreign dtype.
+HostArray read_elements(std::istream& stream, const StoredTensor& stored, std::optional<DType> wanted = {});
 
 /// What comes before the elements. The tensors of a safetensors file follow in the order given.
 /// These throw weft::Error for a dtype that the format lacks.

@@ -59,7 +59,8 @@ typedef struct weft_tensor weft_tensor;
 /// Copies row-major elements from the host.
 weft_status weft_tensor_create(const void* elements, weft_dtype dtype, const int64_t* shape, size_t rank,
                                weft_device device, weft_tensor** result);
-/// Reads a .npy file, or one tensor of a safetensors file. `name` may be NULL if the file has only one.
+/// Reads a .npy file, or one tensor of a .npz file or a safetensors checkpoint.
+/// `name` may be NULL if the file has only one.
 weft_status weft_tensor_load(const char* path, const char* name, weft_device device, weft_tensor** result);
 /// The shape lives as long as the handle. The strides are NULL, as weft_tensor_read gives row-major elements.
 weft_status weft_tensor_spec(const weft_tensor* tensor, weft_spec* result);

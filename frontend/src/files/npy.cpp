@@ -1,14 +1,16 @@
 // NumPy's format: a magic string, a version, and a Python dict that describes the elements after it.
-#include <engine/check.h>
 #include <engine/shape.h>
 #include <fmt/format.h>
+#include <frontend/file_io.h>
 
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <istream>
 #include <set>
 
 #include "files/stored_bytes.h"
+#include "files/tensor_source.h"
 
 namespace weft::frontend {
 namespace {
@@ -50,14 +52,16 @@ class HeaderParser {
 
  private:
   void read_dtype(StoredTensor& stored) {
-    if (accept("[")) fail("this is a structured array; save each field as an array of its own");
+    if (accept("[")) throw UnsupportedTensor("this is a structured array; save each field as an array of its own");
     const std::string_view descr = quoted();
     const std::string_view code = descr.substr(descr.find_first_of("<>|=") == 0 ? 1 : 0);
     const auto* found = std::ranges::find(kTypeCodes, code);
-    if (code.empty() || found == kTypeCodes.end()) {
-      fail("Weft has no dtype for NumPy's '{:.40}'; it reads bool, uint8, int8 to int64, floats and complex", descr);
+    stored.is_unsigned = code == "u2" || code == "u4" || code == "u8";
+    if (!stored.is_unsigned && (code.empty() || found == kTypeCodes.end())) {
+      throw UnsupportedTensor(
+          fmt::format("Weft has no dtype for NumPy's '{:.40}'; it reads bools, integers, floats and complex", descr));
     }
-    stored.dtype = static_cast<DType>(found - kTypeCodes.begin());
+    stored.dtype = stored.is_unsigned ? signed_dtype(code[1] - '0') : static_cast<DType>(found - kTypeCodes.begin());
     stored.big_endian = descr.starts_with('>');
   }
 
@@ -114,7 +118,6 @@ class HeaderParser {
 bool is_npy(std::istream& stream) { return read_bytes(stream, 0, std::ssize(kMagic)) == kMagic; }
 
 StoredTensor read_npy_header(std::istream& stream) {
-  refuse_archives(stream);
   if (!is_npy(stream)) fail("not a .npy file: it does not start with \\x93NUMPY");
   const std::int64_t size = stream_size(stream);
   const std::string lead = read_bytes(stream, 0, 12);
@@ -138,9 +141,16 @@ StoredTensor read_npy_header(std::istream& stream) {
   return stored;
 }
 
+TensorSource open_npy(const std::string& path) {
+  const std::shared_ptr<std::istream> stream = open_for_reading(path);
+  return {{""}, [stream, stored = read_npy_header(*stream)](const std::string&, std::optional<DType> wanted) {
+            return read_elements(*stream, stored, wanted);
+          }};
+}
+
 std::string npy_header(DType dtype, const Shape& shape) {
   const std::string_view code = kTypeCodes.at(static_cast<std::size_t>(dtype));
-  if (code.empty()) fail("{} does not fit in a .npy file; write a .safetensors file instead", name_of(dtype));
+  if (code.empty()) fail("{} does not fit in a .npy or .npz file; write a .safetensors file instead", name_of(dtype));
   stored_byte_count(dtype, shape);
   std::string dict =
       fmt::format("{{'descr': '{}{}', 'fortran_order': False, 'shape': ({}{}), }}", size_of(dtype) == 1 ? '|' : '<',

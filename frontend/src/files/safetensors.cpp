@@ -5,13 +5,16 @@
 
 #include <algorithm>
 #include <array>
+#include <istream>
 
 #include "files/stored_bytes.h"
+#include "files/tensor_source.h"
 
 namespace weft::frontend {
 namespace {
 
 constexpr std::int64_t kLengthBytes = 8;
+constexpr std::string_view kLfsPointer = "version https://git-lfs";
 constexpr std::string_view kMetadataKey = "__metadata__";
 /// In the order of DType.
 constexpr std::array<std::string_view, 12> kTypeNames{"BOOL", "U8",   "I8",  "I16", "I32", "I64",
@@ -46,11 +49,13 @@ Extent read_entry(const Json& entry, StoredTensor& stored) {
   const Extent extent{offsets[0], offsets[1]};
 
   const auto* known = std::ranges::find(kTypeNames, *type_name);
-  if (known == kTypeNames.end()) {
+  stored.is_unsigned = *type_name == "U16" || *type_name == "U32" || *type_name == "U64";
+  if (known == kTypeNames.end() && !stored.is_unsigned) {
     stored.foreign_dtype = *type_name;
     return extent;
   }
-  stored.dtype = static_cast<DType>(known - kTypeNames.begin());
+  stored.dtype = stored.is_unsigned ? signed_dtype(std::stoi(type_name->substr(1)) / 8)
+                                    : static_cast<DType>(known - kTypeNames.begin());
   if (const std::int64_t needed = stored_byte_count(stored.dtype, stored.shape); needed != extent.end - extent.begin) {
     fail("{} {} takes {} bytes, but its data_offsets span {}", name_of(stored.dtype), to_string(stored.shape), needed,
          extent.end - extent.begin);
@@ -78,8 +83,13 @@ std::string header_text(std::istream& stream) {
   if (size <= kLengthBytes) fail("not a tensor file, or a truncated one: it has only {} bytes", size);
   const std::uint64_t length = from_little_endian(read_bytes(stream, 0, kLengthBytes));
   const bool fits = std::cmp_less_equal(length, size - kLengthBytes);
-  if (!fits) refuse_archives(stream);
-  if (!fits && read_bytes(stream, kLengthBytes, 1) != "{") fail("this is neither a safetensors file nor a .npy file");
+  if (read_bytes(stream, 0, std::ssize(kLfsPointer)) == kLfsPointer) {
+    fail("this is a Git LFS pointer, and not the file that it points to; run `git lfs pull`");
+  }
+  if (read_bytes(stream, 0, std::ssize(kZipMagic)) == kZipMagic) {
+    fail("this is a zip archive, as from torch.save; use safetensors.torch.save_file");
+  }
+  if (!fits && read_bytes(stream, kLengthBytes, 1) != "{") fail("this is neither a safetensors file nor one of NumPy");
   if (!fits) fail("the file is truncated: it has {} bytes, and its header alone {}", size, length);
   if (length > kMaxHeaderBytes) fail("the header has {} bytes, and the limit is {}", length, kMaxHeaderBytes);
   return read_bytes(stream, kLengthBytes, static_cast<std::int64_t>(length));
@@ -112,13 +122,26 @@ std::vector<StoredTensor> read_safetensors_header(std::istream& stream) {
   return tensors;
 }
 
+TensorSource open_safetensors(const std::string& path) {
+  const std::shared_ptr<std::istream> stream = open_for_reading(path);
+  std::vector<std::string> names;
+  std::map<std::string, StoredTensor> tensors;
+  for (StoredTensor& stored : read_safetensors_header(*stream)) {
+    tensors.emplace(names.emplace_back(stored.name), std::move(stored));
+  }
+  return {std::move(names),
+          [stream, tensors = std::move(tensors)](const std::string& name, std::optional<DType> wanted) {
+            return read_elements(*stream, tensors.at(name), wanted);
+          }};
+}
+
 std::string safetensors_header(const std::vector<StoredTensor>& tensors) {
   JsonObject header;
   std::int64_t offset = 0;
   for (const StoredTensor& tensor : tensors) {
     const std::string type_name(kTypeNames.at(static_cast<std::size_t>(tensor.dtype)));
     if (type_name.empty()) {
-      fail("'{}' is {}, which does not fit in a safetensors file; write .npy instead", tensor.name,
+      fail("'{}' is {}, which does not fit in a safetensors file; write .npy or .npz instead", tensor.name,
            name_of(tensor.dtype));
     }
     if (tensor.name == kMetadataKey) fail("safetensors reserves the name '{}'", kMetadataKey);

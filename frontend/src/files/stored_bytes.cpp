@@ -1,11 +1,12 @@
 #include "files/stored_bytes.h"
 
-#include <engine/check.h>
 #include <engine/shape.h>
+#include <frontend/file_io.h>
 #include <runtime/backend.h>
 
 #include <algorithm>
 #include <bit>
+#include <cstring>
 #include <istream>
 
 namespace weft::frontend {
@@ -36,6 +37,26 @@ std::shared_ptr<void> to_row_major(const HostArray& columns) {
     }
   }
   return rows;
+}
+
+HostArray from_unsigned(const HostArray& source, DType dtype) {
+  HostArray array{dtype, source.shape, nullptr};
+  const std::int64_t count = stored_byte_count(dtype, source.shape);
+  if (count == 0) return array;
+  array.memory = runtime::allocate_host(count);
+  const auto from_size = static_cast<std::size_t>(size_of(source.dtype));
+  const auto to_size = static_cast<std::size_t>(size_of(dtype));
+  const std::uint64_t largest = (std::uint64_t{1} << (8 * to_size - (dtype == DType::UInt8 ? 0 : 1))) - 1;
+  auto* target = static_cast<char*>(array.memory.get());
+  for (std::string_view rest = source.bytes(); !rest.empty(); rest.remove_prefix(from_size), target += to_size) {
+    const std::uint64_t value = from_little_endian(rest.substr(0, from_size));
+    if (value > largest) {
+      throw UnsupportedTensor(
+          fmt::format("the uint{} value {} does not fit in {}", 8 * from_size, value, name_of(dtype)));
+    }
+    std::memcpy(target, &value, to_size);
+  }
+  return array;
 }
 
 }  // namespace
@@ -79,15 +100,16 @@ std::int64_t stored_byte_count(DType dtype, const Shape& shape) {
   return element_count(shape) * size_of(dtype);
 }
 
-void refuse_archives(std::istream& stream) {
-  if (read_bytes(stream, 0, 4) == "PK\3\4") {
-    fail("this is a zip archive, as from numpy.savez or torch.save; use numpy.save or safetensors.torch.save_file");
-  }
-}
+DType signed_dtype(int bytes) { return bytes == 2 ? DType::Int16 : bytes == 4 ? DType::Int32 : DType::Int64; }
 
-HostArray read_elements(std::istream& stream, const StoredTensor& stored) {
-  if (!stored.foreign_dtype.empty())
-    fail("tensor '{}' has dtype {}, which Weft lacks", stored.name, stored.foreign_dtype);
+HostArray read_elements(std::istream& stream, const StoredTensor& stored, std::optional<DType> wanted) {
+  if (!stored.foreign_dtype.empty()) throw UnsupportedTensor("Weft has no dtype for " + stored.foreign_dtype);
+  if (stored.is_unsigned) {
+    StoredTensor bits = stored;
+    bits.is_unsigned = false;
+    const DType roomy = stored.dtype == DType::Int16 ? DType::Int32 : DType::Int64;
+    return from_unsigned(read_elements(stream, bits), wanted && is_integer(*wanted) ? *wanted : roomy);
+  }
   HostArray array{stored.dtype, stored.shape, nullptr};
   const std::int64_t count = stored_byte_count(stored.dtype, stored.shape);
   if (count == 0) return array;

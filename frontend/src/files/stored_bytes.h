@@ -1,9 +1,11 @@
-// What the readers of both tensor formats share.
+// What the readers of the tensor formats share.
 #pragma once
 
 #include <frontend/tensor_formats.h>
 
 namespace weft::frontend {
+
+constexpr std::string_view kZipMagic = "PK\3\4";
 
 std::int64_t stream_size(std::istream& stream);
 /// Up to `count` bytes.
@@ -13,7 +15,7 @@ std::string to_little_endian(std::uint64_t value, std::size_t bytes);
 
 /// Checks the rank and the sizes too.
 std::int64_t stored_byte_count(DType dtype, const Shape& shape);
-/// Throws with advice if the stream is an archive of NumPy or PyTorch.
-void refuse_archives(std::istream& stream);
+/// For the bytes of one element, from 2 to 8.
+DType signed_dtype(int bytes);
 
 }  // namespace weft::frontend

@@ -1,13 +1,76 @@
+#include <frontend/binding.h>
 #include <frontend/tensor_access.h>
 #include <frontend/tensor_files.h>
 #include <runtime/backend.h>
 #include <runtime/evaluate.h>
 
 #include <algorithm>
+#include <array>
+#include <filesystem>
 #include <istream>
+#include <list>
+
+#include "files/stored_bytes.h"
+#include "files/tensor_source.h"
+#include "tensor/impl.h"
 
 namespace weft {
 namespace frontend {
+namespace {
+
+/// Anything but a checkpoint's folder stands for itself.
+std::string file_meant_by(const std::string& path) {
+  namespace fs = std::filesystem;
+  std::error_code ignored;
+  if (!fs::is_directory(path, ignored)) return path;
+  for (const std::string_view ending : {".safetensors.index.json", ".safetensors"}) {
+    std::vector<std::string> files;
+    for (const fs::path& file : fs::directory_iterator(path, ignored)) {
+      const std::string name = file.filename();
+      if (name.ends_with(ending) && !name.starts_with('.')) files.push_back(file);
+    }
+    std::ranges::sort(files);
+    if (files.size() > 1)
+      fail("{}: this directory has several checkpoints; name one of {}", path, fmt::join(files, ", "));
+    if (files.size() == 1) return files[0];
+  }
+  return path;
+}
+
+TensorFormat format_of(const std::string& path) {
+  const std::unique_ptr<std::istream> stream = open_for_reading(path);
+  if (is_npy(*stream)) return TensorFormat::Npy;
+  const std::string start = read_bytes(*stream, 0, 4096);
+  if (start.starts_with(kZipMagic) || start.starts_with("PK\5\6")) return TensorFormat::Npz;
+  // A safetensors file has a length of under 2^32 before its JSON, and text has no two zero bytes in a row.
+  const bool is_text = start.size() >= 8 && (start[6] != '\0' || start[7] != '\0');
+  const bool is_json = is_text && start.find('{') != std::string::npos && start.find('"') != std::string::npos;
+  return is_json ? TensorFormat::CheckpointIndex : TensorFormat::Safetensors;
+}
+
+TensorFile open_as(const std::string& path, TensorFormat expected) {
+  static constexpr std::array kAdvice{"a .npy file, so use load_npy", "a .npz file from numpy.savez, so use load_npz",
+                                      "a safetensors file, so use load_safetensors"};
+  TensorFile file(path);
+  const TensorFormat found = file.format() == TensorFormat::CheckpointIndex ? TensorFormat::Safetensors : file.format();
+  if (found != expected) fail("{}: this is {}", path, kAdvice.at(static_cast<std::size_t>(found)));
+  return file;
+}
+
+NamedTensors read_all(const TensorFile& file, Device device) {
+  NamedTensors tensors;
+  for (const std::string& name : file.names()) {
+    try {
+      tensors.emplace(name, file.read(name, device));
+    } catch (const UnsupportedTensor& error) {
+      tensors.emplace(name,
+                      deferred_tensor([message = std::string(error.what())]() -> Tensor { throw Error(message); }));
+    }
+  }
+  return tensors;
+}
+
+}  // namespace
 
 Tensor from_host(HostArray array, Device device) {
   const DType dtype = storage_dtype(array.dtype);
@@ -30,25 +93,25 @@ HostArray to_host(const Tensor& tensor) {
   return array;
 }
 
-TensorFile::TensorFile(std::string path) : path_(std::move(path)) {
-  in_context(path_, [&] {
-    stream_ = open_for_reading(path_);
-    is_npy_ = frontend::is_npy(*stream_);
-    tensors_ = is_npy_ ? std::vector{read_npy_header(*stream_)} : read_safetensors_header(*stream_);
-  });
+TensorFile::TensorFile(const std::string& path)
+    : path_(file_meant_by(path)), format_(in_context(path_, [&] { return format_of(path_); })) {
+  static constexpr std::array kOpeners{open_npy, open_npz, open_safetensors, open_checkpoint_index};
+  source_ = in_context(
+      path_, [&] { return std::make_shared<TensorSource>(kOpeners.at(static_cast<std::size_t>(format_))(path_)); });
 }
 
-TensorFile::~TensorFile() = default;
+const std::vector<std::string>& TensorFile::names() const { return source_->names; }
 
-const StoredTensor& TensorFile::named_or_only(std::string_view name) const {
-  const auto found = std::ranges::find(tensors_, name, &StoredTensor::name);
-  if (found != tensors_.end()) return *found;
-  if (tensors_.size() != 1) fail("{}: none of its {} tensors is named '{}'", path_, tensors_.size(), name);
-  return tensors_[0];
+std::string TensorFile::named_or_only(const std::string& name) const {
+  if (names().size() == 1) return names()[0];
+  const auto matches = in_context(path_, [&] { return match_names({name}, names()); });
+  if (matches.empty()) fail("{}: none of its {} tensors is named '{}'", path_, names().size(), name);
+  return matches.begin()->second;
 }
 
-Tensor TensorFile::read(const StoredTensor& stored, Device device) const {
-  return from_host(in_context(path_, [&] { return read_elements(*stream_, stored); }), device);
+Tensor TensorFile::read(const std::string& name, Device device, std::optional<DType> wanted) const {
+  const std::string context = name.empty() ? path_ : fmt::format("{}: tensor '{}'", path_, name);
+  return from_host(in_context(context, [&] { return source_->read(name, wanted); }), device);
 }
 
 void stage_npy(StagedFiles& files, const std::string& path, const Tensor& tensor) {
@@ -56,19 +119,33 @@ void stage_npy(StagedFiles& files, const std::string& path, const Tensor& tensor
   files.add(path, {header, to_host(tensor).bytes()});
 }
 
+void stage_npz(StagedFiles& files, const std::string& path, const NamedTensors& tensors) {
+  std::list<std::string> headers;
+  ZipMembers members;
+  for (const auto& [name, tensor] : tensors) {
+    const auto header = [&x = tensor] { return npy_header(x.dtype(), x.shape()); };
+    members.push_back({name + ".npy", {headers.emplace_back(in_context(fmt::format("{}: '{}'", path, name), header))}});
+  }
+  const std::vector<Tensor> all = tensors_of(tensors);
+  eval_row_major(all);
+  std::vector<HostArray> arrays;
+  for (std::size_t i = 0; i < all.size(); ++i)
+    members[i].second.push_back(arrays.emplace_back(to_host(all[i])).bytes());
+  files.add_written(path, [&](std::FILE* file) { return write_zip(file, members); });
+}
+
 void stage_safetensors(StagedFiles& files, const std::string& path, const NamedTensors& tensors) {
   std::vector<StoredTensor> listed;
-  std::vector<Tensor> all;
+  listed.reserve(tensors.size());
   for (const auto& [name, tensor] : tensors) {
     listed.push_back({.name = name, .dtype = tensor.dtype(), .shape = tensor.shape()});
-    all.push_back(tensor);
   }
   // With the widest elements first, every tensor is aligned for readers that map the file.
   std::ranges::sort(listed, {}, [](const StoredTensor& tensor) {
     return std::pair(-size_of(tensor.dtype), std::string_view(tensor.name));
   });
   const std::string header = in_context(path, [&] { return safetensors_header(listed); });
-  frontend::eval_row_major(all);
+  eval_row_major(tensors_of(tensors));
   std::vector<HostArray> arrays;
   std::vector<std::string_view> parts{header};
   for (const StoredTensor& stored : listed) {
@@ -80,22 +157,26 @@ void stage_safetensors(StagedFiles& files, const std::string& path, const NamedT
 }  // namespace frontend
 
 Tensor load_npy(const std::string& path, Device device) {
-  const frontend::TensorFile file(path);
-  if (!file.is_npy()) fail("{}: this is a safetensors file, so use load_safetensors", path);
-  return file.read(file.tensors()[0], device);
+  return frontend::open_as(path, frontend::TensorFormat::Npy).read("", device);
+}
+
+NamedTensors load_npz(const std::string& path, Device device) {
+  return frontend::read_all(frontend::open_as(path, frontend::TensorFormat::Npz), device);
 }
 
 NamedTensors load_safetensors(const std::string& path, Device device) {
-  const frontend::TensorFile file(path);
-  if (file.is_npy()) fail("{}: this is a .npy file, so use load_npy", path);
-  NamedTensors tensors;
-  for (const frontend::StoredTensor& stored : file.tensors()) tensors.emplace(stored.name, file.read(stored, device));
-  return tensors;
+  return frontend::read_all(frontend::open_as(path, frontend::TensorFormat::Safetensors), device);
 }
 
 void save_npy(const std::string& path, const Tensor& tensor) {
   frontend::StagedFiles files;
   frontend::stage_npy(files, path, tensor);
+  files.commit();
+}
+
+void save_npz(const std::string& path, const NamedTensors& tensors) {
+  frontend::StagedFiles files;
+  frontend::stage_npz(files, path, tensors);
   files.commit();
 }
 

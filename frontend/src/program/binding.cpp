@@ -103,6 +103,13 @@ std::vector<std::string> names_of(const NamedTensors& tensors) {
   return names;
 }
 
+std::vector<Tensor> tensors_of(const NamedTensors& tensors) {
+  std::vector<Tensor> list;
+  list.reserve(tensors.size());
+  for (const auto& [name, tensor] : tensors) list.push_back(tensor);
+  return list;
+}
+
 std::map<std::string, std::string> match_names(const std::vector<std::string>& wanted,
                                                const std::vector<std::string>& offered) {
   const std::set<std::string_view> exact(offered.begin(), offered.end());

@@ -111,13 +111,6 @@ BuiltGraph build_graph(const GraphProgram& program, const NamedTensors& inputs, 
   }
 }
 
-std::vector<Tensor> tensors_of(const NamedTensors& tensors) {
-  std::vector<Tensor> list;
-  list.reserve(tensors.size());
-  for (const auto& [name, tensor] : tensors) list.push_back(tensor);
-  return list;
-}
-
 std::vector<Tensor> tensors_in(const Value& value) {
   if (const auto* tensor = std::get_if<Tensor>(&value)) return {*tensor};
   std::vector<Tensor> tensors;
