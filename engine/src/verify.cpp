@@ -2,6 +2,9 @@
 #include <engine/loop_ir.h>
 
 #include <algorithm>
+#include <bit>
+
+#include "fold_widths.h"
 
 namespace weft::engine {
 namespace {
@@ -50,7 +53,14 @@ void verify_access(const Code& code, const CodeInstruction& access) {
   }
 }
 
+void verify_width(const CodeInstruction& instruction) {
+  const bool is_fold = instruction.opcode == Opcode::Scan || instruction.opcode == Opcode::Reduce;
+  const bool needs_one = is_fold && rounds(instruction.combiner, instruction.dtype);
+  ensure(needs_one ? std::has_single_bit(std::uint64_t(instruction.width)) : instruction.width == 0, "a bad width");
+}
+
 void verify_instruction(const Code& code, const CodeInstruction& instruction) {
+  verify_width(instruction);
   if (instruction.accesses_memory()) return verify_access(code, instruction);
   if (instruction.opcode == Opcode::Compute) return verify_compute(code, instruction);
   ensure(instruction.guard == kNoGuard, "only accesses and faulting ops have guards");

@@ -3,6 +3,7 @@
 #include "cpu/library/gemm.h"
 
 #include <Eigen/Core>
+#include <cmath>
 
 namespace weft::runtime::cpu::WEFT_ISA {
 namespace {
@@ -47,18 +48,115 @@ void with_mapper(const Matrix<Real>& x, Index rows, Index columns, Real* spare, 
   use(Mapper<Real, RowMajor>(dense.data, dense.row_stride), std::integral_constant<int, RowMajor>());
 }
 
+// Eigen's products with a vector add in an order that depends on the matrix's strides, so these take their place. In
+// both, term k goes to strand k % kStrands, the strands are joined by halves, and the last few terms follow in order.
+
+template <class Real>
+using Packet = typename blas::packet_traits<Real>::type;
+template <class Real>
+constexpr Index kStrands = blas::packet_traits<Real>::size;
+
+template <class Real>
+Packet<Real> packet_at(const Real* address) {
+  return blas::ploadu<Packet<Real>>(address);
+}
+
+/// Rounds as Eigen's pmadd does on packets.
+template <class Real>
+Real multiply_add(Real a, Real b, Real c) {
+#ifdef EIGEN_VECTORIZE_FMA
+  return std::fma(a, b, c);
+#else
+  return a * b + c;
+#endif
+}
+
+/// Adds the upper half of the strands to the lower, until one is left. Each has `rows` elements.
+template <Index kCount, class Real>
+void join_strands(Real* strands, Index rows) {
+  for (Index i = 0; i < kCount / 2 * rows; ++i) strands[i] += strands[kCount / 2 * rows + i];
+  if constexpr (kCount > 2) join_strands<kCount / 2>(strands, rows);
+}
+
+/// For contiguous rows, where a packet holds the strands of one row. Several rows overlap their latencies.
+template <Index kRows, class Real>
+void sum_along_rows(const Real* matrix, Index row_stride, const Real* vector, Index depth, Real* totals) {
+  Packet<Real> sums[kRows] = {};
+  for (Index k = 0; k < depth; k += kStrands<Real>) {
+#pragma GCC unroll 8
+    for (Index i = 0; i < kRows; ++i) {
+      sums[i] = blas::pmadd(packet_at(matrix + i * row_stride + k), packet_at(vector + k), sums[i]);
+    }
+  }
+#pragma GCC unroll 8
+  for (Index i = 0; i < kRows; ++i) {
+    Real strands[kStrands<Real>];
+    blas::pstoreu(strands, sums[i]);
+    join_strands<kStrands<Real>>(strands, 1);
+    totals[i] = strands[0];
+  }
+}
+
+/// Adds kTerms terms to one strand of every row. They lie `step` apart in the matrix, and kStrands in the vector.
+template <Index kTerms, class Real>
+void add_to_strand(const Real* matrix, Index row_stride, Index step, const Real* vector, Index rows, Real* strand) {
+  Real factors[kTerms];
+  for (Index t = 0; t < kTerms; ++t) factors[t] = vector[t * kStrands<Real>];
+  Index i = 0;
+  for (; row_stride == 1 && i + kStrands<Real> <= rows; i += kStrands<Real>) {
+    Packet<Real> sum = packet_at(strand + i);
+#pragma GCC unroll 8
+    for (Index t = 0; t < kTerms; ++t) {
+      sum = blas::pmadd(packet_at(matrix + t * step + i), blas::pset1<Packet<Real>>(factors[t]), sum);
+    }
+    blas::pstoreu(strand + i, sum);
+  }
+  for (; i < rows; ++i) {
+    for (Index t = 0; t < kTerms; ++t)
+      strand[i] = multiply_add(matrix[t * step + i * row_stride], factors[t], strand[i]);
+  }
+}
+
+/// Leaves each row's total at the start of `strands`. The depth is a multiple of kStrands.
+template <class Real>
+void sum_in_strands(const Matrix<Real>& matrix, const Real* vector, Index rows, Index depth, Real* strands) {
+  constexpr Index kJoint = 4;
+  if (matrix.column_stride == 1) {
+    Index i = 0;
+    for (; i + kJoint <= rows; i += kJoint) {
+      sum_along_rows<kJoint>(matrix.data + i * matrix.row_stride, matrix.row_stride, vector, depth, strands + i);
+    }
+    for (; i < rows; ++i) sum_along_rows<1>(matrix.data + i * matrix.row_stride, 0, vector, depth, strands + i);
+    return;
+  }
+  for (Index i = 0; i < kStrands<Real> * rows; ++i) strands[i] = 0;
+  for (Index k = 0; k < depth;) {
+    const bool is_joint = k + kJoint * kStrands<Real> <= depth;
+    for (Index s = 0; s < kStrands<Real>; ++s) {
+      (is_joint ? add_to_strand<kJoint, Real> : add_to_strand<1, Real>)(from_column(matrix, k + s).data,
+                                                                        matrix.row_stride,
+                                                                        kStrands<Real> * matrix.column_stride,
+                                                                        vector + k + s, rows, strands + s * rows);
+    }
+    k += (is_joint ? kJoint : 1) * kStrands<Real>;
+  }
+  join_strands<kStrands<Real>>(strands, rows);
+}
+
 /// result += matrix vector, where the vector is one row.
 template <class Real>
 void add_matrix_times_vector(const Matrix<Real>& matrix, const Matrix<Real>& vector, Index rows, Index depth,
                              Real* result, Real* scratch) {
-  const Index step = matrix.row_stride == 1 || matrix.column_stride == 1 ? kGemvDepth : kGemmDepth;
-  for (Index k = 0; k < depth; k += step) {
-    const Index length = least(step, depth - k);
-    const Mapper<Real, ColMajor> dense(with_contiguous_rows(from_column(vector, k), 1, length, scratch).data, 1);
-    with_mapper(from_column(matrix, k), rows, length, scratch + kGemvDepth, [&](auto view, auto order) {
-      blas::general_matrix_vector_product<Index, Real, decltype(view), order, false, Real, Mapper<Real, ColMajor>,
-                                          false>::run(rows, length, view, dense, result, 1, Real{1});
-    });
+  Real* const totals = scratch + kGemvDepth;
+  for (Index k = 0; k < depth; k += kGemvDepth) {
+    const Index length = least(kGemvDepth, depth - k);
+    const Index whole = length - length % kStrands<Real>;
+    const Real* dense = with_contiguous_rows(from_column(vector, k), 1, length, scratch).data;
+    sum_in_strands(from_column(matrix, k), dense, rows, whole, totals);
+    for (Index j = whole; j < length; ++j) {
+      add_to_strand<1>(from_column(matrix, k + j).data, matrix.row_stride, 0, dense + j, rows, totals);
+    }
+    for (Index i = 0; i < rows; ++i) result[i] += totals[i];
   }
 }
 
@@ -106,9 +204,7 @@ void multiply(const Product<Real>& p, Real* scratch) {
   for (Index i = 0; i < p.rows; ++i) {
     for (Index j = 0; j < p.columns; ++j) p.c[i * p.c_row_stride + j] = 0;
   }
-  if (p.rows == 1 && p.columns == 1 && p.a.column_stride == 1) {
-    add_matrix_times_vector<Real>({p.a.data, 0, 1}, transposed(p.b), 1, p.depth, p.c, scratch);
-  } else if (p.rows == 1) {
+  if (p.rows == 1) {
     add_matrix_times_vector(transposed(p.b), p.a, p.columns, p.depth, p.c, scratch);
   } else if (p.columns == 1 && p.c_row_stride == 1) {
     add_matrix_times_vector(p.a, transposed(p.b), p.rows, p.depth, p.c, scratch);

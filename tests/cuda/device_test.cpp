@@ -11,6 +11,8 @@
 #include "cases.h"
 #include "cuda/context.h"
 #include "support/catch.h"
+#include "support/read_orders.h"
+#include "support/seeds.h"
 
 namespace weft::testing {
 namespace {
@@ -75,6 +77,15 @@ TEST_CASE("Random programs give the reference results", "[device][results]") {
   for (const RandomProgram& program : random_programs()) {
     const std::string fault = disagreement(program, kCuda);
     INFO(fault);
+    CHECK(fault.empty());
+  }
+}
+
+TEST_CASE("Random programs on real values give the same bits however they are read", "[device][one-value]") {
+  skip_without_device();
+  for (const std::uint64_t seed : seeds(8)) {
+    const std::string fault = second_value(seed, kCuda, 40'000);
+    INFO("seed " << seed << ": " << fault);
     CHECK(fault.empty());
   }
 }

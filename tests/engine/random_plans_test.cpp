@@ -20,7 +20,7 @@ engine::Target odd_target(std::uint64_t seed) {
           .good_row = lanes * pick({2, 8}),
           .scratch_bytes = pick({256, 4096, 1 << 20}),
           .small_points = pick({4, 64, 1024}),
-          .min_rows_for_delay = pick({1, 1, 16}),
+          .enough_rows = pick({1, 1, 16}),
           .cells_carry_state = pick({0, 1, 1}) != 0,
           .sweeps_across_reductions = pick({0, 1}) != 0,
           .good_columns = pick({1, 16}),

@@ -32,7 +32,7 @@ struct Source {
   /// How many vectors the inner loop interleaves, instruction by instruction, to overlap their latencies.
   std::int64_t interleaved_vectors = 1;
   /// How many rows it folds at a time. If several, the last axis is parallel, the one before it is reduced, and the
-  /// code has no state and no transposed load.
+  /// code has no state, no strands and no transposed load.
   std::int64_t joint_rows = 1;
 
   auto operator<=>(const Source&) const = default;
@@ -52,6 +52,9 @@ struct Frame {
   /// The states of scans and delays: state_bytes() of them, aligned to 64. They start afresh if the box begins at 0
   /// on the sweep axis, and else continue from a box that had the same extents on all other axes.
   std::byte* state = nullptr;
+  /// Room for the strands of reductions. If the last axis is parallel: strand_bytes() for each lane of a row's vectors.
+  /// If not: as many for each point of the parallel axes, to pass them to a next box with the same points, or null.
+  std::byte* strands = nullptr;
   /// Has panel_bytes() for each transposed load.
   std::byte* panels = nullptr;
   /// The first fault lands here.
@@ -67,6 +70,9 @@ constexpr const char* kRoutineName = "weft_routine";
 
 std::int64_t state_bytes(const engine::Code& code, Isa isa, const std::vector<std::int64_t>& extents,
                          bool shares_sweep);
+
+/// 0 if the code has no strands.
+std::int64_t strand_bytes(const engine::Code& code);
 
 std::int64_t panel_bytes(DType dtype, Isa isa, std::int64_t columns);
 

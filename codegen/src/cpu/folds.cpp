@@ -24,6 +24,8 @@ Value* exponent_exceeds(Builder& b, Value* x, int limit) {
   return b.CreateICmpUGE(b.CreateSub(b.CreateShl(b.bits_of(x), 1), lowest), b.CreateSub(highest, lowest));
 }
 
+Value* lane_bits(Builder& b, Value* mask) { return b.CreateBitCast(mask, b.getIntNTy(b.lanes)); }
+
 Value* last_lane(Builder& b, Value* vector) {
   return b.shuffle(vector, nullptr, b.lanes, [&](unsigned) { return b.lanes - 1; });
 }
@@ -31,6 +33,16 @@ Value* last_lane(Builder& b, Value* vector) {
 }  // namespace
 
 Value* Fold::apply(Op op, Value* x, Value* y) const { return compute(b, op, dtype_, {x, y}); }
+
+/// A tie gives y, so for a reduction the sign of x has to settle one between zeros.
+Value* Fold::extreme(Op op, Value* x, Value* y) const {
+  Value* chosen = apply(op, x, y);
+  if (!is_reduction_ || !is_floating(dtype_)) return chosen;
+  Value* sign = b.bits_of(b.like(x, -0.0));
+  Value* bits = op == Op::Max ? b.CreateAnd(b.bits_of(chosen), b.CreateOr(b.bits_of(x), b.CreateNot(sign)))
+                              : b.CreateOr(b.bits_of(chosen), b.CreateAnd(b.bits_of(x), sign));
+  return b.CreateBitCast(bits, x->getType());
+}
 
 Value* Fold::identity(std::size_t operand) const {
   return b.widen(b.constant(dtype_, engine::identity_of(combiner_, dtype_, operand)));
@@ -52,9 +64,9 @@ Values Fold::step(ArrayRef<Value*> state, ArrayRef<Value*> operands) const {
     case Combiner::Product:
       return {apply(Op::Mul, s, x)};
     case Combiner::Max:
-      return {apply(Op::Max, s, x)};
+      return {extreme(Op::Max, s, x)};
     case Combiner::Min:
-      return {apply(Op::Min, s, x)};
+      return {extreme(Op::Min, s, x)};
     case Combiner::Linear:
       return {apply(Op::Add, apply(Op::Mul, x, s), operands[1])};
     case Combiner::LogSumExp: {
@@ -126,33 +138,39 @@ Values Fold::scan_in_order(ArrayRef<Value*> state, ArrayRef<Value*> operands) co
   return states;
 }
 
-/// Whether the regrouped steps may have left the range of the dtype where steps in order would not, or the reverse.
-Value* Fold::regrouping_failed(Value* state, Value* operand, Value* prefix, Value* result) const {
-  if (!is_floating(dtype_)) return b.getFalse();
+/// A bit for each lane, or null for none. Before the lowest that is set, the regrouped steps have left the range of the
+/// dtype only where steps in order would have.
+Value* Fold::doubtful_lanes(Value* state, Value* operand, Value* prefix, Value* result) const {
+  if (!is_floating(dtype_)) return nullptr;
   const int limit = exponent_limit(state);
-  if (combiner_ == Combiner::Sum) return b.any(is_infinite_or_nan(b, result));
+  if (combiner_ == Combiner::Sum) {
+    // Float32 terms cannot overflow float64, and their own infinities give the same in any order.
+    const bool has_room = dtype_ == DType::Float64 && llvm::isa<llvm::FPExtInst>(operand);
+    return has_room ? nullptr : lane_bits(b, is_infinite_or_nan(b, result));
+  }
   if (combiner_ == Combiner::Product) {
     // Any partial product is the ratio of two prefixes, and any result is the state times a prefix.
     Value* start = b.CreateExtractElement(state, b.int64(0));
     Value* is_stuck = b.CreateOr(b.CreateFCmpOEQ(start, b.like(start, 0)), is_infinite_or_nan(b, start));
     Value* is_extreme = b.CreateAnd(exponent_exceeds(b, start, limit * 3 / 4 - 2), b.CreateNot(is_stuck));
-    return b.CreateOr(is_extreme, b.any(exponent_exceeds(b, prefix, limit / 4)));
+    Value* doubts = lane_bits(b, exponent_exceeds(b, prefix, limit / 4));
+    return b.CreateOr(doubts, b.CreateZExt(is_extreme, doubts->getType()));
   }
   if (combiner_ == Combiner::Linear) {
     // Factors that grow would also magnify what regrouping rounds differently.
     Value* size = b.abs(operand);
     Value* is_tiny = b.CreateFCmpOLT(size, b.like(size, std::ldexp(1.0, 1 - limit / static_cast<int>(b.lanes))));
-    return b.any(b.CreateOr({b.CreateAnd(is_tiny, b.CreateFCmpONE(size, b.like(size, 0))),
-                             b.CreateFCmpOGT(size, b.like(size, 2)), is_infinite_or_nan(b, result)}));
+    return lane_bits(b, b.CreateOr({b.CreateAnd(is_tiny, b.CreateFCmpONE(size, b.like(size, 0))),
+                                    b.CreateFCmpOGT(size, b.like(size, 2)), is_infinite_or_nan(b, result)}));
   }
-  return b.getFalse();
+  return nullptr;
 }
 
 Value* Fold::scan_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) const {
   const Values steps = neutralize(operands, mask);
-  if (is_complex_product(combiner_)) {
+  if (width_ == 1 || is_complex_product(combiner_)) {
     const Values states = scan_in_order(state, steps);
-    state = {last_lane(b, states[0]), last_lane(b, states[1])};
+    for (std::size_t k = 0; k < state.size(); ++k) state[k] = last_lane(b, states[k]);
     return result_of(states);
   }
 
@@ -162,16 +180,24 @@ Value* Fold::scan_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) c
   // The next state equals the last result, but where a step is cheap, repeating it beats waiting for a shuffle.
   Value* result = step(state, prefix)[0];
   auto* next = b.variable(combiner_ == Combiner::LogSumExp ? last_lane(b, result) : step(state, whole)[0]);
-  const bool has_room =
-      combiner_ == Combiner::Sum && dtype_ == DType::Float64 && llvm::isa<llvm::FPExtInst>(operands[0]);
-  result =
-      b.replace_rarely(result, has_room ? b.getFalse() : regrouping_failed(state[0], steps[0], prefix[0], result), [&] {
-        Value* in_order = scan_in_order(state, steps)[0];
-        b.set(next, last_lane(b, in_order));
-        return in_order;
-      });
+  if (Value* doubts = doubtful_lanes(state[0], operands[0], prefix[0], result)) {
+    result = b.replace_rarely(result, b.CreateIsNotNull(doubts), [&] {
+      Value* in_order = scan_in_order(state, steps)[0];
+      b.set(next, last_lane(b, in_order));
+      // The lanes before the first doubt keep their values, since a reader of only those never sees it.
+      Value* from_first = b.CreateOr(doubts, b.CreateNeg(doubts));
+      return b.CreateSelect(b.CreateBitCast(from_first, b.vector_of(b.getInt1Ty())), in_order, result);
+    });
+  }
   state = {b.get(next)};
   return result;
+}
+
+Value* Fold::join_strands(Values strands) const {
+  for (std::size_t half = strands.size() / 2; half > 0; half /= 2) {
+    for (std::size_t k = 0; k < half; ++k) strands[k] = step(strands[k], strands[k + half])[0];
+  }
+  return strands[0];
 }
 
 Value* Fold::reduce_lanes(Value* vector) const {

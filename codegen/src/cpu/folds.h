@@ -1,4 +1,6 @@
-// The arithmetic of scans and reductions.
+// The arithmetic of scans and reductions. A group of terms (see loop_ir.h) is a vector. Its prefixes come from
+// Sklansky's network, which keeps sums of positive terms rising. Each lane is a strand, and strands are joined by
+// halves: k with k + lanes / 2, then k with k + lanes / 4, and so on.
 #pragma once
 
 #include "cpu/builder.h"
@@ -9,7 +11,11 @@ namespace weft::codegen::cpu {
 class Fold {
  public:
   Fold(Builder& builder, const engine::BasicInstruction<engine::Parameter>& instruction)
-      : b(builder), combiner_(instruction.combiner), dtype_(instruction.dtype) {}
+      : b(builder),
+        combiner_(instruction.combiner),
+        dtype_(instruction.dtype),
+        width_(instruction.width),
+        is_reduction_(instruction.writes()) {}
 
   /// As scalars.
   [[nodiscard]] Values initial_state() const;
@@ -22,18 +28,23 @@ class Fold {
   /// The lanes follow one another, so the state is the same in all, before and after. Gives each lane's result.
   Value* scan_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) const;
   [[nodiscard]] Value* reduce_lanes(Value* vector) const;
+  /// The same for each lane, given a vector for each strand.
+  [[nodiscard]] Value* join_strands(Values strands) const;
 
  private:
   [[nodiscard]] Value* apply(engine::Op op, Value* x, Value* y) const;
+  [[nodiscard]] Value* extreme(engine::Op op, Value* x, Value* y) const;
   [[nodiscard]] Value* identity(std::size_t operand) const;
   [[nodiscard]] Values compose(ArrayRef<Value*> earlier, ArrayRef<Value*> later) const;
   [[nodiscard]] Values prefixes(ArrayRef<Value*> operands) const;
   [[nodiscard]] Values scan_in_order(ArrayRef<Value*> state, ArrayRef<Value*> operands) const;
-  [[nodiscard]] Value* regrouping_failed(Value* state, Value* operand, Value* prefix, Value* result) const;
+  [[nodiscard]] Value* doubtful_lanes(Value* state, Value* operand, Value* prefix, Value* result) const;
 
   Builder& b;
   engine::Combiner combiner_;
   DType dtype_;
+  std::int64_t width_;
+  bool is_reduction_;
 };
 
 }  // namespace weft::codegen::cpu

@@ -21,6 +21,7 @@ class FrameReader {
   Value* lookahead(std::size_t stream) { return element(offsetof(Frame, lookaheads), b.getInt64Ty(), stream); }
   std::vector<Range> box(std::size_t axes);
   Value* state() { return read(frame_, b.getPtrTy(), offsetof(Frame, state)); }
+  Value* strands() { return read(frame_, b.getPtrTy(), offsetof(Frame, strands)); }
   Value* panels() { return read(frame_, b.getPtrTy(), offsetof(Frame, panels)); }
   Value* fault() { return read(frame_, b.getPtrTy(), offsetof(Frame, fault)); }
   Value* shares_sweep() { return flag(offsetof(Frame, shares_sweep)); }

@@ -3,17 +3,12 @@
 #include <engine/check.h>
 
 #include "cpu/arithmetic.h"
-#include "cpu/folds.h"
 
 namespace weft::codegen::cpu {
 namespace {
 
 using engine::Opcode;
 using engine::ValueId;
-
-Value* guard_of(const Instruction& instruction, const Point& at) {
-  return instruction.guard == engine::kNoGuard ? nullptr : at.values[instruction.guard];
-}
 
 Values operands_of(const Instruction& instruction, const std::vector<Value*>& values) {
   Values operands;
@@ -119,11 +114,6 @@ void Instructions::under_guard(const Instruction& instruction, const Point& at, 
   b.when(guard, [&] { body(at.mask); });
 }
 
-void Instructions::write(const Instruction& instruction, Value* address, Value* mask, Values vectors) {
-  for (Value*& vector : vectors) vector = b.to_stored(vector);
-  cpu::store(b, access(instruction, address, mask), vectors);
-}
-
 unsigned Instructions::vector_bytes(const Instruction& instruction) const {
   return b.lanes * static_cast<unsigned>(size_of(code_.streams[instruction.stream].dtype));
 }
@@ -138,45 +128,19 @@ void Instructions::begin_uncached_row(ValueId id, Value* start) {
 
 void Instructions::store(ValueId id, const Point& at, Value* address, Value* mask) {
   const Instruction& instruction = code_.instructions[id];
-  const Values vectors = operands_of(instruction, at.vectors);
-  const auto write_cached = [&] { write(instruction, address, mask, vectors); };
+  Values vectors = operands_of(instruction, at.vectors);
+  for (Value*& vector : vectors) vector = b.to_stored(vector);
+  const auto write_cached = [&] { cpu::store(b, access(instruction, address, mask), vectors); };
   if (!is_uncached(instruction)) return write_cached();
-  Value* elements = b.to_stored(interleave(b, vectors));
+  Value* elements = interleave(b, vectors);
   if (mask == nullptr) return uncached_rows_.at(id).write(address, elements);
   write_uncached_if_whole(b, address, elements, mask, vector_bytes(instruction), write_cached);
 }
 
-void Instructions::begin_reduction(ValueId id) {
-  accumulators_[id] = b.variable(b.widen(Fold(b, code_.instructions[id]).initial_state()[0]));
-}
-
 void Instructions::accumulate(ValueId id, ArrayRef<Point> terms, Value* address) {
   const Instruction& instruction = code_.instructions[id];
-  const Fold fold(b, instruction);
-  under_guard(instruction, terms[0], [&](Value* mask) {
-    if (const auto found = accumulators_.find(id); found != accumulators_.end()) {
-      const Values operands = operands_of(instruction, terms[0].vectors);
-      // In this order, the test for NaN does not wait for the accumulator.
-      return b.set(found->second, fold.step(fold.neutralize(operands, mask), b.get(found->second))[0]);
-    }
-    Value* total = b.widen(b.from_stored(cpu::load(b, access(instruction, address, mask)), instruction.dtype));
-    total = b.CreateSelect(b.widen(terms[0].is_first), b.widen(fold.initial_state()[0]), total);
-    for (const Point& at : terms) total = fold.step(total, operands_of(instruction, at.vectors))[0];
-    write(instruction, address, mask, {total});
-  });
-}
-
-void Instructions::finish_reduction(ValueId id, const Point& at, Value* address) {
-  const Instruction& instruction = code_.instructions[id];
-  const Fold fold(b, instruction);
-  b.when(guard_of(instruction, at), [&] {
-    auto* total = b.variable(fold.reduce_lanes(b.get(accumulators_.at(id))));
-    b.when(b.CreateNot(at.is_first), [&] {
-      Value* earlier = b.from_stored(b.CreateLoad(b.stored_type_of(instruction.dtype), address), instruction.dtype);
-      b.set(total, fold.step(earlier, b.get(total))[0]);
-    });
-    b.CreateStore(b.to_stored(b.get(total)), address);
-  });
+  under_guard(instruction, terms[0],
+              [&](Value* mask) { reductions_.accumulate(id, terms, access(instruction, address, mask)); });
 }
 
 }  // namespace weft::codegen::cpu

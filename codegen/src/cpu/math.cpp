@@ -22,7 +22,9 @@ std::string sleef_name(const Builder& b, Op op, Value* part) {
   if (op == Op::Sin || op == Op::Cos) stem = "sincos", bound = "u35";
   if (op == Op::Rem) stem = "fmod", bound = "";
   if (op == Op::Hypot) bound = "u05";
-  return fmt::format("Sleef_{}{}{}_{}{}", stem, width_of(part) == 32 ? 'f' : 'd', length_of(part), bound,
+  // SLEEF's other variants pick one method for a whole vector, so a lane's result would depend on its neighbours.
+  const std::string_view variant = b.isa == Isa::Sse2 ? "cinz" : "finz";
+  return fmt::format("Sleef_{}_{}{}{}_{}{}", variant, stem, width_of(part) == 32 ? 'f' : 'd', length_of(part), bound,
                      kSuffixes.at(static_cast<std::size_t>(b.isa)));
 }
 

@@ -33,13 +33,6 @@ std::vector<std::size_t> find_depths(const engine::Code& code) {
   return depths;
 }
 
-/// Reductions stay in registers inside this many loops, since all the others are reduced.
-std::size_t find_accumulation_depth(const engine::Code& code) {
-  std::size_t depth = code.axes.size();
-  while (depth > 0 && code.axes[depth - 1] == AxisKind::Reduced) --depth;
-  return depth;
-}
-
 class Loops {
  public:
   Loops(const Source& source, llvm::Module& module)
@@ -48,11 +41,11 @@ class Loops {
         code_(*source.code),
         last_(code_.axes.size() - 1),
         depths_(find_depths(code_)),
-        accumulation_depth_(find_accumulation_depth(code_)),
         frame_(b, b.begin_function(kRoutineName, b.getVoidTy(), b.getPtrTy())->getArg(0)),
         box_(frame_.box(code_.axes.size())),
         states_(b, code_, box_, frame_.state(), frame_.shares_sweep()),
-        instructions_(b, source, frame_, states_) {}
+        reductions_(b, code_, frame_, box_),
+        instructions_(b, source, frame_, states_, reductions_) {}
 
   void emit() {
     Values pointers;
@@ -104,11 +97,11 @@ class Loops {
   void emit_nest(Point at, const Values& pointers) {
     const std::size_t axis = at.indices.size();
     const auto accumulates_here = [&](ValueId id) {
-      return axis == accumulation_depth_ && code_.instructions[id].opcode == Opcode::Reduce;
+      return axis == reductions_.register_depth() && code_.instructions[id].opcode == Opcode::Reduce;
     };
     for (const ValueId id : ids()) {
       if (depths_[id] == axis) instructions_.emit(id, at, address_of(id, pointers));
-      if (accumulates_here(id)) instructions_.begin_reduction(id);
+      if (accumulates_here(id)) reductions_.begin(id, at);
     }
     states_.before_loop(axis);
     if (axis == last_) {
@@ -118,7 +111,7 @@ class Loops {
     }
     states_.after_loop(axis);
     for (const ValueId id : llvm::make_filter_range(ids(), accumulates_here)) {
-      instructions_.finish_reduction(id, at, address_of(id, pointers));
+      reductions_.finish(id, at, address_of(id, pointers));
     }
   }
 
@@ -247,10 +240,10 @@ class Loops {
   const engine::Code& code_;
   const std::size_t last_;
   const std::vector<std::size_t> depths_;
-  const std::size_t accumulation_depth_;
   FrameReader frame_;
   const std::vector<Range> box_;
   States states_;
+  Reductions reductions_;
   Instructions instructions_;
   std::map<ValueId, Panel> panels_;
 };

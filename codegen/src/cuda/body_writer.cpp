@@ -20,11 +20,6 @@ std::string number(Parameter parameter, std::string_view type) {
   return fmt::format("{}({})", type, parameter.value);
 }
 
-/// The dtype that a fold's operands have.
-DType folded_dtype(const engine::Code& code, const engine::BasicInstruction<Parameter>& fold) {
-  return code.instructions[fold.operands[0]].dtype;
-}
-
 }  // namespace
 
 BodyWriter::BodyWriter(const engine::Code& code, const Mapping& mapping, SourceWriter& out)
@@ -125,8 +120,11 @@ std::string BodyWriter::computation(ValueId id) const {
 std::string BodyWriter::state_type(const Instruction& fold) const {
   static constexpr std::array kNames{"Sum",    "Product",        "Max",           "Min", "LogSumExp",
                                      "Linear", "ComplexProduct", "ComplexProduct"};
-  return fmt::format("{}<{}>", kNames.at(static_cast<std::size_t>(fold.combiner)),
-                     name_of(accumulator_dtype(fold.combiner, folded_dtype(code_, fold))));
+  std::string_view name = kNames.at(static_cast<std::size_t>(fold.combiner));
+  if (fold.writes() && is_floating(fold.dtype) && fold.width == 0) {
+    name = fold.combiner == Combiner::Max ? "Greatest" : "Least";
+  }
+  return fmt::format("{}<{}>", name, name_of(fold.dtype));
 }
 
 /// For a sine, the cosine of the same angle, and the other way round; else kNoGuard.
@@ -160,10 +158,9 @@ void BodyWriter::define(ValueId id, const std::string& expression) {
 
 void BodyWriter::start_state(ValueId id) {
   const Instruction& fold = code_.instructions[id];
-  const DType wide = accumulator_dtype(fold.combiner, folded_dtype(code_, fold));
   std::vector<std::string> parts(arity(fold.combiner));
   for (std::size_t k = 0; k < parts.size(); ++k) {
-    parts[k] = fmt::format("from_bits<{}>({:#x}ULL)", name_of(wide), identity_of(fold.combiner, wide, k));
+    parts[k] = fmt::format("from_bits<{}>({:#x}ULL)", name_of(fold.dtype), identity_of(fold.combiner, fold.dtype, k));
   }
   out_.line("{} state{}[{}];", state_type(fold), id, mapping_.width);
   out_.line("FOR(w, {}) state{}[w] = {{{}}};", mapping_.width, id, fmt::join(parts, ", "));
@@ -267,11 +264,9 @@ void BodyWriter::write_store(ValueId id) {
 
 void BodyWriter::write_fold(ValueId id) {
   const Instruction& fold = code_.instructions[id];
-  const DType wide = accumulator_dtype(fold.combiner, folded_dtype(code_, fold));
   std::vector<std::string> parts;
   parts.reserve(fold.operands.size());
-  for (const ValueId operand : fold.operands)
-    parts.push_back(fmt::format("cast<{}>({})", name_of(wide), value(operand)));
+  for (const ValueId operand : fold.operands) parts.push_back(value(operand));
   if (!fold.writes()) declare(id);
   out_.open(fmt::format("FOR(w, {})", mapping_.width));
   out_.line("{} x[{}];", state_type(fold), mapping_.depth);
@@ -281,7 +276,7 @@ void BodyWriter::write_fold(ValueId id) {
     out_.line("FOR(e, 1) wanted{}[w] = {};", id, is_active(id));
   } else {
     out_.line("walker.scan(state{}[w], x, left);", id);
-    out_.line("FOR(e, {}) {} = cast<{}>(x[e].{});", mapping_.depth, value(id), name_of(fold.dtype),
+    out_.line("FOR(e, {}) {} = x[e].{};", mapping_.depth, value(id),
               fold.combiner == Combiner::ComplexProductImaginary ? "imaginary" : "value");
   }
   out_.close();
@@ -291,9 +286,8 @@ void BodyWriter::write_fold(ValueId id) {
 void BodyWriter::write_single_term(ValueId id) {
   const Instruction& fold = code_.instructions[id];
   start_state(id);
-  out_.line("{}if ({}) *({}) = cast<{}>(state{}[0].then({{cast<decltype(state{}[0].value)>({})}}).value);",
-            loops(varies_[id]), is_active(id), address(fold, varies_[id]), name_of(code_.streams[fold.stream].dtype),
-            id, id, value(fold.operands[0]));
+  out_.line("{}if ({}) *({}) = state{}[0].then({{{}}}).value;", loops(varies_[id]), is_active(id),
+            address(fold, varies_[id]), id, value(fold.operands[0]));
 }
 
 void BodyWriter::write_delay(ValueId id) {
@@ -313,8 +307,7 @@ void BodyWriter::finish_reductions() {
     if (fold.opcode != Opcode::Reduce || !has_reduced_axis_) continue;
     out_.open(fmt::format("FOR(w, {})", mapping_.width));
     out_.line("const auto total = walker.total(state{}[w]).value;", id);
-    out_.line("if (walker.place == 0 && wanted{}[w]) *({}) = cast<{}>(total);", id, address(fold, across_),
-              name_of(code_.streams[fold.stream].dtype));
+    out_.line("if (walker.place == 0 && wanted{}[w]) *({}) = total;", id, address(fold, across_));
     out_.close();
   }
 }

@@ -37,7 +37,7 @@ engine::Plan make_plan(const engine::Graph& graph) {
   target.good_row = kGoodRow;
   target.scratch_bytes = kScratchBytes;
   target.small_points = kTilePoints;
-  target.min_rows_for_delay = 1 << 15;
+  target.enough_rows = 1 << 15;
   target.cells_carry_state = false;
   target.sweeps_across_reductions = false;
   target.has_thread_blocks = true;

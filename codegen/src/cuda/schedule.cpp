@@ -37,6 +37,10 @@ class CellFacts {
   [[nodiscard]] bool carries_state() const {
     return std::ranges::any_of(code.instructions, &Instruction::carries_state);
   }
+  /// That of the folds that round, which all have the same, or 0.
+  [[nodiscard]] std::int64_t width() const {
+    return std::max(code.width_of(Opcode::Scan), code.width_of(Opcode::Reduce));
+  }
   [[nodiscard]] bool is_free() const {
     return !carries_state() && std::ranges::count(code.axes, AxisKind::Reduced) == 0;
   }
@@ -176,6 +180,7 @@ Mapping map_free(const CellFacts& facts) {
 
 std::size_t axis_to_walk(const CellFacts& facts) {
   if (facts.carries_state()) return facts.code.sweep;
+  if (facts.width() > 0) return facts.code.last_reduced_axis();
   std::size_t best = engine::kNoAxis;
   for (std::size_t axis = 0; axis <= facts.last; ++axis) {
     if (!facts.is_serial(axis)) continue;
@@ -187,10 +192,10 @@ std::size_t axis_to_walk(const CellFacts& facts) {
 Mapping map_with_state(const CellFacts& facts) {
   Mapping mapping{.kind = Kind::Team, .axis = axis_to_walk(facts), .is_ragged = true};
   const std::int64_t pack = facts.natural_pack();
-  if (mapping.axis == facts.last) {
-    mapping.depth = affordable(facts, pack);
-    mapping.is_ragged = facts.points() < kPlainPoints || !facts.splits_evenly(facts.last, mapping.depth);
-  } else if (facts.in_tile(mapping.axis) >= 2 * kWarp && facts.rows_in_tile() <= 2 * kWarp) {
+  if (facts.width() > 1 || (facts.width() == 0 && mapping.axis == facts.last)) {
+    mapping.depth = facts.width() > 1 ? kFoldDepth : affordable(facts, pack);
+    mapping.is_ragged = facts.points() < kPlainPoints || !facts.splits_evenly(mapping.axis, mapping.depth);
+  } else if (facts.width() == 0 && facts.in_tile(mapping.axis) >= 2 * kWarp && facts.rows_in_tile() <= 2 * kWarp) {
     mapping.depth = affordable(facts, kColumnDepth);
   } else {
     mapping.kind = Kind::Alone;
@@ -217,8 +222,13 @@ Mapping map_cell(const CellFacts& facts, Alignment alignment) {
   return mapping;
 }
 
-/// The least team that holds the points which its delays reach back to, and the largest that has work.
+/// The least team that holds the points which its delays reach back to, and the largest that has work. A fold that
+/// rounds leaves no choice.
 engine::Interval team_sizes(const CellFacts& facts, const Mapping& mapping) {
+  if (const std::int64_t size = facts.width() / kFoldDepth; size > 0) {
+    ensure(size <= kMaxThreads, "a fold is wider than a block");
+    return {size, size};
+  }
   std::int64_t lag = 1;
   for (const Instruction& instruction : facts.code.instructions) lag = std::max(lag, instruction.lag);
   const std::int64_t least = power_above(ceil_div(lag, mapping.depth));
@@ -270,6 +280,7 @@ class Scheduler {
       const bool shares_block = mapping.kind == Kind::Free && !nest.cells_overlap;
       result.crew_size = std::max(result.crew_size, shares_block ? power_above(threads) : kMaxThreads);
       together = shares_block ? together + threads : std::max(together, threads);
+      if (mapping.kind == Kind::Team) schedule_.threads = std::max(schedule_.threads, team_sizes(facts, mapping).begin);
       schedule_.is_wide = schedule_.is_wide || facts.is_wide();
       const auto [known, is_new] = known_.try_emplace(mapping, schedule_.functions.size());
       if (is_new) schedule_.functions.push_back(std::move(mapping));

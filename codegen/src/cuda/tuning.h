@@ -20,6 +20,8 @@ constexpr std::int64_t kPlainPoints = 1 << 14;
 constexpr std::int64_t kSpacedDepth = 4;
 constexpr std::int64_t kColumnDepth = 8;
 constexpr std::int64_t kPackedColumnDepth = 4;
+/// The depth in a team that rounds. It is part of the order of the terms, so it is the same for every code.
+constexpr std::int64_t kFoldDepth = 4;
 /// Threads take packs of columns only if there are this many columns in all.
 constexpr std::int64_t kPackedColumns = 1 << 16;
 /// The least team for a contiguous row, unless the row is shorter.

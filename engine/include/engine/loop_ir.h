@@ -31,6 +31,19 @@ enum class Opcode : std::uint8_t {
             // Neither the address nor the guard depends on those axes.
 };
 
+// A Scan or a Reduce that rounds has a width, which fixes the order of its terms. Its bits are then the same whichever
+// axis is the last, wherever cells and tiles end, and whatever else the body holds.
+//
+//   0   Any order gives the same bits, as with integers. To that end, a Reduce takes -0 to be less than +0.
+//   1   One term after another, in row-major order of the reduced axes.
+//   w   A power of two. Counted from its start, the sweep or the last reduced axis falls into groups of w terms.
+//       A Scan folds the prefixes of each group into the state that the group began with. No result depends on a later
+//       term, or on another row.
+//       A Reduce deals the places of a group among strands. Each folds its own terms in row-major order, and then the
+//       strands are joined in pairs.
+//
+// A back end has one way to group w terms: see cpu/folds.h and cuda/device/folds.cuh.
+
 constexpr std::int64_t kMaxLag = 8;
 /// Axes up to this long (xyz, boxes, poses) are unrolled rather than looped over.
 constexpr std::int64_t kShortAxis = 7;
@@ -50,6 +63,7 @@ struct BasicInstruction {
   Number begin = {};
   Number end = {};
   std::int64_t lag = 0;
+  std::int64_t width = 0;
 
   [[nodiscard]] bool writes() const { return opcode == Opcode::Store || opcode == Opcode::Reduce; }
   [[nodiscard]] bool accesses_memory() const { return opcode == Opcode::Load || writes(); }
@@ -78,6 +92,17 @@ struct BasicBody {
   std::vector<BasicStream<Number>> streams;
   std::vector<BasicInstruction<Number>> instructions;
 
+  /// The largest among its Scan or its Reduce instructions. The latter all have the same.
+  [[nodiscard]] std::int64_t width_of(Opcode fold) const {
+    std::int64_t most = 0;
+    for (const auto& x : instructions) most = x.opcode == fold && x.width > most ? x.width : most;
+    return most;
+  }
+  [[nodiscard]] std::size_t last_reduced_axis() const {
+    std::size_t axis = axes.size() - 1;
+    while (axis != kNoAxis && axes[axis] != AxisKind::Reduced) --axis;
+    return axis;
+  }
   bool operator==(const BasicBody&) const = default;
 };
 

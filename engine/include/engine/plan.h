@@ -15,10 +15,10 @@
 
 namespace weft::engine {
 
-/// What the planner knows about a device. Nothing here may depend on the thread count, since tiles decide the order
-/// in which reductions add.
+/// What the planner knows about a device. Nothing here may depend on the thread count, since it decides the order in
+/// which scans and reductions take their terms.
 struct Target {
-  /// Along a last axis that is swept, every cell begins on a multiple of this.
+  /// Along a last axis that is swept or has strands, every cell begins on a multiple of this.
   std::int64_t lanes = 16;
   /// How many points of its largest nest a tile should hold.
   std::int64_t tile_points = 1 << 14;
@@ -31,8 +31,8 @@ struct Target {
   std::int64_t scratch_bytes = 384 << 10;
   /// Nests of up to this many points may share a kernel of one tile.
   std::int64_t small_points = 1 << 14;
-  /// A Delay makes its axis serial, so it is used only if the other axes have this many points, or the nest is small.
-  std::int64_t min_rows_for_delay = 1;
+  /// This many rows keep the device busy even if each is walked in order, as a Delay and a fold of width 1 need.
+  std::int64_t enough_rows = 1;
   /// Whether nests that carry a state or reduce are cut into cells too.
   bool cells_carry_state = true;
   /// Whether a nest that reduces may sweep an axis that it keeps. That takes a state for each point of the reduced
@@ -41,6 +41,9 @@ struct Target {
   /// If a nest's last axis is parallel, a tile should hold this many points of its parallel axes, however deep it is.
   std::int64_t good_columns = 1;
   /// Whether a block of threads shares a tile. Then a tile's rows are a power of two where they can be.
+  /// If not, widths above 1 equal `lanes`, and a Scan that has one sweeps the last axis. With a Reduce that has one,
+  /// only the last axis may be parallel and follow a reduced one. If it does, there is no state, and no cut between
+  /// cells crosses a reduced axis.
   bool has_thread_blocks = false;
 };
 

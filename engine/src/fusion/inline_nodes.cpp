@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "fold_widths.h"
 #include "fusion/narrow_pieces.h"
 #include "fusion/reuse.h"
 #include "index_maps.h"
@@ -41,13 +42,6 @@ Sweep sweep_for(const Scan& scan, const IndexMap& map) {
   const std::size_t v = index.first_variable();
   const auto axes_moved = std::ranges::count_if(map, [&](const Affine& other) { return other.factors[v] != 0; });
   return axes_moved == 1 && std::abs(index.factors[v]) == 1 ? Sweep{v, index.factors[v]} : Sweep{};
-}
-
-/// A scan has to run from its own first element, whichever part of it is needed.
-void extend_to_start(Box& needed, const Scan& scan, const IndexMap& map) {
-  const Sweep sweep = sweep_for(scan, map);
-  const std::int64_t start = -map[scan.axis].offset * sweep.direction;
-  needed[sweep.loop] = hull(needed[sweep.loop], {start, start + 1});
 }
 
 class Inliner {
@@ -182,9 +176,10 @@ class Inliner {
       if (const auto* scan = node.as<Scan>(); scan != nullptr && !align_scan(*scan, leaders, sweeps)) {
         return "its reader does not walk along the scan";
       }
-      if (!is_cheap_to_repeat(leaders, result_.uses, costs_[id])) {
+      if (!is_cheap_to_repeat(leaders, result_.uses, costs_[id]) || !keeps_order(node, leaders)) {
         leaders = with_delays(leaders, sweeps);
         if (!is_cheap_to_repeat(leaders, result_.uses, costs_[id])) return "its elements are read several times";
+        if (!keeps_order(node, leaders)) return "its reader's loops would change how it rounds";
       }
       for (const Leader& leader : leaders) {
         if (meets_irregular_piece(node, result_.uses[leader.use].map, leader.needed)) {
@@ -214,7 +209,28 @@ class Inliner {
       const Sweep chosen = sweep_of(use.body, sweeps);
       if (chosen.exists() && chosen != sweep) return false;
       if (!chosen.exists()) sweeps.emplace_back(use.body, sweep);
-      extend_to_start(leader.needed, scan, use.map);
+      // A scan has to run from its own first element, whichever part of it is needed.
+      const std::int64_t start = order_of(use).start;
+      leader.needed[sweep.loop] = hull(leader.needed[sweep.loop], {start, start + 1});
+    }
+    return true;
+  }
+
+  /// For a use that walks along a scan.
+  [[nodiscard]] FoldOrder order_of(const Use& use) const {
+    const Scan& scan = *graph_[use.node].as<Scan>();
+    const Sweep sweep = sweep_for(scan, use.map);
+    return {sweep, fold_width(graph_[use.node], target_), -use.map[scan.axis].offset * sweep.direction};
+  }
+
+  /// Whether the node, if it is a scan, would take its terms in its own order in each body that reads it.
+  [[nodiscard]] bool keeps_order(const Node& node, std::span<const Leader> leaders) const {
+    for (std::size_t i = 0; node.as<Scan>() != nullptr && i < leaders.size(); ++i) {
+      const Use& use = result_.uses[leaders[i].use];
+      const Use& previous = result_.uses[leaders[i > 0 ? i - 1 : 0].use];
+      const auto agrees = [own = order_of(use)](const FoldOrder& other) { return own.agrees_with(other); };
+      if (!std::ranges::all_of(result_.bodies[use.body].orders, agrees)) return false;
+      if (previous.body == use.body && !agrees(order_of(previous))) return false;
     }
     return true;
   }
@@ -224,7 +240,7 @@ class Inliner {
     const Box box = body.box();
     std::vector<Sweep> options;
     for (std::size_t v = box.size(); v-- > 0;) {
-      const bool has_rows = volume(box) / box[v].size() >= target_.min_rows_for_delay;
+      const bool has_rows = volume(box) / box[v].size() >= target_.enough_rows;
       if (body.may_sweep[v] && (has_rows || volume(box) <= target_.small_points)) options.push_back({v, 1});
     }
     return options;
@@ -278,6 +294,9 @@ class Inliner {
     } else {
       for (std::size_t i = node.as<Gather>() != nullptr ? 1 : 0; i < node.inputs.size(); ++i) read(i, use.map);
     }
+    if (node.as<Scan>() != nullptr) {
+      result_.uses[id].width = result_.bodies[use.body].orders.emplace_back(order_of(use)).width;
+    }
     if (!is_view(node) && node.as<Constant>() == nullptr) ++result_.bodies[use.body].instructions;
     result_.uses[id].operands = std::move(operands);
     settle(id, Use::Kind::Computed);
@@ -320,20 +339,30 @@ class Inliner {
   void open_reduction(NestDraft& nest, const Reduce& reduce) {
     const NodeId source = graph_.input(nest.node, 0);
     const Shape& shape = graph_[source].shape;
-    std::vector<bool> is_blocked(shape.size());
-    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      is_blocked[axis] = reduce.blocks[axis] > 1 && reduce.blocks[axis] < shape[axis];
-    }
+    const std::int64_t width = fold_width(graph_[nest.node], target_);
+    const auto is_blocked = [&](std::size_t axis) {
+      return reduce.blocks[axis] > 1 && reduce.blocks[axis] < shape[axis];
+    };
     LoopHints hints = reasons_[source].empty() ? hints_[source] : LoopHints{};
     hints.is_ragged = hints.is_ragged || element_count(graph_[nest.node].shape) > 1;
-    const Loops loops = choose_loops(shape, hints, is_blocked, target_);
-    nest.loops = loops.loops;
-    const std::size_t body = open_body(nest, loops.box(), true);
-    for (std::size_t v = 0; v < loops.loops.size(); ++v) {
-      const std::size_t axis = loops.loops[v].axis;
-      result_.bodies[body].may_sweep[v] =
-          axis != kNoAxis && !is_blocked[axis] && (reduce.blocks[axis] > 1 || target_.sweeps_across_reductions);
+    std::vector<bool> keep_whole(shape.size());
+    for (std::size_t axis = 0; axis < shape.size(); ++axis) {
+      const bool is_ordered = width > 0 && reduce.blocks[axis] > 1;
+      keep_whole[axis] = is_blocked(axis) || (is_ordered && !hints.splits_into_groups(axis, width));
     }
+    const Loops loops = choose_loops(shape, hints, keep_whole, target_);
+    nest.loops = loops.loops;
+    const std::size_t body = open_body(nest, loops.box(), false);
+    BodyDraft& draft = result_.bodies[body];
+    for (std::size_t v = loops.loops.size(); v-- > 0;) {
+      const std::size_t axis = loops.loops[v].axis;
+      if (axis == kNoAxis) continue;
+      // Some back ends walk the sweep innermost, so no outer loop of an ordered reduction may be it.
+      const bool is_reduced = reduce.blocks[axis] > 1;
+      draft.may_sweep[v] = !is_blocked(axis) && (is_reduced ? draft.orders.empty() : target_.sweeps_across_reductions);
+      if (is_reduced && width > 0 && draft.orders.empty()) draft.orders.push_back({{v, 1}, width});
+    }
+    nest.width = width;
     for (IndexMap map : loops.copies) {
       const Box box = clip(loops.box(), map, shape);
       if (volume(box) == 0) continue;

@@ -27,6 +27,8 @@ struct BodyDraft {
   Sweep sweep = {};
   /// The loops that may become the sweep.
   std::vector<bool> may_sweep = {};
+  /// Those of its scans, and first that of its reduction.
+  std::vector<FoldOrder> orders = {};
   std::size_t instructions = 0;
 
   [[nodiscard]] Box box() const;
@@ -39,6 +41,8 @@ struct NestDraft {
   std::vector<Loops::Loop> loops = {};
   std::vector<std::size_t> bodies = {};
   bool has_body_per_piece = false;
+  /// That of a reduction.
+  std::int64_t width = 0;
 };
 
 struct Inlining {

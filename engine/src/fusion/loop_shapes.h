@@ -23,6 +23,9 @@ struct LoopHints {
   std::vector<Axis> axes;
   /// Something treats the last axis apart from the one before it, so they cannot be walked as one.
   bool is_ragged = false;
+
+  /// Whether the loops that it wants for an axis are several, with none unrolled, and take `width` positions at a time.
+  [[nodiscard]] bool splits_into_groups(std::size_t axis, std::int64_t width) const;
 };
 
 /// `is_stored` tells which nodes will be read from memory in any case.

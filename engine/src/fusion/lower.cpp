@@ -10,7 +10,8 @@
 namespace weft::engine {
 namespace {
 
-/// Renumbers the swept loop so that it counts up from 0, and starts as early as any scan or delay needs.
+/// Renumbers the swept loop so that it counts up from 0, and starts as early as any scan or delay needs, and where
+/// a group of terms begins.
 void start_sweep_at_zero(BodyDraft& draft, std::vector<Use>& uses) {
   if (!draft.sweep.exists()) return;
   const std::size_t v = draft.sweep.loop;
@@ -19,6 +20,11 @@ void start_sweep_at_zero(BodyDraft& draft, std::vector<Use>& uses) {
     if (uses[id].kind != Use::Kind::Unneeded) range = hull(range, uses[id].needed[v]);
   }
   const bool is_forward = draft.sweep.direction > 0;
+  for (const FoldOrder& order : draft.orders) {
+    if (order.along.loop != v || order.width == 0) continue;
+    if (is_forward) range.begin = order.start - round_up(order.start - range.begin, order.width);
+    if (!is_forward) range.end = order.start + 1 + round_up(range.end - 1 - order.start, order.width);
+  }
   const auto renumber = [&](IndexMap& map, Box& box) {
     for (Affine& index : map) {
       index.offset += index.factors[v] * (is_forward ? range.begin : range.end - 1);
@@ -47,7 +53,8 @@ class PartWriter {
   }
 
   /// The terms are the unrolled copies that go to the same address.
-  void reduce(Combiner combiner, const std::vector<Write>& terms, BufferId buffer, const Affine& address) {
+  void reduce(Combiner combiner, std::int64_t width, const std::vector<Write>& terms, BufferId buffer,
+              const Affine& address) {
     const DType dtype = builder_.dtype(values_[terms[0].value]);
     // What lies outside the result is guarded; what lies outside the terms folds in as the identity.
     Box kept = terms[0].box;
@@ -62,6 +69,7 @@ class PartWriter {
       total = total ? builder_.compute(kSteps.at(static_cast<std::size_t>(combiner)), {*total, value}) : value;
     }
     Instruction fold{.opcode = Opcode::Reduce, .dtype = dtype, .operands = {*total}, .combiner = combiner};
+    fold.width = width;
     fold.guard = within(kept, builder_.box());
     access(std::move(fold), {buffer, kept}, address);
   }
@@ -173,8 +181,9 @@ class PartWriter {
       const ValueId identity = builder_.scalar(dtype, identity_of(combiner, dtype, i));
       values[i] = builder_.cast(builder_.where(has_started, values[i], identity), wide);
     }
-    return builder_.cast(
-        builder_.add({.opcode = Opcode::Scan, .dtype = wide, .operands = values, .combiner = combiner}), dtype);
+    const Instruction scan{
+        .opcode = Opcode::Scan, .dtype = wide, .operands = values, .combiner = combiner, .width = use.width};
+    return builder_.cast(builder_.add(scan), dtype);
   }
 
   ValueId gathered(const Use& use, const Gather& gather) {
@@ -287,7 +296,9 @@ class Lowering {
         writer.store(write, {false, nest.node}, address);
       }
     }
-    for (const auto& [address, copies] : terms) writer.reduce(reduce->combiner, copies, {false, nest.node}, address);
+    for (const auto& [address, copies] : terms) {
+      writer.reduce(reduce->combiner, nest.width, copies, {false, nest.node}, address);
+    }
     part.body = specialised(part.body, part.box());
     return part;
   }

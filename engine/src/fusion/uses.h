@@ -41,6 +41,8 @@ struct Use {
   Kind kind = Kind::Computed;
   std::vector<UseId> operands = {};
   std::int64_t lag = 0;
+  /// That of a scan.
+  std::int64_t width = 0;
 };
 
 /// The loop along which a body carries state.
@@ -50,6 +52,21 @@ struct Sweep {
 
   [[nodiscard]] bool exists() const { return loop != kNoAxis; }
   bool operator==(const Sweep&) const = default;
+};
+
+/// How a fold walks a loop of its body.
+struct FoldOrder {
+  Sweep along;
+  std::int64_t width = 0;
+  /// Where on the loop its first term lies.
+  std::int64_t start = 0;
+
+  /// Whether one body can keep both orders. Its lanes run along one loop, and hold the same group of each fold.
+  [[nodiscard]] bool agrees_with(const FoldOrder& other) const {
+    if (along.loop != other.along.loop) return width <= 1 || other.width <= 1;
+    if (along != other.along) return false;
+    return width == 0 || other.width == 0 || (width == other.width && (start - other.start) % width == 0);
+  }
 };
 
 }  // namespace weft::engine

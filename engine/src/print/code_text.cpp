@@ -67,6 +67,7 @@ std::string to_string(const Code& code) {
     const CodeInstruction& instruction = code.instructions[id];
     text += instruction.writes() ? "  " : fmt::format("  v{}: {} = ", id, name_of(instruction.dtype));
     text += text_of(code, instruction);
+    if (instruction.width > 0) text += fmt::format(", {} wide", instruction.width);
     text += instruction.guard == kNoGuard ? "\n" : fmt::format(" if v{}\n", instruction.guard);
   }
   return text;

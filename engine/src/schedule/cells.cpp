@@ -51,13 +51,22 @@ std::set<std::int64_t> boundaries_along(const Part& part, std::size_t axis) {
   return boundaries;
 }
 
+/// Cells run one after another, so a cut across an inner reduced axis would change the order of the terms.
+bool may_cut(const Body& body, std::size_t axis) {
+  const std::int64_t width = body.width_of(Opcode::Reduce);
+  if (width == 0 || body.axes[axis] == AxisKind::Parallel) return true;
+  const bool is_outermost = std::ranges::find(body.axes, AxisKind::Reduced) == body.axes.begin() + std::ptrdiff_t(axis);
+  return is_outermost && (width == 1 || body.axes.back() == AxisKind::Reduced);
+}
+
 Stretches stretches_along(const Part& part, std::size_t axis, const Target& target) {
   const Interval whole = part.axes[axis].indices;
   const bool is_last = axis + 1 == part.axes.size();
-  // A state moves along the last axis a whole vector at a time.
-  const std::int64_t grid = is_last && part.body.sweep == axis ? target.lanes : 1;
+  // States and strands move along the last axis a whole vector at a time.
+  const bool has_strands = part.body.axes[axis] == AxisKind::Reduced && part.body.width_of(Opcode::Reduce) > 1;
+  const std::int64_t grid = is_last && (part.body.sweep == axis || has_strands) ? target.lanes : 1;
   const std::set<std::int64_t> boundaries = boundaries_along(part, axis);
-  if (boundaries.empty()) return {{whole}};
+  if (boundaries.empty() || !may_cut(part.body, axis)) return {{whole}};
   std::set<std::int64_t> cuts{whole.end};
   for (const std::int64_t boundary : boundaries) {
     cuts.insert({boundary / grid * grid, std::min(round_up(boundary, grid), whole.end)});

@@ -83,6 +83,7 @@ class Hoister {
     BasicInstruction<Parameter> to{from.opcode, from.dtype, from.operands, from.guard, from.op, from.combiner};
     to.axis = from.axis;
     to.lag = from.lag;
+    to.width = from.width;
     if (from.accesses_memory()) {
       to.stream = stream_for(from);
       to.offset = number(from.offset - result_.starts[to.stream].offset, 1 - kMaxLag, kMaxLag - 1);

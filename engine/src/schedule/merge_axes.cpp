@@ -16,6 +16,8 @@ bool can_merge(const Part& part, std::size_t outer, std::int64_t length) {
   const std::size_t inner = outer + 1;
   const Body& body = part.body;
   if (body.sweep == outer || body.sweep == inner || body.axes[outer] != body.axes[inner]) return false;
+  const std::int64_t strands = inner == body.last_reduced_axis() ? body.width_of(Opcode::Reduce) : 0;
+  if (strands > 1 && length % strands != 0) return false;
   if (part.axes[outer].step != 1 || part.axes[inner].indices != Interval{0, length}) return false;
   const auto is_even = [&](const Strides& strides) { return strides[outer] == strides[inner] * length; };
   return std::ranges::all_of(body.instructions, [&](const Instruction& instruction) {

@@ -1,6 +1,7 @@
 #include "schedule/order_axes.h"
 
 #include <algorithm>
+#include <limits>
 
 #include "body_builder.h"
 #include "fusion/reuse.h"
@@ -14,6 +15,7 @@ constexpr double kGainWorthReordering = 1.6;
 
 constexpr double kCostOfRow = 4;
 constexpr double kCostOfFoldingLanes = 14;
+constexpr double kCostOfLaneInOrder = 3;
 
 double cost_of_access(const Instruction& access, const Body& body, std::size_t last, const Target& target) {
   const auto& strides = body.streams[access.stream].strides;
@@ -29,6 +31,8 @@ double cost_of_vector(const Part& part, std::size_t last, const Target& target) 
   double cost = 0;
   for (const Instruction& instruction : part.body.instructions) {
     if (instruction.carries_state()) cost += part.body.sweep == last ? 3 : 1;
+    const std::size_t along = instruction.writes() ? part.body.last_reduced_axis() : part.body.sweep;
+    if (instruction.width == 1 && along == last) cost += kCostOfLaneInOrder * static_cast<double>(target.lanes);
     if (instruction.opcode == Opcode::Compute)
       cost += 0.5 * static_cast<double>(cost_of(instruction.op, instruction.dtype));
     if (!instruction.accesses_memory()) continue;
@@ -56,6 +60,30 @@ double cost_with_last(const Stage& stage, std::size_t last, const Target& target
   return total;
 }
 
+bool may_be_last(const Body& body, std::size_t axis, const Target& target) {
+  const std::int64_t strands = body.width_of(Opcode::Reduce);
+  if (strands > 0 && body.axes[axis] == AxisKind::Reduced && axis != body.last_reduced_axis()) return false;
+  if (target.has_thread_blocks) return true;
+  if (body.width_of(Opcode::Scan) > 1) return axis == body.sweep;
+  return strands <= 1 || body.sweep == kNoAxis || axis == body.last_reduced_axis();
+}
+
+std::size_t best_last_axis(const Stage& stage, const Target& target) {
+  std::size_t best = kNoAxis;
+  double least = std::numeric_limits<double>::infinity();
+  for (std::size_t axis = stage.axes.size(); axis-- > 0;) {
+    const bool is_natural = axis + 1 == stage.axes.size();
+    const bool cuts_between_lanes = stage.axes[axis].block % target.lanes != 0;
+    if (!may_be_last(stage.parts[0].body, axis, target) || (cuts_between_lanes && !is_natural)) continue;
+    const double cost = cost_with_last(stage, axis, target) / (is_natural ? kGainWorthReordering : 1);
+    if (cost < least) {
+      least = cost;
+      best = axis;
+    }
+  }
+  return best;
+}
+
 template <std::ranges::range Items>
 void move_to_end(Items& items, std::size_t which) {
   const auto item = items.begin() + static_cast<std::ptrdiff_t>(which);
@@ -78,23 +106,26 @@ void move_to_end(Part& part, std::size_t axis) {
   }
 }
 
+void move_to_end(Stage& stage, std::size_t axis) {
+  move_to_end(stage.axes, axis);
+  for (Part& part : stage.parts) move_to_end(part, axis);
+}
+
 }  // namespace
 
 void order_axes(Stage& stage, const Target& target) {
   if (stage.axes.size() < 2) return;
-  const std::size_t natural = stage.axes.size() - 1;
-  std::size_t best = natural;
-  double least = cost_with_last(stage, natural, target) / kGainWorthReordering;
-  for (std::size_t axis = natural; axis-- > 0;) {
-    const bool cuts_between_lanes = stage.axes[axis].block % target.lanes != 0;
-    if (const double cost = cost_with_last(stage, axis, target); cost < least && !cuts_between_lanes) {
-      least = cost;
-      best = axis;
+  move_to_end(stage, best_last_axis(stage, target));
+  const Body& body = stage.parts[0].body;
+  if (target.has_thread_blocks || body.width_of(Opcode::Reduce) <= 1) return;
+  // With the parallel loops outside, only the strands of one row are open at a time.
+  for (std::size_t axis = 0, left = body.axes.size(); left > 0; --left) {
+    if (left == 1 || body.axes[axis] == AxisKind::Reduced) {
+      move_to_end(stage, axis);
+    } else {
+      ++axis;
     }
   }
-  if (best == natural) return;
-  move_to_end(stage.axes, best);
-  for (Part& part : stage.parts) move_to_end(part, best);
 }
 
 }  // namespace weft::engine

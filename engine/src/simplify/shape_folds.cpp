@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <utility>
 
+#include "fold_widths.h"
+
 namespace weft::engine {
 namespace {
 
@@ -28,14 +30,10 @@ NodePtr initial_state(Combiner combiner, DType dtype, const Shape& shape) {
   return constant(dtype, shape, combiner == Combiner::Linear ? 0 : identity_of(combiner, dtype));
 }
 
-bool is_last_axis(const Shape& shape, std::size_t axis) {
-  return element_count(std::span(shape).subspan(axis + 1)) == 1;
-}
-
 bool is_short(const Node& node, const Scan& scan) {
   const bool has_plain_step = scan.combiner <= Combiner::Min || scan.combiner == Combiner::Linear;
   const std::int64_t length = node.shape[scan.axis];
-  return has_plain_step && (length == 1 || (length <= kShortAxis && is_last_axis(node.shape, scan.axis) &&
+  return has_plain_step && (length == 1 || (length <= kShortAxis && columns_after(node.shape, scan.axis) == 1 &&
                                             element_count(node.shape) > length));
 }
 
@@ -98,16 +96,26 @@ PerAxis<std::int64_t> blocks_of(std::int64_t terms, const Shape& shape, const st
   return blocks;
 }
 
+/// Strands lie along the last reduced axis, so a short one would leave most of them idle.
+bool ends_in_short_rows(const Shape& shape, const std::vector<std::size_t>& axes) {
+  return axes.size() > 1 && shape[axes.back()] <= kShortAxis && shape[axes[axes.size() - 2]] > kShortAxis &&
+         columns_after(shape, axes.back()) <= kShortAxis;
+}
+
 NodePtr shaped_reduction(Combiner combiner, NodePtr x, std::vector<std::size_t> axes, const Target& target) {
   const DType dtype = x->dtype;
-  const bool rounds = is_floating(dtype) && combiner == Combiner::Sum;
-  const DType wide = rounds && is_half(dtype) ? DType::Float32 : accumulator_dtype(combiner, dtype);
+  const DType wide = accumulator_dtype(combiner, dtype);
+  const bool drifts = is_floating(dtype) && combiner == Combiner::Sum && dtype != DType::Float32;
   do {
     std::erase_if(axes, [&](std::size_t axis) { return x->shape[axis] == 1; });
+    if (rounds(combiner, dtype) && ends_in_short_rows(x->shape, axes)) {
+      x = unrolled_reduction(combiner, x, {axes.back()}, wide);
+      axes.pop_back();
+    }
     const std::int64_t terms = term_count(x->shape, axes);
     if (terms <= kShortAxis) return cast(unrolled_reduction(combiner, x, axes, wide), dtype);
     std::int64_t block = terms_per_tile(x->shape, axes, target);
-    if (rounds && dtype != DType::Float32) block = std::min(block, kMaxPlainSum);
+    if (drifts) block = std::min(block, kMaxPlainSum);
     const auto blocks = blocks_of(2 * block > terms ? terms : block, x->shape, axes, target);
     x = reduce_blocks(combiner, cast(x, wide), blocks);
   } while (term_count(x->shape, axes) > 1);
@@ -128,16 +136,28 @@ NodePtr shaped_reduction(const Node& node, const Reduce& reduce, const Target& t
   return shaped_reduction(reduce.combiner, x, std::move(axes), target);
 }
 
+/// The last result of a scan of `terms`, bit for bit, or null if no reduction gives it.
+NodePtr last_of_scan(const Node& node, const Scan& scan, const NodePtr& terms, const Target& target) {
+  if (!is_floating(node.dtype)) return shaped_reduction(scan.combiner, terms, {scan.axis}, target);
+  if (fold_width(node, target) != 1) return nullptr;
+  const DType wide = accumulator_dtype(scan.combiner, node.dtype);
+  if (terms->shape[scan.axis] <= kShortAxis) {
+    return cast(unrolled_reduction(scan.combiner, terms, {scan.axis}, wide), node.dtype);
+  }
+  const NodePtr total = reduce(scan.combiner, cast(terms, wide), {scan.axis});
+  return fold_width(*total, target) == 1 ? cast(total, node.dtype) : nullptr;
+}
+
 /// One position of a scan is a reduction, which stores nothing on the way there.
 NodePtr as_reduction(NodePtr node, const Target& target) {
   const Node& source = *node->inputs[0];
   const auto* scan = source.as<Scan>();
-  // A product stays in order, as regrouping it could overflow.
-  if (scan == nullptr || scan->combiner > Combiner::Min || scan->combiner == Combiner::Product) return node;
+  if (scan == nullptr || scan->combiner > Combiner::Min) return node;
   IndexMap map = node->as<View>()->map;
   if (map[scan->axis].variables_used() != 0) return node;
   const NodePtr terms = slice(source.inputs[0], scan->axis, 0, std::exchange(map[scan->axis].offset, 0) + 1);
-  return view(shaped_reduction(scan->combiner, terms, {scan->axis}, target), node->shape, std::move(map));
+  const NodePtr last = last_of_scan(source, *scan, terms, target);
+  return last ? view(last, node->shape, std::move(map)) : node;
 }
 
 }  // namespace

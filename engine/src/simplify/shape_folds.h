@@ -6,10 +6,12 @@
 
 namespace weft::engine {
 
-/// Gives scans and reductions the form that suits their shape. Afterwards a Reduce has its accumulator's dtype.
+/// Gives scans and reductions the form that suits their shape. Afterwards a Reduce has its accumulator's dtype. A rule
+/// that changes how a fold rounds may look at nothing but the fold's own shape.
 ///
-///   x.cumsum(1)[:, -1]        ->  x.sum(1)
+///   x.cumsum(0)[-1]           ->  x.sum(0), where that adds in the same order
 ///   xyz.sum(-1)               ->  x + y + z
+///   xyz.sum()                 ->  (x + y + z).sum()
 ///   xyz.cumsum(-1)            ->  stack([x, x + y, x + y + z])
 ///   huge.sum()                ->  the sum of the sums of its blocks
 IndexedGraph shape_folds(IndexedGraph graph, const Target& target);

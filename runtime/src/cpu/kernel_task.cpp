@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <map>
 #include <mutex>
+#include <optional>
 
 #include "cpu/threads.h"
 
@@ -28,6 +29,16 @@ struct CellCall {
   const std::int64_t* lookaheads = nullptr;
   std::int64_t state_offset = 0;
   bool shares_sweep = false;
+};
+
+struct Strip {
+  std::size_t axis = 0;
+  std::int64_t size = 1;
+
+  /// The most positions that one strip of a tile has.
+  [[nodiscard]] std::int64_t extent(const Nest& nest, std::size_t along) const {
+    return along == axis ? size : nest.axes[along].tile_size;
+  }
 };
 
 /// The tiles along one axis that a cell reaches into.
@@ -82,7 +93,7 @@ class CellIndex {
 
 /// Gives each line of cells along the sweep its own states, and returns their size. Cells that hold a whole sweep
 /// leave nothing behind, so they all use the same bytes.
-std::int64_t place_states(const Nest& nest, const Source& any_source, std::int64_t strip, std::span<CellCall> calls) {
+std::int64_t place_states(const Nest& nest, const Source& any_source, Strip strip, std::span<CellCall> calls) {
   const Code& code = *any_source.code;  // All of a nest's codes have the same states.
   if (code.sweep == kNoAxis) return 0;
   std::map<std::vector<std::int64_t>, std::int64_t> line_offsets;
@@ -93,7 +104,7 @@ std::int64_t place_states(const Nest& nest, const Source& any_source, std::int64
     for (std::size_t axis = 0; axis < nest.axes.size(); ++axis) {
       const Interval indices = call.cell->axes[axis].indices;
       corner.push_back(axis == code.sweep ? 0 : indices.begin);
-      extents.push_back(std::min(indices.size(), axis == 0 ? strip : nest.axes[axis].tile_size));
+      extents.push_back(std::min(indices.size(), strip.extent(nest, axis)));
     }
     call.shares_sweep = extents[code.sweep] < nest.axes[code.sweep].extent;
     if (call.shares_sweep) call.state_offset = line_offsets.try_emplace(corner, total).first->second;
@@ -102,14 +113,39 @@ std::int64_t place_states(const Nest& nest, const Source& any_source, std::int64
   return total;
 }
 
-/// How much of its first axis a nest runs at a time, so that the states that wait between cells stay in the L1 cache.
-std::int64_t choose_strip(const Nest& nest, const Source& any_source, std::span<CellCall> calls) {
+bool has_strands_for_columns(const Code& code) {
+  return code.axes.back() == engine::AxisKind::Parallel && codegen::cpu::strand_bytes(code) > 0;
+}
+
+/// How much of one axis a nest runs at a time, so that the states and strands that wait stay in the L1 cache.
+Strip choose_strip(const Nest& nest, const Source& any_source, std::span<CellCall> calls) {
   constexpr std::int64_t kGoodStateBytes = 16 << 10;
-  const std::int64_t whole = nest.axes[0].tile_size;
-  if (any_source.code->sweep == 0 || any_source.code->axes[0] == engine::AxisKind::Reduced) return whole;
+  constexpr std::int64_t kGoodStrandBytes = 32 << 10;
+  const Code& code = *any_source.code;
+  if (has_strands_for_columns(code)) {
+    return {code.axes.size() - 1,
+            round_up(kGoodStrandBytes / codegen::cpu::strand_bytes(code), lanes_of(any_source.isa))};
+  }
+  const Strip whole{0, nest.axes[0].tile_size};
+  if (code.sweep == 0 || code.axes[0] == engine::AxisKind::Reduced) return whole;
   const std::int64_t bytes = place_states(nest, any_source, whole, calls);
-  if (bytes <= kGoodStateBytes || bytes == place_states(nest, any_source, 1, calls)) return whole;
-  return ceil_div(whole, ceil_div(bytes, kGoodStateBytes));
+  if (bytes <= kGoodStateBytes || bytes == place_states(nest, any_source, {0, 1}, calls)) return whole;
+  return {0, ceil_div(whole.size, ceil_div(bytes, kGoodStateBytes))};
+}
+
+/// The size of Frame::strands. A cell that continues a reduction comes right after the one that left it.
+std::int64_t room_for_strands(const Nest& nest, const Code& code, Strip strip) {
+  std::int64_t bytes = codegen::cpu::strand_bytes(code);
+  if (has_strands_for_columns(code)) return bytes * strip.size;
+  bool is_cut = false;
+  for (std::size_t axis = 0; axis < nest.axes.size(); ++axis) {
+    if (code.axes[axis] == engine::AxisKind::Parallel) {
+      bytes = checked_mul(bytes, strip.extent(nest, axis));
+    } else {
+      is_cut = is_cut || nest.cells[0].axes[axis].indices.size() < nest.axes[axis].extent;
+    }
+  }
+  return is_cut ? bytes : 0;
 }
 
 double estimate_cycles(const Cell& cell, const Source& source) {
@@ -156,10 +192,12 @@ class KernelTask final : public Task {
         most_streams_ = std::max(most_streams_, cell.pointers.size());
       }
       most_axes_ = std::max(most_axes_, nest.axes.size());
-      const std::int64_t strip = choose_strip(nest, first_source, calls);
-      worker_bytes_ = std::max(worker_bytes_, state_offset_ + place_states(nest, first_source, strip, calls));
-      nests_.push_back(
-          {&nest, CellIndex(nest, kernel_.tile_counts, std::move(calls)), reduced_axes(*first_source.code), strip});
+      const Strip strip = choose_strip(nest, first_source, calls);
+      const std::int64_t strand_offset = state_offset_ + place_states(nest, first_source, strip, calls);
+      const std::int64_t strand_bytes = room_for_strands(nest, *first_source.code, strip);
+      worker_bytes_ = std::max(worker_bytes_, strand_offset + round_up(strand_bytes, engine::kBufferAlignment));
+      nests_.push_back({&nest, CellIndex(nest, kernel_.tile_counts, std::move(calls)), reduced_axes(*first_source.code),
+                        strip, strand_bytes > 0 ? std::optional(strand_offset) : std::nullopt});
     }
     workers_ = workers_for(tile_count_, cycles);
   }
@@ -188,7 +226,8 @@ class KernelTask final : public Task {
     const Nest* nest = nullptr;
     CellIndex cells;
     std::vector<std::size_t> reduced_axes;
-    std::int64_t strip = 1;
+    Strip strip;
+    std::optional<std::int64_t> strand_offset;
   };
 
   /// One worker's variables.
@@ -224,9 +263,9 @@ class KernelTask final : public Task {
   void run_nest(const NestCalls& calls, const Cursor& cursor) const {
     const auto& axes = calls.nest->axes;
     for (std::size_t axis = 0; axis < axes.size(); ++axis) cursor.positions[axis] = axes[axis].in_tile(cursor.tile);
-    const Interval rows = cursor.positions[0];
-    for (std::int64_t first = rows.begin; first < rows.end; first += calls.strip) {
-      cursor.positions[0] = {first, std::min(first + calls.strip, rows.end)};
+    const Interval whole = cursor.positions[calls.strip.axis];
+    for (std::int64_t first = whole.begin; first < whole.end; first += calls.strip.size) {
+      cursor.positions[calls.strip.axis] = {first, std::min(first + calls.strip.size, whole.end)};
       run_cells(calls, cursor);
     }
   }
@@ -241,6 +280,7 @@ class KernelTask final : public Task {
           .lookaheads = call.lookaheads,
           .box = cursor.box,
           .state = cursor.memory.scratch + state_offset_ + call.state_offset,
+          .strands = calls.strand_offset ? cursor.memory.scratch + *calls.strand_offset : nullptr,
           .panels = cursor.memory.scratch + panel_offset_,
           .fault = cursor.fault,
           .shares_sweep = call.shares_sweep,
@@ -274,7 +314,7 @@ class KernelTask final : public Task {
   const engine::Kernel kernel_;
   const std::vector<TunedCell> cells_;
   const std::int64_t tile_count_;
-  /// Each worker has the kernel's scratch, then the panels, and then the states.
+  /// Each worker has the kernel's scratch, then the panels, the states and the strands.
   const std::int64_t panel_offset_;
   const std::int64_t state_offset_;
   std::int64_t worker_bytes_;

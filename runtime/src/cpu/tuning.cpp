@@ -103,7 +103,7 @@ class CellTuner {
     return last() > 0 && code_.axes[last()] == engine::AxisKind::Parallel &&
            code_.axes[last() - 1] == engine::AxisKind::Reduced && extent_in_tile(last() - 1) >= kJointRows &&
            points() >= kMinInterleavedPoints && cycles_per_vector(code_) <= kMaxJointCycles &&
-           std::ranges::none_of(code_.instructions, &Instruction::carries_state);
+           code_.width_of(Opcode::Reduce) <= 1 && std::ranges::none_of(code_.instructions, &Instruction::carries_state);
   }
 
   [[nodiscard]] bool runs_across_rows(const Instruction& load) const {

@@ -90,10 +90,13 @@ DEVICE To cast(From x) {
   DEVICE float op_##name(float x, float y) { return function##f(x, y); } \
   DEVICE double op_##name(double x, double y) { return function(x, y); }
 MATH_1(abs, fabs) MATH_1(sqrt, sqrt) MATH_1(floor, floor) MATH_1(ceil, ceil) MATH_1(trunc, trunc) MATH_1(round, rint)
-MATH_1(exp, exp) MATH_1(expm1, expm1) MATH_1(log, log) MATH_1(log1p, log1p) MATH_1(sin, sin) MATH_1(cos, cos)
+MATH_1(exp, exp) MATH_1(expm1, expm1) MATH_1(log, log) MATH_1(log1p, log1p)
 MATH_1(tanh, tanh) MATH_1(erf, erf) MATH_2(rem, fmod) MATH_2(pow, pow) MATH_2(atan2, atan2) MATH_2(hypot, hypot)
 DEVICE void op_sincos(float x, float& sine, float& cosine) { sincosf(x, &sine, &cosine); }
 DEVICE void op_sincos(double x, double& sine, double& cosine) { sincos(x, &sine, &cosine); }
+// By the same method, so that a sine does not depend on whether its cosine is wanted too.
+template <class T> DEVICE T op_sin(T x) { T sine, cosine; op_sincos(x, sine, cosine); return sine; }
+template <class T> DEVICE T op_cos(T x) { T sine, cosine; op_sincos(x, sine, cosine); return cosine; }
 
 template <class T> DEVICE T op_neg(T x) { return T(-wrapping(x)); }
 template <class T> DEVICE T op_abs(T x) { return x > 0 ? x : op_neg(x); }

@@ -1,5 +1,8 @@
 // Scans, delays and reductions. A thread holds E consecutive points of the axis at a time, of which the first `count`
 // exist. The fold of a stretch of points is a state, and `then` joins it with the state of the stretch that follows.
+//
+// A fold of width 1 has a thread to itself. For a greater one, a group of terms (see loop_ir.h) is a round of a team
+// whose threads hold kFoldDepth terms each, and each thread has one strand. Nothing else about a team changes a result.
 
 /// Whether products of any stretch between two results of this size neither overflow nor underflow.
 template <class T>
@@ -24,6 +27,17 @@ template <class T> struct Max {
 template <class T> struct Min {
   T value;
   DEVICE Min then(Min next) const { return {op_min(value, next.value)}; }
+};
+/// For reductions of floats, where the order must not decide between two zeros.
+template <class T> struct Greatest {
+  T value;
+  DEVICE Greatest then(Greatest next) const {
+    return {value == 0 && next.value == 0 ? value + next.value : op_max(value, next.value)};
+  }
+};
+template <class T> struct Least {
+  T value;
+  DEVICE Least then(Least next) const { return {-Greatest<T>{-value}.then({-next.value}).value}; }
 };
 // clang-format on
 
@@ -126,12 +140,18 @@ struct Team {
       bool doubtful = false;
       FOR(e, E) doubtful |= e < count && !is_moderate(magnitude(results[e]));
       if (spans_warps() ? __syncthreads_or(doubtful) : __any_sync(~0U, doubtful)) {
+        // The results before the row's first doubt stay, since a reader of only those never sees it.
+        doubtful = before(Max<bool>{doubtful}, {false}).value;
         running = in_order(x, carry);
-        FOR(e, E) results[e] = running = running.then(x[e]);
+        FOR(e, E) {
+          doubtful |= e < count && !is_moderate(magnitude(results[e]));
+          running = running.then(x[e]);
+          results[e] = doubtful ? running : results[e];
+        }
       }
     }
     FOR(e, E) x[e] = results[e];
-    carry = fetch(running, size - 1);
+    carry = fetch(results[E - 1], size - 1);
   }
 
   /// The team's points together are at least kLag.
@@ -160,7 +180,7 @@ struct Team {
   template <class State>
   DEVICE State total(State state) const {
     if constexpr (!is_fragile<State>) {
-      for (int distance = 1; distance < size; distance *= 2) state = state.then(fetch(state, place ^ distance));
+      for (int distance = 1; distance < size; distance *= 2) state = state.then(partner(state, distance));
     }
     return state;
   }
@@ -190,26 +210,24 @@ struct Team {
     return value;
   }
 
-  /// The carry, joined with the states of the members before this one.
+  /// The value of the member at place ^ distance.
+  template <class T>
+  DEVICE T partner(T value, int distance) const {
+    return distance * spacing < 32 ? shuffle(value, thread_at(place ^ distance)) : fetch(value, place ^ distance);
+  }
+
+  /// The carry, joined with the states of the members before this one. In each round, `own` becomes the state of a
+  /// block of members twice as long, and `earlier` that of the block's members before this one.
   template <class State>
   DEVICE State before(State own, State carry) const {
-    const int in_warp = op_min(size, 32 >> spacing_bits);
-    const int rank = place & (in_warp - 1);
-    FOR(step, 5) {
-      if (1 << step < in_warp) {
-        const State earlier = shuffle(own, thread_at(place - (1 << step)));
-        own = rank >= 1 << step ? earlier.then(own) : own;
-      }
+    State earlier = own;
+    for (int distance = 1; distance < size; distance *= 2) {
+      const State other = partner(own, distance);
+      const bool is_later = (place & distance) != 0;
+      if (is_later) earlier = (place & (distance - 1)) != 0 ? other.then(earlier) : other;
+      own = is_later ? other.then(own) : own.then(other);
     }
-    if (spans_warps()) {
-      State* const slots = reinterpret_cast<State*>(exchange);
-      slots[threadIdx.x] = own;
-      __syncthreads();
-      for (int last = in_warp - 1; last < place; last += in_warp) carry = carry.then(slots[thread_at(last)]);
-      __syncthreads();
-    }
-    const State earlier = shuffle(own, thread_at(place - 1));
-    return rank > 0 ? carry.then(earlier) : carry;
+    return place > 0 ? carry.then(earlier) : carry;
   }
 
   /// The same as before(), with no term regrouped.

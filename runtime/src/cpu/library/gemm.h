@@ -1,4 +1,4 @@
-// One block of a matrix product, by Eigen's kernels.
+// One block of a matrix product, by Eigen's kernels. The order of its additions depends on its sizes, and on no stride.
 #pragma once
 
 #include <cstdint>
@@ -26,7 +26,7 @@ struct Product {
 
 /// How much of the depth is packed at a time: a panel of b then fills half of the smallest L1 cache in use.
 constexpr std::int64_t kGemmDepth = 128;
-/// The same for a product with a vector.
+/// How much of the depth a product with a vector sums at a time.
 constexpr std::int64_t kGemvDepth = 4096;
 
 /// The scratch that a product needs, in elements: twice its packed panels, for operands that must be copied first.

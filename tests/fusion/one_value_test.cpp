@@ -1,0 +1,80 @@
+// Every read of a tensor sees the same bits, whatever was evaluated before.
+#include <cmath>
+
+#include "support/catch.h"
+#include "support/read_orders.h"
+#include "support/seeds.h"
+#include "support/workloads.h"
+
+namespace weft::testing {
+namespace {
+
+Tensor sample_of_doubles(const Shape& shape) { return randn(shape, {.dtype = DType::Float64}).eval(); }
+
+std::vector<double> values_of(const Tensor& x) { return x.to_vector<double>(); }
+
+}  // namespace
+
+TEST_CASE("The last element of a scan is the same alone and among others", "[one-value]") {
+  const Tensor x = ones({64});
+  x[0] = 1e30;
+  x[1] = -1e30;
+  const Tensor c = x.cumsum(0);
+  CHECK(c[-1].item<float>() == 62);
+  CHECK(c["-2:"].to_vector<float>() == std::vector<float>{61, 62});
+}
+
+TEST_CASE("A scan holds the values that were read from it", "[one-value]") {
+  for (int round = 0; round < 20; ++round) {
+    const Tensor c = sample_of_doubles({1000}).abs().cumsum(0);
+    CHECK(searchsorted(c, c[-1].item()).item<std::int64_t>() == 999);
+    const Tensor r = sample_of_doubles({200, 300}).t().cumsum(1);
+    CHECK((r == r.max().item()).any().item<bool>());
+  }
+}
+
+TEST_CASE("Terms that overflow change no earlier result of a scan", "[one-value]") {
+  const Tensor x = sample_of_doubles({50, 16});
+  x[":, 14:"] = 1.7e308;
+  x.eval();
+  CHECK(values_of(x.cumsum(1)[":, :14"]) == values_of(x.cumsum(1).eval()[":, :14"]));
+  CHECK(values_of(x.cumprod(1)[":, :14"]) == values_of(x.cumprod(1).eval()[":, :14"]));
+}
+
+TEST_CASE("A sine does not depend on its neighbours", "[one-value]") {
+  const Tensor x = sample_of_doubles({4000, 2}) * 10;
+  x[":, 1"] *= 1e20;
+  x.eval();
+  CHECK(values_of(x.sin()[":, 0"]) == values_of(x.sin().eval()[":, 0"]));
+}
+
+TEST_CASE("The greatest of many zeros is positive if any is, and the least negative", "[one-value]") {
+  for (int position = 0; position < 40; ++position) {
+    const Tensor x = full({40}, -0.0);
+    x[position] = 0;
+    CHECK_FALSE(std::signbit(x.eval().max().item<float>()));
+    CHECK(std::signbit((-x).eval().min().item<float>()));
+  }
+  CHECK(std::signbit(full({40}, -0.0).eval().max().item<float>()));
+}
+
+TEST_CASE("Large folds and products with a vector give the same bits in either layout", "[one-value]") {
+  const Tensor x = sample_of_doubles({1030, 1043});
+  const Tensor same = x.t().contiguous().eval().t();
+  for (const std::int64_t dim : {0, 1}) {
+    CHECK((values_of(x.sum(dim)) == values_of(same.sum(dim))));
+    CHECK((values_of(x.cumsum(dim).amax(1 - dim)) == values_of(same.cumsum(dim).amax(1 - dim))));
+  }
+  CHECK(x.sum().item<double>() == same.sum().item<double>());
+  CHECK((values_of(x.matmul(x[0])) == values_of(same.matmul(x[0]))));
+}
+
+TEST_CASE("Random programs on real values give the same bits however they are read", "[one-value][random]") {
+  for (const std::uint64_t seed : seeds(80)) {
+    const std::string fault = second_value(seed, Device::cpu(), seed % 3 == 0 ? 3000 : 150'000);
+    INFO("seed " << seed << ": " << fault);
+    CHECK(fault.empty());
+  }
+}
+
+}  // namespace weft::testing
