@@ -16,6 +16,8 @@ namespace {
 
 using Tensors = std::vector<Tensor>;
 
+constexpr std::array kFloats{DType::Float16, DType::BFloat16, DType::Float32, DType::Float64};
+
 /// The standard distributions differ between libraries, and a seed should mean the same everywhere.
 class Dice {
  public:
@@ -125,7 +127,7 @@ Tensor any_step(Dice& dice, const Tensor& x, const Tensor& other, std::string& t
   if (kind == 13) return cat({x.narrow(dim, 0, 1 + dice.below(dice.chance(60) ? 1 : size)) * 3, x}, dim);
   if (kind == 14 && size > 1) return x.diff({.dim = dim});
   if (kind == 15 && dim > 0) return (x * 0.3).flatten(dim - 1, dim);
-  if (kind == 16) return x.to(dice.pick(std::array{DType::Float16, DType::BFloat16, DType::Float32, DType::Float64}));
+  if (kind == 16) return x.to(dice.pick(kFloats));
   if (kind == 17) {
     const Tensor copy = x.clone();
     copy.slice(dim, dice.below(size), {}, 1 + dice.below(3)) *= 1.1;
@@ -144,9 +146,8 @@ class Program {
         size = dice.pick(std::array{2, 3, 5, 8, 9, 16, 21, 48, 70, 150, 700, 9001, 40000});
     } while (element_count(shape) > most_elements ||
              element_count(shape) < std::min<std::int64_t>(most_elements / 64, 8000));
-    const auto dtypes = {DType::Float16, DType::BFloat16, DType::Float32,
-                         DType::Float32, DType::Float64,  DType::Float64};
-    const DType dtype = dice.pick(std::vector(dtypes));
+    // The others have wider accumulators, which hide most changes of order.
+    const DType dtype = dice.chance(60) ? DType::Float64 : dice.pick(kFloats);
     for (Tensor& input : inputs_) input = random_values(dice, shape, dtype).to(device);
   }
 
@@ -158,7 +159,9 @@ class Program {
     Dice dice(seed_);
     text_ = fmt::format("inputs {}{}", name_of(tensors[0].dtype()), to_string(tensors[0].shape()));
     for (std::int64_t steps = 2 + dice.below(6); steps > 0; --steps) {
-      const std::int64_t source = dice.chance(80) ? std::ssize(tensors) - 1 : dice.below(std::ssize(tensors));
+      const bool has_shrunk = tensors.back().numel() < tensors[0].numel() / 8;
+      const std::int64_t source =
+          dice.chance(has_shrunk ? 30 : 90) ? std::ssize(tensors) - 1 : dice.below(std::ssize(tensors));
       const std::int64_t other = dice.below(std::ssize(tensors));
       std::string step = fmt::format("\n{}: of {} and {},", tensors.size(), source, other);
       Tensor result = any_step(dice, tensors[std::size_t(source)], tensors[std::size_t(other)], step);
@@ -192,21 +195,23 @@ std::string difference(const Tensor& got, const Tensor& wanted) {
   return fmt::format("element {} is {}, and not {}", at, got.to_vector<double>()[at], wanted.to_vector<double>()[at]);
 }
 
-/// Builds the program anew, with some steps evaluated, and reads views of its tensors.
-std::string read_lazily(Program& program, const Tensors& wanted, Dice& dice) {
+/// Builds the program anew, with some steps evaluated, and reads a view of one tensor and then of any.
+std::string read_lazily(Program& program, const Tensors& wanted, std::size_t which, Dice& dice) {
   const std::int64_t eagerness = dice.pick(std::array{0, 0, 30});
   Tensors inputs;
   for (const Tensor& input : program.inputs()) inputs.push_back(dice.chance(50) ? in_any_layout(dice, input) : input);
-  Tensors tensors = program.build(inputs, [&](const Tensor& x) { dice.chance(eagerness) ? x.eval() : x; });
-  for (int read = 0; read < 3; ++read) {
-    const std::size_t which = dice.chance(60) ? tensors.size() - 1 : std::size_t(dice.below(std::ssize(tensors)));
-    if (dice.chance(15)) eval({tensors[which], dice.pick(tensors)});
-    std::string text = fmt::format("tensor {}", which);
-    std::string same_text;
-    Dice same_dice = dice;
-    const Tensor got = read == 2 ? tensors[which] : any_view(dice, tensors[which], text);
-    const Tensor expected = read == 2 ? wanted[which] : any_view(same_dice, wanted[which], same_text);
-    if (const std::string fault = difference(got, expected); !fault.empty()) return text + ": " + fault;
+  const Tensors tensors = program.build(inputs, [&](const Tensor& x) {
+    if (dice.chance(eagerness)) x.eval();
+  });
+  if (dice.chance(15)) eval({tensors[which], dice.pick(tensors)});
+  for (const std::size_t read : {which, static_cast<std::size_t>(dice.below(std::ssize(tensors)))}) {
+    std::string text;
+    const auto view_of = [&text, seed = dice.seed()](const Tensor& x) {
+      Dice same(seed);
+      return same.chance(30) ? x : any_view(same, x, text = "");
+    };
+    const std::string fault = difference(view_of(tensors[read]), view_of(wanted[read]));
+    if (!fault.empty()) return fmt::format("tensor {}{}: {}", read, text, fault);
   }
   return {};
 }
@@ -232,7 +237,9 @@ std::string second_value(std::uint64_t seed, Device device, std::int64_t most_el
   Program program(dice, device, most_elements);
   const Tensors wanted = program.build({program.inputs()[0], program.inputs()[1]}, [](const Tensor& x) { x.eval(); });
   std::string fault = device == Device::cpu() ? read_from_plan(program, wanted.back()) : "";
-  for (int round = 0; round < 2 && fault.empty(); ++round) fault = read_lazily(program, wanted, dice);
+  for (std::size_t which = program.inputs().size(); which < wanted.size() && fault.empty(); ++which) {
+    fault = read_lazily(program, wanted, which, dice);
+  }
   return fault.empty() ? fault : fault + "\n" + program.text();
 }
 
