@@ -12,6 +12,7 @@ set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_EXTENSIONS OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+include(cmake/own_flags.cmake)
 # Contraction into FMA would change the results of the reference evaluator.
 add_compile_options(-Wall -Wextra -Wpedantic -ffp-contract=off)
 

@@ -1,10 +1,10 @@
 weft_add_layer(runtime)
 target_link_libraries(weft_runtime PUBLIC weft_engine PRIVATE weft_codegen)
 
-find_package(TBB REQUIRED)
+find_package(Threads REQUIRED)
 find_package(Eigen3 3.4 REQUIRED NO_MODULE)
 find_library(SLEEF_LIBRARY sleef REQUIRED)
-target_link_libraries(weft_runtime PRIVATE TBB::tbb ${SLEEF_LIBRARY})
+target_link_libraries(weft_runtime PRIVATE Threads::Threads ${SLEEF_LIBRARY})
 
 # Eigen's kernels, once for each target. They are always optimised, since a standard function that is not inlined
 # could serve the whole library in its AVX-512 form.

@@ -1,5 +1,6 @@
 // Conversions between numbers and the bits of an element.
 #include <engine/check.h>
+#include <engine/float_mode.h>
 #include <engine/ops.h>
 
 #include <algorithm>
@@ -36,9 +37,16 @@ Bits bits_from_float(float value, DType dtype) {
 
 int width_of(DType dtype) { return static_cast<int>(size_of(dtype)) * 8; }
 
-}  // namespace
+/// The volatile copies keep the conversion inside the scope.
+template <class Result, class Value>
+Result in_default_mode(Result (*convert)(Value, DType), Value value, DType dtype) {
+  const DefaultFloatMode mode;
+  const volatile Value argument = value;
+  const volatile Result result = convert(argument, dtype);
+  return result;
+}
 
-Bits bits_from_double(double value, DType dtype) {
+Bits narrow_double(double value, DType dtype) {
   if (dtype == DType::Float64) return std::bit_cast<Bits>(value);
   if (is_floating(dtype)) return bits_from_float(static_cast<float>(value), dtype);
   if (dtype == DType::Bool) return value != 0 ? 1 : 0;
@@ -49,15 +57,12 @@ Bits bits_from_double(double value, DType dtype) {
   return bits_from_integer(static_cast<std::int64_t>(std::max(value, dtype == DType::UInt8 ? 0 : -limit)), dtype);
 }
 
-Bits bits_from_integer(std::int64_t value, DType dtype) {
-  ensure(!is_complex(dtype), "the engine has no complex elements");
+Bits round_integer(std::int64_t value, DType dtype) {
   if (dtype == DType::Float64) return std::bit_cast<Bits>(static_cast<double>(value));
-  if (is_floating(dtype)) return bits_from_float(static_cast<float>(value), dtype);
-  if (dtype == DType::Bool) return value != 0 ? 1 : 0;
-  return static_cast<Bits>(value) & ~Bits{0} >> (64 - width_of(dtype));
+  return bits_from_float(static_cast<float>(value), dtype);
 }
 
-double double_from_bits(Bits bits, DType dtype) {
+double widen(Bits bits, DType dtype) {
   switch (dtype) {
     case DType::Float64:
       return std::bit_cast<double>(bits);
@@ -71,6 +76,19 @@ double double_from_bits(Bits bits, DType dtype) {
       return static_cast<double>(integer_from_bits(bits, dtype));
   }
 }
+
+}  // namespace
+
+Bits bits_from_double(double value, DType dtype) { return in_default_mode(narrow_double, value, dtype); }
+
+Bits bits_from_integer(std::int64_t value, DType dtype) {
+  ensure(!is_complex(dtype), "the engine has no complex elements");
+  if (is_floating(dtype)) return in_default_mode(round_integer, value, dtype);
+  if (dtype == DType::Bool) return value != 0 ? 1 : 0;
+  return static_cast<Bits>(value) & ~Bits{0} >> (64 - width_of(dtype));
+}
+
+double double_from_bits(Bits bits, DType dtype) { return in_default_mode(widen, bits, dtype); }
 
 std::int64_t integer_from_bits(Bits bits, DType dtype) {
   ensure(dtype <= DType::Int64, "the bits are not those of an integer");

@@ -1,5 +1,6 @@
 #include <engine/check.h>
 #include <runtime/backend.h>
+#include <weft/resources.h>
 
 #include <charconv>
 #include <ostream>
@@ -26,6 +27,8 @@ std::string Device::name() const {
 std::ostream& operator<<(std::ostream& stream, Device device) { return stream << device.name(); }
 
 void synchronize(Device device) { runtime::backend_of(device).synchronize(); }
+
+void release_idle_memory(Device device) { runtime::backend_of(device).release_idle_memory(); }
 
 runtime::Backend& runtime::backend_of(Device device) {
   if (device.is_cuda()) return cuda_backend(device.index);

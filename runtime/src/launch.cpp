@@ -2,6 +2,7 @@
 
 #include <engine/check.h>
 #include <runtime/backend.h>
+#include <weft/resources.h>
 
 #include "executable_cache.h"
 #include "growth.h"
@@ -23,7 +24,8 @@ std::shared_ptr<const Executable> executable_for(const PendingWork& work, const 
                                                  std::unique_lock<std::mutex>& lock) {
   engine::Signature key = work.signature();
   key.insert(key.end(), output_strides.begin(), output_strides.end());
-  key.insert(key.end(), {std::ssize(output_strides), static_cast<std::int64_t>(device.kind), device.index});
+  key.insert(key.end(),
+             {std::ssize(output_strides), static_cast<std::int64_t>(device.kind), device.index, get_num_threads()});
   std::shared_ptr<const Executable> executable = executable_cache().find(key);
   engine::Graph graph = executable ? engine::Graph{} : work.graph();
   lock.unlock();

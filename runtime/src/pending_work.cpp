@@ -1,5 +1,7 @@
 #include "pending_work.h"
 
+#include <engine/float_mode.h>
+
 #include <algorithm>
 #include <array>
 #include <memory_resource>
@@ -59,6 +61,7 @@ void PendingWork::walk_from(const NodePtr& root, std::uint64_t walk) {
 }
 
 void PendingWork::assign_slots() {
+  const DefaultFloatMode mode;  // The standard library sizes its buffers in floating point.
   std::array<std::byte, 1024> bytes;
   std::pmr::monotonic_buffer_resource arena(bytes.data(), bytes.size());
   std::pmr::unordered_map<const void*, std::size_t> slots(&arena);

@@ -14,28 +14,17 @@
 #include "cpu/linker.h"
 #include "disk_cache.h"
 #include "harness.h"
+#include "support/process.h"
 
 using namespace weft;
 using namespace weft::test;
 using namespace weft::engine;
 using runtime::DiskCache;
+using testing::Folder;
+using testing::holds_in_child;
 namespace fs = std::filesystem;
 
 namespace {
-
-struct Folder {
-  Folder() {
-    std::string name = fs::temp_directory_path() / "weft-test-XXXXXX";
-    path = mkdtemp(name.data());
-  }
-  Folder(const Folder&) = delete;
-  Folder& operator=(const Folder&) = delete;
-  ~Folder() { fs::remove_all(path); }
-
-  [[nodiscard]] std::vector<fs::path> files() const { return {fs::directory_iterator(path), fs::directory_iterator()}; }
-
-  fs::path path;
-};
 
 /// Each number gives another kernel, which no other test has.
 NodePtr chain(Inputs& inputs, unsigned number, std::int64_t length = 100) {

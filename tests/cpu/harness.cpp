@@ -2,7 +2,6 @@
 
 #include <fmt/core.h>
 #include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 #include <cmath>
@@ -61,17 +60,6 @@ void for_each_target(const std::function<void()>& body) {
     const Variable target("WEFT_CPU_TARGET", name);
     body();
   }
-}
-
-bool holds_in_child(const std::function<bool()>& body) {
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    [&]() noexcept { _exit(body() ? 0 : 1); }();
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  return status == 0;
 }
 
 Elements special_values(DType dtype) {

@@ -39,9 +39,6 @@ class Variable {
 /// Calls `body` with each target that this processor has.
 void for_each_target(const std::function<void()>& body);
 
-/// Runs `body` in a forked child, and tells whether it returned true.
-bool holds_in_child(const std::function<bool()>& body);
-
 /// Zeros, ones, limits, ties, infinities, NaN and subnormals, as far as the dtype has them.
 Elements special_values(DType dtype);
 

@@ -1,7 +1,10 @@
 // Strides, pieces, scans and reductions, at sizes that leave every loop a remainder.
+#include <weft/resources.h>
+
 #include <cmath>
 
 #include "harness.h"
+#include "support/process.h"
 
 using namespace weft;
 using namespace weft::test;
@@ -229,7 +232,10 @@ TEST_CASE("one thread gives the same bits as several") {
        {reduce(Combiner::Sum, x, {0}), reduce(Combiner::Sum, x, {0, 1}), scan(Combiner::Sum, {flat}, 0),
         scan(Combiner::Sum, {x}, 1), matmul(x, permute(x, {1, 0}))}) {
     const std::string in_parallel = inputs.run(result);
-    CHECK(holds_in_child([&] { return inputs.run(result) == in_parallel; }));
+    CHECK(testing::holds_in_child([&] {
+      set_num_threads(1);
+      return inputs.run(result) == in_parallel;
+    }));
   }
 }
 

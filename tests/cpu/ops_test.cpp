@@ -164,7 +164,7 @@ TEST_CASE("the first fault is reported") {
   values.back() = 0;
   Inputs inputs;
   const NodePtr x = inputs.of(DType::Int64, {kCount}, values);
-  const auto size = [](Bits n) { return constant(DType::Int64, {kCount}, n); };
+  const auto size = [&](Bits n) { return constant(DType::Int64, {kCount}, n); };
   inputs.check(elementwise(Op::WrapIndex, {x, size(8)}));
   for_each_target([&] {
     CHECK_THROWS_WITH(inputs.run(elementwise(Op::WrapIndex, {x, size(7)})),

@@ -6,7 +6,7 @@ if(WEFT_SANITIZED)
   # Sanitizers bring their own allocator, and hold on to freed memory.
   target_compile_definitions(embed_tests PRIVATE WEFT_SANITIZED)
 else()
-  list(APPEND programs failing_new)
+  list(APPEND programs failing_new failing_compile)
   add_test(NAME embed_many_kernels COMMAND embed_tests "[kernels]")
   set_tests_properties(embed_many_kernels PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=/dev/null)
 endif()
@@ -15,7 +15,6 @@ foreach(name IN LISTS programs)
   add_executable(${name} programs/${name}.cpp)
   target_link_libraries(${name} PRIVATE weft::weft)
   add_test(NAME embed_${name} COMMAND ${name})
-  set_tests_properties(embed_${name} PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+  # With no cache, they have to compile: during the exit, or with no memory.
+  set_tests_properties(embed_${name} PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=/dev/null)
 endforeach()
-# With no cache, it has to compile during the exit.
-set_tests_properties(embed_global_tensors PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=/dev/null)

@@ -1,11 +1,9 @@
 // What a process that runs for months needs. Tests with a dot in their tag run only when asked for.
+#include "support/process.h"
+
 #include <runtime/counters.h>
-#include <sys/resource.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
 #include <atomic>
-#include <fstream>
 #include <thread>
 
 #include "helpers.h"
@@ -21,33 +19,11 @@ namespace {
 
 using namespace weft;
 using testing::anova;
+using testing::holds_in_child;
+using testing::kMegabyte;
+using testing::ProcessMemory;
 using testing::sample;
 using Floats = std::vector<float>;
-
-constexpr std::int64_t kMegabyte = 1 << 20;
-
-struct ProcessMemory {
-  ProcessMemory() {
-    std::ifstream("/proc/self/statm") >> mapped >> resident;
-    mapped *= sysconf(_SC_PAGESIZE);
-    resident *= sysconf(_SC_PAGESIZE);
-  }
-  std::int64_t mapped = 0;
-  std::int64_t resident = 0;
-};
-
-/// Whether `work` gives true in a child process. One that hangs is ended after a minute.
-template <class Work>
-bool holds_in_child(const Work& work) {
-  const pid_t child = fork();
-  if (child == 0) {
-    alarm(60);
-    [&]() noexcept { _exit(work() ? 0 : 1); }();
-  }
-  int status = -1;
-  waitpid(child, &status, 0);
-  return status == 0;
-}
 
 /// The digits of `number` choose the ops, so no two numbers share a kernel.
 Tensor numbered_chain(Tensor x, const Tensor& y, int number) {
@@ -163,17 +139,13 @@ TEST_CASE("A failed allocation throws, and leaves every tensor usable", MEMORY_T
   CHECK(holds_in_child([] {
     const Tensor cache = cat({ones({4096, 4096}), ones({1, 4096})}).eval();
     const Tensor longer = cat({cache, zeros({1, 4096})});
-    rlimit limit{};
-    getrlimit(RLIMIT_AS, &limit);
-    const rlimit tight{static_cast<rlim_t>(ProcessMemory().mapped + 16 * kMegabyte), limit.rlim_max};
-    setrlimit(RLIMIT_AS, &tight);
     try {
+      const testing::AddressLimit limit(16 * kMegabyte);
       longer.eval();
       return false;
     } catch (const OutOfMemory&) {
-      setrlimit(RLIMIT_AS, &limit);
+      return longer.eval().sum().item<int>() == 4097 * 4096 && cache.sum().item<int>() == 4097 * 4096;
     }
-    return longer.eval().sum().item<int>() == 4097 * 4096 && cache.sum().item<int>() == 4097 * 4096;
   }));
 }
 

@@ -14,6 +14,7 @@
 #include <set>
 
 #include "support/catch.h"
+#include "support/float_modes.h"
 
 namespace {
 
@@ -101,10 +102,11 @@ Value decode(const json& value, const Call& call, Device device) {
 }
 
 /// The keywords of getitem and setitem give the names in their index.
-std::vector<Tensor> run(const Call& call, Device device) {
+std::vector<Tensor> run(const Call& call, Device device, const weft::testing::FloatMode& mode = {}) {
   const List arguments = std::get<List>(decode(call.arguments, call, device));
   weft::frontend::Keywords keywords;
   for (const auto& [key, value] : call.keywords.items()) keywords.emplace_back(key, decode(value, call, device));
+  const weft::testing::FloatModeScope scope(mode);
   Value result = arguments.empty() ? Value() : arguments[0];
   if (call.op == "getitem" || call.op == "setitem") {
     const weft::frontend::Expression index(std::get<std::string>(arguments[1]));
@@ -148,6 +150,8 @@ std::string value_difference(const Call& call, const Tensor& got, const json& wa
   got.copy_to_host(bytes.data());
   const auto size = static_cast<std::size_t>(size_of(part));
   const double tolerance = rounds_freely(call, got.dtype()) ? tolerance_of(part) : 0;
+  // Nothing cancels in a norm, so a tiny one has all its digits too.
+  const double least_scale = call.op == "norm" ? 0 : 1;
   for (std::size_t at = 0; at < bytes.size(); at += size) {
     weft::engine::Bits got_bits = 0;
     weft::engine::Bits want_bits = 0;
@@ -156,7 +160,7 @@ std::string value_difference(const Call& call, const Tensor& got, const json& wa
     const double a = weft::engine::double_from_bits(got_bits, part);
     const double b = weft::engine::double_from_bits(want_bits, part);
     const bool close = a == b || (std::isnan(a) && std::isnan(b)) ||
-                       (std::isfinite(b) && std::abs(a - b) <= tolerance * std::max(std::abs(b), 1.0));
+                       (std::isfinite(b) && std::abs(a - b) <= tolerance * std::max(std::abs(b), least_scale));
     if (is_floating(part) ? !close : got_bits != want_bits)
       return fmt::format("element {} is {}, not {}", at / size, a, b);
   }
@@ -216,6 +220,29 @@ TEST_CASE("Ops give PyTorch's answers on the CPU", "[cpu]") {
   for (std::size_t i = 0; i < answers().calls.size(); ++i) {
     const Call& call = answers().calls[i];
     if (seen.insert(call.op).second || i % stride == 0) check(call, Device::cpu());
+  }
+}
+
+TEST_CASE("Ops give the same bits in any floating-point mode of the caller", "[modes]") {
+  const auto outcome = [](const Call& call, const weft::testing::FloatMode& mode) -> std::string {
+    try {
+      std::string bytes;
+      for (const Tensor& result : run(call, Device::reference(), mode)) {
+        const std::size_t start = bytes.size();
+        bytes.resize(start + static_cast<std::size_t>(result.numel() * size_of(result.dtype())));
+        result.copy_to_host(bytes.data() + start);
+      }
+      return bytes;
+    } catch (const weft::Error& error) {
+      return error.what();
+    }
+  };
+  for (const Call& call : answers().calls) {
+    INFO(call.place);
+    weft::manual_seed(1);
+    const std::string usual = outcome(call, {});
+    weft::manual_seed(1);
+    CHECK(outcome(call, weft::testing::kStrangestFloatMode) == usual);
   }
 }
 

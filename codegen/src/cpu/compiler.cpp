@@ -25,6 +25,7 @@ constexpr const char* kTriple = "x86_64-unknown-linux-gnu";
 
 const llvm::Target& x86() {
   static const llvm::Target* const target = [] {
+    llvm::install_bad_alloc_error_handler([](void*, const char*, bool) { throw std::bad_alloc(); });
     LLVMInitializeX86TargetInfo();
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
@@ -48,19 +49,27 @@ std::unique_ptr<llvm::TargetMachine> make_machine(Isa isa) {
                                 llvm::CodeModel::Small, llvm::CodeGenOptLevel::Less));
 }
 
+struct Translation {
+  std::unique_ptr<llvm::TargetMachine> machine;
+  llvm::LLVMContext context;
+  llvm::Module module{"weft", context};
+  llvm::SmallString<0> output;
+  llvm::raw_svector_ostream stream{output};
+  llvm::legacy::PassManager passes;
+};
+
 /// Gives LLVM's own text if there is no file type.
 std::string translate(const Source& source, std::optional<llvm::CodeGenFileType> file_type) {
-  const std::unique_ptr<llvm::TargetMachine> machine = make_machine(source.isa);
-  llvm::LLVMContext context;
-  llvm::Module module("weft", context);
+  // An exception leaves LLVM's objects half changed. They cannot be destroyed then, so they have no owner until the
+  // end.
+  auto* const translation = new Translation;
+  auto& [machine, context, module, output, stream, passes] = *translation;
+  machine = make_machine(source.isa);
   module.setTargetTriple(kTriple);
   module.setDataLayout(machine->createDataLayout());
   emit_routine(source, module);
   ensure(!llvm::verifyModule(module, &llvm::errs()), "the generated LLVM IR is not valid");
 
-  llvm::SmallString<0> output;
-  llvm::raw_svector_ostream stream(output);
-  llvm::legacy::PassManager passes;
   // Without it, LLVM takes every masked access for one that the target lacks.
   passes.add(llvm::createTargetTransformInfoWrapperPass(machine->getTargetIRAnalysis()));
   passes.add(llvm::createPromoteMemoryToRegisterPass());
@@ -69,6 +78,7 @@ std::string translate(const Source& source, std::optional<llvm::CodeGenFileType>
   if (file_type) ensure(!machine->addPassesToEmitFile(passes, stream, nullptr, *file_type), "LLVM cannot emit code");
   passes.run(module);
   if (!file_type) stream << module;
+  const std::unique_ptr<Translation> finished(translation);
   return std::string(output);
 }
 

@@ -73,6 +73,12 @@ void weft_tensor_free(weft_tensor* tensor);
 weft_status weft_eval(weft_tensor* const* tensors, size_t count);
 weft_status weft_synchronize(weft_device device);
 
+// Threads and memory, as <weft/resources.h> describes them
+
+weft_status weft_get_num_threads(int32_t* result);
+weft_status weft_set_num_threads(int32_t count);
+weft_status weft_release_idle_memory(weft_device device);
+
 // Ops by name, with the arguments that graph files give them
 
 enum {

@@ -28,6 +28,19 @@ concept Complex = std::floating_point<typename T::value_type> && requires(const 
 template <class T>
 concept Numeric = std::is_arithmetic_v<T> || Complex<T>;
 
+// This header's code runs in the caller's floating-point mode, which may round in any direction and take a subnormal
+// for zero. No mode touches a long double on its way into the library.
+
+double nearest_double(long double value);
+
+template <class T>
+constexpr double as_double(T value) {
+  constexpr bool kIsExact = std::same_as<T, double> || (std::integral<T> && sizeof(T) <= 4);
+  return kIsExact || std::is_constant_evaluated() ? static_cast<double>(value) : nearest_double(value);
+}
+
+constexpr bool is_zero(double value) { return __builtin_bit_cast(std::uint64_t, value) << 1 == 0; }
+
 }  // namespace detail
 
 /// The dtype whose elements are C++'s T.
@@ -55,10 +68,10 @@ class Number {
   constexpr Number(T value) {
     if constexpr (detail::Complex<T>) {
       kind_ = DType::Complex128;
-      real_ = value.real();
-      imag_ = value.imag();
+      real_ = detail::as_double(value.real());
+      imag_ = detail::as_double(value.imag());
     } else {
-      real_ = static_cast<double>(value);
+      real_ = detail::as_double(value);
       if constexpr (std::integral<T>) {
         kind_ = std::same_as<T, bool> ? DType::Bool : DType::Int64;
         integer_ = static_cast<std::int64_t>(+value);
@@ -72,7 +85,10 @@ class Number {
   [[nodiscard]] constexpr std::int64_t as_integer() const { return integer_; }
   [[nodiscard]] constexpr double real() const { return real_; }
   [[nodiscard]] constexpr double imag() const { return imag_; }
-  [[nodiscard]] constexpr bool equals(double value) const { return real_ == value && imag_ == 0; }
+  [[nodiscard]] constexpr bool equals(double value) const {
+    const bool is_same = detail::is_zero(value) ? detail::is_zero(real_) : real_ == value;
+    return is_same && detail::is_zero(imag_);
+  }
 
  private:
   DType kind_ = DType::Float64;

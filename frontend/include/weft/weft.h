@@ -6,5 +6,6 @@
 #include <weft/graph_file.h>
 #include <weft/plan.h>
 #include <weft/recording.h>
+#include <weft/resources.h>
 #include <weft/stats.h>
 #include <weft/tensor.h>

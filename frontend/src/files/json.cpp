@@ -1,4 +1,5 @@
 #include <engine/check.h>
+#include <engine/float_mode.h>
 #include <fmt/format.h>
 #include <frontend/json.h>
 
@@ -148,6 +149,7 @@ const Json* Json::find(std::string_view key) const {
 }
 
 Json parse_json(std::string_view text) {
+  const DefaultFloatMode mode;
   // The parser would take a zero byte for the end of the text.
   if (const std::size_t at = text.find('\0'); at != std::string_view::npos) {
     fail("not valid JSON: byte {} is zero, so this is binary data or UTF-16, and not UTF-8 text", at);

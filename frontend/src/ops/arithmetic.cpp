@@ -1,4 +1,5 @@
 // Elementwise arithmetic.
+#include <engine/float_mode.h>
 #include <weft/functions.h>
 
 #include <cmath>
@@ -28,7 +29,7 @@ Tensor sum_of(const char* op, Op sign, const Operand& a, const Operand& b, const
   if (x.dtype() == DType::Bool) return x.result(alpha.equals(0) ? x[0] : x[0] | x[1]);
   if (alpha.equals(1)) return x.result(compute(sign, x[0], x[1]));
   const Expr second = x.wide(1);
-  if (alpha.imag() != 0) {
+  if (!detail::is_zero(alpha.imag())) {
     const Parts z = parts_of(second);
     return x.result(compute(sign, x[0], join(z * Parts{like(z.real, alpha.real()), like(z.real, alpha.imag())})));
   }
@@ -175,6 +176,7 @@ Tensor floor(const Tensor& input) { return rounding("floor", Op::Floor, input); 
 Tensor ceil(const Tensor& input) { return rounding("ceil", Op::Ceil, input); }
 
 Tensor round(const Tensor& input, const RoundOptions& options) {
+  const DefaultFloatMode mode;
   if (!options.decimals) return rounding("round", Op::Round, input);
   const Operands x("round", kFloat, {input});
   const double scale = std::pow(10.0, std::abs(static_cast<double>(*options.decimals)));

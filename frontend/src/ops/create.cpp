@@ -1,4 +1,5 @@
 // Tensors from nothing, and from the caller's data.
+#include <engine/float_mode.h>
 #include <runtime/evaluate.h>
 #include <weft/functions.h>
 
@@ -150,6 +151,7 @@ Tensor arange(Number end, const CreateOptions& options) { return arange(0, end, 
 Tensor arange(Number start, Number end, const CreateOptions& options) { return arange(start, end, 1, options); }
 
 Tensor arange(Number start, Number end, Number step, const CreateOptions& options) {
+  const DefaultFloatMode mode;
   const DType kind = promote(promote(start.kind(), end.kind()), step.kind());
   check_dtype("arange", kind, kReal);
   const bool exact = is_integral(kind);
@@ -166,6 +168,7 @@ Tensor arange(Number start, Number end, Number step, const CreateOptions& option
 }
 
 Tensor linspace(Number start, Number end, std::int64_t steps, const CreateOptions& options) {
+  const DefaultFloatMode mode;
   if (steps < 0) fail("linspace: steps must not be negative, but is {}", steps);
   const DType dtype = options.dtype.value_or(float_if_integral(promote(default_dtype(start), default_dtype(end))));
   if (steps > 1) check_dtype("linspace", dtype, kNumeric | kComplex);

@@ -1,4 +1,5 @@
 // Moments, norms and normalisations: a few reductions each, which fuse into one kernel.
+#include <engine/float_mode.h>
 #include <weft/functions.h>
 
 #include <cmath>
@@ -15,6 +16,7 @@ namespace {
 Expr wide_node(const Tensor& x, DType dtype) { return Expr(node_as(x, dtype)).to(storage_dtype(widened(dtype))); }
 
 Tensor dispersion(const char* op, const Tensor& input, const VarOptions& options, bool root) {
+  const DefaultFloatMode mode;
   check_dtype(op, input.dtype(), kFloat);
   if (options.unbiased && options.correction) fail("{}: give unbiased or correction, not both", op);
   const double correction = options.correction.value_or(options.unbiased.value_or(true) ? 1 : 0);
@@ -73,12 +75,8 @@ Tensor var(const Tensor& input, const VarOptions& options) { return dispersion("
 Tensor std(const Tensor& input, const VarOptions& options) { return dispersion("std", input, options, true); }
 
 Tensor norm(const Tensor& input, const NormOptions& options) {
-  check_dtype("norm", input.dtype(), kFloat | kComplex);
-  const DType dtype = options.dtype.value_or(input.dtype());
-  if (is_complex(dtype) != is_complex(input.dtype()) || promote(dtype, input.dtype()) != dtype) {
-    fail("norm: dtype {} must be of the same kind as the input's {}, and not narrower", name_of(dtype),
-         name_of(input.dtype()));
-  }
+  const DefaultFloatMode mode;
+  const DType dtype = norm_dtype(input, options.dtype);
   const Reduction reduce("norm", input, options.dim, options.keepdim);
   if (options.p < 0 || std::isinf(options.p)) reduce.require_elements();
   const Tensor real = is_complex(dtype) ? input.to(dtype).abs() : input;

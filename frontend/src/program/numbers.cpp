@@ -1,6 +1,7 @@
 #include "program/numbers.h"
 
 #include <engine/check.h>
+#include <engine/float_mode.h>
 #include <engine/shape.h>
 #include <frontend/json.h>
 #include <frontend/program.h>
@@ -106,6 +107,7 @@ double to_double(const Value& value) {
 }
 
 std::int64_t to_integer(const Value& value) {
+  const DefaultFloatMode mode;
   const Value number = to_number(value);
   if (const auto* flag = std::get_if<bool>(&number)) return *flag ? 1 : 0;
   if (const auto* integer = std::get_if<Integer>(&number)) return *integer;
@@ -132,6 +134,7 @@ bool is_operator(std::string_view op) {
 }
 
 Value apply_operator(std::string_view op, const Value& a, const Value& b) {
+  const DefaultFloatMode mode;
   const auto* left = std::get_if<List>(&a);
   const auto* right = std::get_if<List>(&b);
   if (op == "add" && left != nullptr && right != nullptr) return joined(*left, *right, 1);

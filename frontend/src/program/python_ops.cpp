@@ -1,3 +1,4 @@
+#include <engine/float_mode.h>
 #include <engine/shape.h>
 #include <frontend/file_io.h>
 #include <frontend/python_ops.h>
@@ -191,6 +192,7 @@ Value call_program_op(std::string_view name, Values arguments, const Keywords& k
   }
   const auto found = ops_by_name().find(name);
   if (found == ops_by_name().end() || found->second == nullptr) return call_op(name, arguments, keywords, device);
+  const DefaultFloatMode mode;
   return in_context(name.substr(name.starts_with("py.") ? 3 : 0),
                     [&] { return call(*found->second, arguments, keywords); });
 }

@@ -1,4 +1,5 @@
 // From a graph file's JSON to a GraphProgram.
+#include <engine/float_mode.h>
 #include <fmt/format.h>
 #include <frontend/file_io.h>
 #include <frontend/json.h>
@@ -276,6 +277,9 @@ class GraphReader {
 
 }  // namespace
 
-GraphProgram read_graph(std::string_view json) { return GraphReader().read(parse_json(json)); }
+GraphProgram read_graph(std::string_view json) {
+  const DefaultFloatMode mode;
+  return GraphReader().read(parse_json(json));
+}
 
 }  // namespace weft::frontend

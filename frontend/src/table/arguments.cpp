@@ -1,5 +1,7 @@
 #include "table/arguments.h"
 
+#include <engine/float_mode.h>
+
 #include <algorithm>
 #include <cmath>
 
@@ -45,6 +47,7 @@ Number Converter<Number>::from(const Value& value, Device) {
 }
 
 bool Converter<std::int64_t>::matches(const Value& value) {
+  const DefaultFloatMode mode;
   if (const auto* tensor = std::get_if<Tensor>(&value)) return tensor->dim() == 0 && is_integer(tensor->dtype());
   // Many writers of JSON give 3.0 for a size.
   if (const auto* number = std::get_if<double>(&value))

@@ -2,6 +2,7 @@
 #include "table/table.h"
 
 #include <engine/check.h>
+#include <engine/float_mode.h>
 
 #include <charconv>
 
@@ -15,6 +16,7 @@ Value default_value(std::string_view text) {
   if (text.starts_with('"')) return std::string(text.substr(1, text.size() - 2));
   std::int64_t integer = 0;
   if (std::from_chars(text.begin(), text.end(), integer).ptr == text.end()) return integer;
+  const DefaultFloatMode mode;
   double real = 0;
   ensure(std::from_chars(text.begin(), text.end(), real).ptr == text.end(), "a default in the op table is malformed");
   return real;

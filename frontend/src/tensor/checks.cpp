@@ -32,13 +32,13 @@ std::int64_t required_dim(const char* op, std::optional<std::int64_t> dim) {
 }
 
 void check_shape(const char* op, const Shape& shape) {
-  constexpr double kMaxElements = 0x1p56;
+  constexpr std::int64_t kMaxElements = std::int64_t{1} << 56;
   constexpr std::size_t kMaxRank = 64;
   if (shape.size() > kMaxRank) fail("{}: rank {} is above the limit of {}", op, shape.size(), kMaxRank);
-  double extent = 1;
+  std::int64_t extent = 1;
   for (const std::int64_t size : shape) {
     if (size < 0) fail("{}: shape {} has a negative size", op, to_string(shape));
-    extent *= static_cast<double>(std::max<std::int64_t>(size, 1));
+    if (size > 0 && __builtin_mul_overflow(extent, size, &extent)) extent = INT64_MAX;
   }
   if (extent > kMaxElements) fail("{}: shape {} spans more than 2^56 elements", op, to_string(shape));
 }

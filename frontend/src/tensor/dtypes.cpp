@@ -1,6 +1,7 @@
 #include "tensor/dtypes.h"
 
 #include <engine/check.h>
+#include <engine/float_mode.h>
 #include <frontend/tensor_access.h>
 
 #include <array>
@@ -90,6 +91,7 @@ std::string to_text(const Number& number) {
 }
 
 Number fitting(const char* op, const Number& number, DType dtype) {
+  const DefaultFloatMode mode;
   if (!fits(number, dtype)) fail("{}: the value {} does not fit {}", op, to_text(number), name_of(dtype));
   return number;
 }
@@ -114,9 +116,16 @@ engine::NodePtr node_as(const Tensor& tensor, DType dtype) { return convert(node
 
 }  // namespace frontend
 
+double detail::nearest_double(long double value) {
+  const DefaultFloatMode mode;
+  const volatile long double argument = value;
+  const volatile auto result = static_cast<double>(argument);
+  return result;
+}
+
 void detail::store(const char* op, Number number, DType dtype, void* element) {
   // A float overflows to infinity, as in any cast.
-  if (is_integer(dtype) || number.imag() != 0) frontend::fitting(op, number, dtype);
+  if (is_integer(dtype) || !is_zero(number.imag())) frontend::fitting(op, number, dtype);
   const DType part = frontend::storage_dtype(dtype);
   const auto size = static_cast<std::size_t>(size_of(part));
   const engine::Bits real = frontend::bits_of(number, part);

@@ -1,5 +1,6 @@
 // Tensors as text, in PyTorch's default format.
 #include <engine/check.h>
+#include <engine/float_mode.h>
 
 #include <algorithm>
 #include <cmath>
@@ -156,6 +157,7 @@ std::vector<std::string> suffixes_of(const Tensor& tensor) {
 }  // namespace
 
 std::string to_string(const Tensor& tensor) {
+  const DefaultFloatMode mode;
   std::string text = std::string(kPrefix) + (tensor.numel() == 0 ? "[]" : Printer(tensor).text());
   std::size_t line_length = text.size() - text.rfind('\n') + 1;
   for (const std::string& suffix : suffixes_of(tensor)) {

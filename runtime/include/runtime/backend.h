@@ -39,6 +39,7 @@ class Backend {
 
   /// Uninitialised memory, aligned to engine::kBufferAlignment. Throws weft::Error if there is none.
   virtual std::shared_ptr<void> allocate(std::int64_t bytes) = 0;
+  virtual void release_idle_memory() = 0;
   virtual void copy_from_host(void* destination, const void* source, std::int64_t bytes) = 0;
   /// Synchronises first.
   virtual void copy_to_host(void* destination, const void* source, std::int64_t bytes) = 0;
@@ -55,6 +56,7 @@ class Backend {
 class HostBackend : public Backend {
  public:
   std::shared_ptr<void> allocate(std::int64_t bytes) final;
+  void release_idle_memory() final;
   void copy_from_host(void* destination, const void* source, std::int64_t bytes) final;
   void copy_to_host(void* destination, const void* source, std::int64_t bytes) final;
   void synchronize() final {}

@@ -1,4 +1,5 @@
 #include <engine/check.h>
+#include <engine/float_mode.h>
 #include <runtime/backend.h>
 #include <runtime/counters.h>
 
@@ -61,6 +62,7 @@ class Program final : public Executable {
   [[nodiscard]] std::int64_t workspace_bytes() const override { return checked_add(scratch_offset_, scratch_bytes_); }
 
   void run(const RunBuffers& buffers) const override {
+    const DefaultFloatMode mode;
     count_kernels(std::ssize(tasks_));
     const Memory memory = {&buffers, static_cast<std::byte*>(buffers.workspace) + scratch_offset_};
     for (const std::unique_ptr<Task>& task : tasks_) task->run(memory);
@@ -86,11 +88,18 @@ std::string print_routines(const engine::Plan& plan, Isa isa, Emit form) {
 class CpuBackend final : public HostBackend {
  public:
   std::shared_ptr<const Executable> compile(const engine::Graph& graph) override {
+    const DefaultFloatMode mode;
     const Isa isa = chosen_isa();
-    return std::make_shared<Program>(plan_for(graph, isa), isa);
+    try {
+      return std::make_shared<Program>(plan_for(graph, isa), isa);
+    } catch (const std::bad_alloc&) {
+      release_idle_memory();
+      throw OutOfMemory("out of memory while compiling");
+    }
   }
 
   std::string explain(const engine::Graph& graph, Emit form) override {
+    const DefaultFloatMode mode;
     if (form == Emit::Cuda || form == Emit::Ptx) fail("explain: the forms cuda and ptx need the device cuda");
     const Isa isa = chosen_isa();
     const engine::Plan plan = plan_for(graph, isa);

@@ -8,7 +8,6 @@ namespace weft::runtime::cpu {
 namespace {
 
 constinit std::array<std::mutex, static_cast<std::size_t>(Lock::Pool) + 1> mutexes;
-constinit bool was_forked = false;
 
 void lock_all() {
   for (std::mutex& mutex : mutexes) mutex.lock();
@@ -19,17 +18,10 @@ void unlock_all() {
 }
 
 // The handlers that are registered first run last, and any other lock may be held while memory is freed.
-[[gnu::constructor(101)]] void register_fork_handlers() {
-  pthread_atfork(lock_all, unlock_all, [] {
-    was_forked = true;
-    unlock_all();
-  });
-}
+[[gnu::constructor(101)]] void register_fork_handlers() { pthread_atfork(lock_all, unlock_all, unlock_all); }
 
 }  // namespace
 
 std::unique_lock<std::mutex> hold(Lock lock) { return std::unique_lock(mutexes[static_cast<std::size_t>(lock)]); }
-
-bool is_forked_child() { return was_forked; }
 
 }  // namespace weft::runtime::cpu

@@ -10,7 +10,4 @@ enum class Lock : std::uint8_t { Compiler, Routines, Linker, Pool };
 
 [[nodiscard]] std::unique_lock<std::mutex> hold(Lock lock);
 
-/// A child has none of its parent's threads.
-bool is_forked_child();
-
 }  // namespace weft::runtime::cpu

@@ -1,8 +1,11 @@
 #include "cpu/routine_cache.h"
 
+#include <weft/resources.h>
+
 #include <list>
 #include <unordered_map>
 
+#include "cpu/block_pool.h"
 #include "cpu/locks.h"
 #include "cpu/threads.h"
 #include "disk_cache.h"
@@ -13,6 +16,10 @@ namespace {
 using codegen::cpu::Source;
 
 constexpr double kCyclesToCompile = 1e7;
+/// When LLVM runs out of memory it loses what it has taken, so it starts only with this much to spare.
+constexpr std::int64_t kRoomForLlvm = 16 << 20;
+/// To give a thread a heap, glibc maps 128 MiB. A thread without one takes a page for each allocation.
+constexpr std::int64_t kRoomForThread = (128 << 20) + kRoomForLlvm;
 
 /// The routines that were used last. One that drops out lives on for as long as an executable holds it.
 class RecentRoutines {
@@ -67,17 +74,30 @@ std::vector<std::size_t> find_in_memory(std::span<const std::string> keys, std::
   return missing;
 }
 
-CachedRoutine load_or_compile(const Source& source, const std::string& key) {
-  const DiskCache disk;
-  std::optional<std::string> object = disk.read(key);
-  const bool is_new = !object;
-  if (is_new) object = codegen::cpu::compile_object(source);
-  auto routine = std::make_shared<const LinkedRoutine>(*object);
-  if (is_new) disk.write(key, *object);
+void require_room_for_llvm() {
+  if (has_room_for(kRoomForLlvm)) return;
+  release_idle_memory();
+  if (!has_room_for(kRoomForLlvm)) throw std::bad_alloc();
+}
 
-  const auto lock = hold(Lock::Routines);
-  recent_routines().insert(key, routine);
-  return {std::move(routine), is_new};
+int threads_to_compile(std::int64_t count) {
+  int threads = workers_for(count, kCyclesToCompile * static_cast<double>(count));
+  while (threads > 1 && !has_room_for(threads * kRoomForThread)) threads /= 2;
+  return threads;
+}
+
+struct Object {
+  std::string bytes;
+  bool was_compiled = false;
+};
+
+Object read_or_compile(const Source& source, const std::string& key) {
+  const DiskCache disk;
+  if (std::optional<std::string> cached = disk.read(key)) return {std::move(*cached)};
+  require_room_for_llvm();
+  std::string bytes = codegen::cpu::compile_object(source);
+  disk.write(key, bytes);
+  return {std::move(bytes), true};
 }
 
 }  // namespace
@@ -93,12 +113,19 @@ std::vector<CachedRoutine> obtain_routines(std::span<const Source> sources) {
   const auto lock = hold(Lock::Compiler);
   const std::vector<std::size_t> missing = find_in_memory(keys, routines);
   const std::int64_t count = std::ssize(missing);
-  parallel_for(count, workers_for(count, kCyclesToCompile * static_cast<double>(count)),
-               [&](int, std::int64_t begin, std::int64_t end) {
-                 for (const std::size_t i : std::span(missing.begin() + begin, missing.begin() + end)) {
-                   routines[i] = load_or_compile(sources[i], keys[i]);
-                 }
-               });
+  std::vector<Object> objects(sources.size());
+  parallel_for(count, threads_to_compile(count), [&](int, std::int64_t begin, std::int64_t end) {
+    for (const std::size_t i : std::span(missing.begin() + begin, missing.begin() + end)) {
+      objects[i] = read_or_compile(sources[i], keys[i]);
+    }
+  });
+  // Linking takes the loader's lock, which this thread holds if it is making a plugin's global tensor.
+  for (const std::size_t i : missing) {
+    require_room_for_llvm();
+    routines[i] = {std::make_shared<const LinkedRoutine>(objects[i].bytes), objects[i].was_compiled};
+    const auto routines_lock = hold(Lock::Routines);
+    recent_routines().insert(keys[i], routines[i].routine);
+  }
   return routines;
 }
 

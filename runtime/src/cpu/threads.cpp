@@ -1,84 +1,193 @@
+// The thread pool. Those of TBB and OpenMP share their settings with the host's, hang in a forked child, and end the
+// process when a thread cannot start. Here a caller offers its job to the helpers that are free, and does whatever
+// they leave. It never waits for a helper that has not begun, so it gets by with none.
 #include "cpu/threads.h"
 
-#include <engine/check.h>
+#include <engine/float_mode.h>
 #include <engine/shape.h>
-#include <oneapi/tbb/global_control.h>
-#include <oneapi/tbb/parallel_for.h>
-#include <oneapi/tbb/task_arena.h>
-#include <sched.h>
+#include <pthread.h>
+#include <weft/resources.h>
+#include <xmmintrin.h>
 
 #include <algorithm>
+#include <array>
 #include <atomic>
-#include <charconv>
-#include <cstdlib>
-#include <optional>
+#include <chrono>
+#include <condition_variable>
+#include <exception>
+#include <memory>
+#include <mutex>
 #include <thread>
 
-#include "cpu/locks.h"
+#include "cpu/cores.h"
 
 namespace weft::runtime::cpu {
 namespace {
 
-constexpr int kMaxThreads = 1024;
 /// Less work than this is done before another thread has woken.
 constexpr double kMinCyclesPerWorker = 20'000;
+/// Bridges the gap between two kernels, for which going to sleep would cost more than they take.
+constexpr std::chrono::microseconds kSpinTime{200};
 
-int core_count() {
-  cpu_set_t cores;
-  if (sched_getaffinity(0, sizeof cores, &cores) == 0) return CPU_COUNT(&cores);
-  return std::clamp(static_cast<int>(std::thread::hardware_concurrency()), 1, kMaxThreads);
-}
+class Job {
+ public:
+  Job(std::int64_t items, int workers, RangeTask task, const void* context)
+      : items_(items), workers_(workers), task_(task), context_(context) {}
 
-int read_thread_count() {
-  const char* variable = std::getenv("WEFT_NUM_THREADS");
-  const std::string_view text = variable == nullptr ? "" : variable;
-  if (text.empty()) return core_count();
-  int count = 0;
-  const auto [end, error] = std::from_chars(text.begin(), text.end(), count);
-  if (error != std::errc{} || end != text.end() || count < 1 || count > kMaxThreads) {
-    fail("WEFT_NUM_THREADS must be a whole number from 1 to {}, but it is '{}'", kMaxThreads, text);
+  [[nodiscard]] bool has_items() const { return next_ < items_; }
+
+  /// Long ranges at first keep the prefetchers busy, and short ones at the end let the workers finish together.
+  void run_next_range(int worker) noexcept {
+    std::int64_t begin = next_;
+    const std::int64_t end = begin + ceil_div(items_ - begin, 4 * workers_);
+    if (begin == end || !next_.compare_exchange_strong(begin, end)) return;
+    try {
+      task_(context_, worker, begin, end);
+    } catch (...) {
+      next_ = items_;
+      if (!has_failed_.exchange(true)) failure_ = std::current_exception();
+    }
   }
-  return count;
-}
 
-/// An arena of its own keeps a waiting thread from running the host program's tasks while it holds a lock.
-/// It is never destroyed, since the destructors of the host's globals may still compute.
-struct Threads {
-  Threads() {
-    if (thread_count() > core_count())
-      more_than_cores.emplace(tbb::global_control::max_allowed_parallelism, thread_count());
+  void rethrow_failure() const {
+    if (failure_) std::rethrow_exception(failure_);
   }
-  std::optional<tbb::global_control> more_than_cores;
-  tbb::task_arena arena{thread_count()};
+
+ private:
+  std::int64_t items_;
+  int workers_;
+  RangeTask task_;
+  const void* context_;
+  std::atomic<std::int64_t> next_ = 0;
+  std::atomic<bool> has_failed_ = false;
+  std::exception_ptr failure_;
 };
+
+class alignas(64) Helper {
+ public:
+  /// Whether it was free, and so is the caller's until dismiss().
+  bool offer(Job& job, int worker) {
+    if (state_ != State::Free || !change(State::Free, State::Claimed)) return false;
+    job_ = &job;
+    worker_ = worker;
+    announce(State::Offered);
+    return true;
+  }
+
+  /// Takes the offer back, or waits until the helper has left the job.
+  void dismiss() {
+    if (change(State::Offered, State::Free)) return;
+    await(State::Done);
+    state_ = State::Free;
+  }
+
+  static void* serve(void* helper) {
+    const DefaultFloatMode mode;
+    for (Helper& self = *static_cast<Helper*>(helper);;) {
+      self.await(State::Offered);
+      if (!self.change(State::Offered, State::Working)) continue;
+      while (self.job_->has_items()) self.job_->run_next_range(self.worker_);
+      self.announce(State::Done);
+    }
+  }
+
+ private:
+  enum class State : std::uint8_t { Free, Claimed, Offered, Working, Done };
+
+  bool change(State from, State to) { return state_.compare_exchange_strong(from, to); }
+
+  void announce(State state) {
+    {
+      const std::lock_guard lock(mutex_);
+      state_ = state;
+      ++announcements_;
+    }
+    changed_.notify_all();
+  }
+
+  void await(State state) {
+    // An offer that was taken back in time still shows that more are coming, so the spinning starts over.
+    while (!spin_until(state)) {
+      std::unique_lock lock(mutex_);
+      changed_.wait(lock, [&, seen = announcements_] { return state_ == state || announcements_ != seen; });
+    }
+  }
+
+  [[nodiscard]] bool spin_until(State state) const {
+    const auto deadline = std::chrono::steady_clock::now() + kSpinTime;
+    do {
+      for (int i = 0; i < 64; ++i, _mm_pause()) {
+        if (state_ == state) return true;
+      }
+      std::this_thread::yield();
+    } while (std::chrono::steady_clock::now() < deadline);
+    return false;
+  }
+
+  std::atomic<State> state_ = State::Free;
+  Job* job_ = nullptr;
+  int worker_ = 0;
+  std::mutex mutex_;
+  std::condition_variable changed_;
+  std::uint64_t announcements_ = 0;
+};
+
+/// Helpers are never destroyed, since the destructors of the host's globals may still compute.
+constinit std::array<std::atomic<Helper*>, kMaxThreads - 1> helpers;
+/// Whether a caller has undertaken to start each.
+constinit std::array<std::atomic<bool>, kMaxThreads - 1> was_wanted;
+
+// A child has none of its parent's threads, and starts its own.
+[[gnu::constructor(101)]] void register_fork_handler() {
+  pthread_atfork(nullptr, nullptr, [] {
+    for (std::size_t i = 0; i < helpers.size(); ++i) {
+      helpers[i] = nullptr;
+      was_wanted[i] = false;
+    }
+  });
+}
+
+/// Starts it on first use. Null if that fails, or while another caller is at it.
+Helper* helper_at(std::size_t position) {
+  if (!was_wanted[position] && !was_wanted[position].exchange(true)) {
+    std::unique_ptr<Helper> helper(new (std::nothrow) Helper);
+    if (helper != nullptr && start_thread(Helper::serve, helper.get())) {
+      helpers[position] = helper.release();
+    } else {
+      was_wanted[position] = false;
+    }
+  }
+  return helpers[position];
+}
 
 }  // namespace
 
-int thread_count() {
-  static const int count = read_thread_count();
-  return count;
-}
-
 int workers_for(std::int64_t items, double cycles) {
   const double most =
-      std::min({static_cast<double>(thread_count()), static_cast<double>(items), cycles / kMinCyclesPerWorker});
+      std::min({static_cast<double>(get_num_threads()), static_cast<double>(items), cycles / kMinCyclesPerWorker});
   return std::max(1, static_cast<int>(most));
 }
 
 void share_out(std::int64_t items, int workers, RangeTask task, const void* context) {
-  if (is_forked_child()) return task(context, 0, 0, items);
-  // Long ranges at first keep the prefetchers busy, and short ones at the end let the workers finish together.
-  std::atomic<std::int64_t> next = 0;
-  const auto work = [&](int worker) {
-    for (std::int64_t begin = next; begin < items;) {
-      const std::int64_t end = begin + ceil_div(items - begin, 4 * workers);
-      if (!next.compare_exchange_weak(begin, end)) continue;
-      task(context, worker, begin, end);
-      begin = next;
+  int threads = get_num_threads();
+  workers = std::min(workers, threads);
+  Job job(items, workers, task, context);
+  std::array<Helper*, kMaxThreads> team;
+  int size = 0;
+  while (job.has_items()) {
+    // Helpers that other callers had may have come free since the last range.
+    for (int i = 0; i < threads - 1 && size < workers - 1 && job.has_items(); ++i) {
+      Helper* const helper = helper_at(i);
+      if (helper == nullptr) {
+        threads = i + 1;
+      } else if (helper->offer(job, size + 1)) {
+        team[size++] = helper;
+      }
     }
-  };
-  static auto* const threads = new Threads;
-  threads->arena.execute([&] { tbb::parallel_for(0, workers, work, tbb::simple_partitioner()); });
+    job.run_next_range(0);
+  }
+  std::for_each_n(team.begin(), size, [](Helper* helper) { helper->dismiss(); });
+  job.rethrow_failure();
 }
 
 }  // namespace weft::runtime::cpu

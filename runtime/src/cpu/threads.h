@@ -4,8 +4,7 @@
 
 namespace weft::runtime::cpu {
 
-/// $WEFT_NUM_THREADS, or one for each core that the process may use.
-int thread_count();
+constexpr int kMaxThreads = 1024;
 
 /// How many threads to give `items` independent items that take about `cycles` in all.
 int workers_for(std::int64_t items, double cycles);
@@ -15,6 +14,7 @@ void share_out(std::int64_t items, int workers, RangeTask task, const void* cont
 
 /// Calls `task(worker, begin, end)` on rising ranges that cover the items once. No two calls with the same worker,
 /// which is below `workers`, run at once. Which worker gets which items varies, so no result may depend on it.
+/// If a call throws, the ranges that have not begun are dropped, and the caller gets the exception.
 template <class Task>
 void parallel_for(std::int64_t items, int workers, const Task& task) {
   if (workers == 1) return task(0, std::int64_t{0}, items);

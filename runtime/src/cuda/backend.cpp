@@ -1,4 +1,5 @@
 #include <engine/check.h>
+#include <engine/float_mode.h>
 #include <runtime/backend.h>
 
 #include "cuda/executable.h"
@@ -22,15 +23,18 @@ class CudaBackend final : public Backend {
     card().context.copy_to_host(destination, source, bytes);
   }
   void synchronize() override { card().context.synchronize(); }
+  void release_idle_memory() override { card().context.release_idle_memory(); }
   void drain() noexcept override {
     cuda::release_quietly(card().context, [] { cuda::driver().synchronize_context(); });
   }
 
   std::shared_ptr<const Executable> compile(const engine::Graph& graph) override {
+    const DefaultFloatMode mode;
     return cuda::make_executable(graph, card());
   }
 
   std::string explain(const engine::Graph& graph, Emit form) override {
+    const DefaultFloatMode mode;
     if (form == Emit::Plan) return describe_plan(codegen::cuda::make_plan(graph));
     if (form == Emit::Loops) return describe_loops(codegen::cuda::make_plan(graph));
     if (form == Emit::Dot) return draw_plan(codegen::cuda::make_plan(graph));

@@ -75,6 +75,12 @@ std::shared_ptr<void> Context::allocate(std::int64_t bytes) {
           }};
 }
 
+void Context::release_idle_memory() const {
+  const Current current(*this);
+  driver().synchronize_context();  // The pool counts a block as free only once the host has seen its release.
+  driver().trim_pool(pool_, 0);
+}
+
 void Context::copy_from_host(void* destination, const void* source, std::int64_t bytes) const {
   const Current current(*this);
   driver().copy_to_device(destination, source, static_cast<std::size_t>(bytes), stream());

@@ -33,6 +33,7 @@ class Context {
   [[nodiscard]] Handle stream() const;
 
   std::shared_ptr<void> allocate(std::int64_t bytes);
+  void release_idle_memory() const;
   void copy_from_host(void* destination, const void* source, std::int64_t bytes) const;
   void copy_to_host(void* destination, const void* source, std::int64_t bytes);
   void synchronize();

@@ -51,6 +51,7 @@ struct Driver {
 
   Function<Handle*, const PoolProperties*> create_pool{library, "cuMemPoolCreate"};
   Function<Handle, int, void*> set_pool_attribute{library, "cuMemPoolSetAttribute"};
+  Function<Handle, std::size_t> trim_pool{library, "cuMemPoolTrimTo"};
   Function<void**, std::size_t, Handle, Handle> allocate{library, "cuMemAllocFromPoolAsync"};
   Function<void*, Handle> free{library, "cuMemFreeAsync"};
   Function<void*, unsigned char, std::size_t, Handle> fill{library, "cuMemsetD8Async"};

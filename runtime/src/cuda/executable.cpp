@@ -1,5 +1,6 @@
 #include "cuda/executable.h"
 
+#include <engine/float_mode.h>
 #include <runtime/counters.h>
 
 #include <algorithm>
@@ -107,6 +108,7 @@ class CudaExecutable final : public Executable {
   [[nodiscard]] std::int64_t workspace_bytes() const override { return usual_.workspace_bytes; }
 
   void run(const RunBuffers& buffers) const override {
+    const DefaultFloatMode mode;
     const auto is_aligned = [](const void* base) {
       return reinterpret_cast<std::intptr_t>(base) % codegen::cuda::kPackBytes == 0;
     };

@@ -1,5 +1,6 @@
 // The reference evaluator: one node at a time, unfused. It defines what the primitives mean.
 #include <engine/check.h>
+#include <engine/float_mode.h>
 #include <runtime/backend.h>
 #include <runtime/counters.h>
 
@@ -94,6 +95,7 @@ class Evaluator final : public Executable {
   [[nodiscard]] std::int64_t workspace_bytes() const override { return 0; }
 
   void run(const RunBuffers& buffers) const override {
+    const DefaultFloatMode mode;
     std::unordered_map<std::size_t, Array> live;
     for (std::size_t now = 0; now < steps_.size(); ++now) {
       const Step& step = steps_[now];

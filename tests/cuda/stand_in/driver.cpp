@@ -142,6 +142,7 @@ int cuStreamWaitEvent(void* stream, const Event* event, unsigned /*flags*/) {
 
 int cuMemPoolCreate(void** pool, const void* /*properties*/) { return give<void*>(pool, &state()); }
 int cuMemPoolSetAttribute(void* /*pool*/, int /*attribute*/, void* /*value*/) { return 0; }
+int cuMemPoolTrimTo(void* /*pool*/, std::size_t /*kept*/) { return 0; }
 int cuMemAllocFromPoolAsync(void** address, std::size_t bytes, void* /*pool*/, void* /*stream*/) {
   const auto lock = enter();
   if (state().allocated + bytes > kTotalMemory) return kOutOfMemory;

@@ -1,16 +1,14 @@
 // Lets operator new fail at each point of some work in turn, and checks that the tensors keep their values.
+#include "failing_new.h"
+
 #include <weft/weft.h>
 
 #include <cstdio>
 #include <cstdlib>
-#include <new>
 
 namespace {
 
 using weft::Tensor;
-
-/// Once it is 0, every allocation fails. A negative count stands for no limit.
-thread_local long allocations_left = -1;
 
 /// Returns whether the work got through.
 bool try_with(long allocations) {
@@ -44,16 +42,8 @@ bool try_with(long allocations) {
 
 }  // namespace
 
-void* operator new(std::size_t bytes) {
-  if (allocations_left == 0) throw std::bad_alloc();
-  if (allocations_left > 0) --allocations_left;
-  return std::malloc(bytes);
-}
-void operator delete(void* memory) noexcept { std::free(memory); }
-void operator delete(void* memory, std::size_t) noexcept { std::free(memory); }
-
 int main() {
-  // LLVM cannot unwind, so the kernels are compiled first.
+  // The kernels are compiled first, since failing_compile.cpp covers that.
   try_with(-1);
   long allocations = 0;
   while (!try_with(allocations)) ++allocations;
