@@ -320,4 +320,29 @@ def promotion() -> Calls:
     yield from each("mul", [x[0] for x in vectors], [True, 2, 2.0])
 
 
-FAMILIES = [create, view, indexing, assemble, unary, binary, choice, scan, reduce, select, linear, promotion]
+def _with_singular_values(rows: int, singular_values: torch.Tensor) -> torch.Tensor:
+    columns = len(singular_values)
+    u, v = (torch.linalg.qr(torch.randn(size, columns, dtype=torch.float64)).Q for size in (rows, columns))
+    return u * singular_values @ v.T
+
+
+def nuclear() -> Calls:
+    for dtype, scales in (torch.float32, [1e-42, 1e-30, 1e37]), (torch.float64, [1e-310, 1e-200, 1e200, 1e307]):
+        matrices = [torch.randn(shape) for shape in [(1, 1), (1, 5), (2, 2), (9, 9), (12, 3), (3, 12)]]
+        matrices += [torch.zeros(3, 2), torch.zeros(0, 3), torch.ones(5, 6), T([[1, inf], [2, 3]]), T([[-inf]])]
+        matrices += [torch.randn(5, 5, dtype=torch.float64) * scale for scale in scales]
+        for digits in (3, 6, 9, 13, 20):
+            spread = torch.logspace(0, -digits, 6, dtype=torch.float64)
+            matrices += [_with_singular_values(7, values) for values in (spread, spread.where(spread == 1, spread[-1]))]
+        matrices.append(_with_singular_values(6, T([3, 2, 0, 0, 0], dtype=torch.float64)))
+        yield from each("norm", [matrix.to(dtype) for matrix in matrices], ["nuc"])
+        batch = torch.randn(3, 4, 5, dtype=dtype) * T([scales[1], 0, scales[-1]], dtype=dtype).view(3, 1, 1)
+        yield from each("norm", [batch, batch[:0]], ["nuc"], [[1, 2], [-1, 1], None, [1, 1]], [False, True])
+        complex_matrices = [torch.randn(shape, dtype=dtype.to_complex()) for shape in [(1, 1), (4, 6), (5, 2)]]
+        yield from each("norm", [*complex_matrices, complex_matrices[1] * scales[-1]], ["nuc"])
+    yield from each("norm", [values(2, 5), values(2, 5, dtype=torch.float16)], ["nuc"], dtype=[None, torch.float64])
+
+
+FAMILIES = [
+    create, view, indexing, assemble, unary, binary, choice, scan, reduce, select, linear, promotion, nuclear,
+]

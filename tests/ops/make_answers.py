@@ -22,6 +22,7 @@ from calls import FAMILIES, Call
 USUAL_SAMPLE = (16, 4)
 IN_PLACE_SAMPLE = (3, 1)
 INDEXING_SAMPLE = (110, 20)
+KEPT_WHOLE = ("promotion", "nuclear")
 
 
 def sample(calls: Iterable[Call]) -> Iterable[Call]:
@@ -53,7 +54,7 @@ def main() -> None:
     for family in FAMILIES:
         torch.manual_seed(0)
         answers = Answers()
-        for call in family() if everything or family.__name__ == "promotion" else sample(family()):
+        for call in family() if everything or family.__name__ in KEPT_WHOLE else sample(family()):
             answers.ask(*call)
         (folder / f"{family.__name__}.jsonl").write_text(answers.text())
 

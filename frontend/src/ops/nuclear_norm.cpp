@@ -1,5 +1,10 @@
-// The sum of a matrix's singular values.
+// The sum of a matrix's singular values, from matrix products alone: if A = U S V', then it is the sum of the
+// elements of A times those of its polar factor U V'. An error in that factor counts only in the second order.
+#include <engine/float_mode.h>
 #include <weft/functions.h>
+
+#include <cmath>
+#include <limits>
 
 #include "ops/reduction.h"
 
@@ -9,36 +14,66 @@ using namespace frontend;
 
 namespace {
 
-/// Newton and Schulz's iteration drives each singular value to 1, which leaves the polar factor of each matrix.
-/// A small value grows by half in each round, so those that are still small at the end are below the dtype's rounding.
-Tensor sum_of_singular_values(const Tensor& matrices, DType dtype) {
-  const Tensor scale = matrices.norm({.dim = {-2, -1}, .keepdim = true});
-  Tensor polar = matrices / where(scale == 0, 1, scale);
-  for (int round = 0; round < (dtype == DType::Float64 ? 96 : 48); ++round) {
-    polar = 1.5 * polar - 0.5 * polar.matmul(polar.transpose(-2, -1).matmul(polar));
+/// Newton and Schulz's iteration, which takes each singular value s to 1.5 g s - 0.5 (g s)^3. It goes on until all
+/// those from `least` to 1 are within `epsilon` of 1.
+Tensor polar_factor(Tensor x, double least, double epsilon) {
+  for (double gap = 1; gap * gap > epsilon;) {
+    gap = 1 - least;
+    // This gain takes `low` and 1 to the same value. For a lower one, 1 would land so near 0 that rounding swamps it.
+    const double low = std::max(least, 0.1);
+    const double gain = std::sqrt(3 / (1 + low + low * low));
+    const double linear = 1.5 * gain;
+    const double cubic = 0.5 * gain * gain * gain;
+    x = linear * x - cubic * x.matmul(x.transpose(-2, -1).matmul(x));
+    least *= linear - cubic * least * least;
   }
-  return (polar * matrices).sum({-2, -1});
+  return x;
+}
+
+/// For float64 matrices with at least as many rows as columns.
+Tensor sum_of_singular_values(const Tensor& matrices, double epsilon) {
+  const Dims last = {-2, -1};
+  if (matrices.numel() == 0) return matrices.sum(last);
+  // Once the largest element is 1, no square overflows, and none that matters underflows.
+  const Tensor largest = matrices.abs().amax(last, {.keepdim = true});
+  const Tensor scaled = matrices / where(largest == 0, 1, largest);
+  const Tensor start = scaled / scaled.norm({.dim = last, .keepdim = true}).clamp({.min = 1});
+  // The values below this add up to less than the result's rounding.
+  const double least = epsilon / 4 / static_cast<double>(matrices.size(-1));
+  return (polar_factor(start, least, epsilon) * scaled).sum(last, {.keepdim = true}) * largest;
+}
+
+/// A real matrix that has each of z's singular values twice, at half its size.
+Tensor as_real_matrices(const Tensor& z) {
+  return cat({cat({z.real(), -z.imag()}, -1), cat({z.imag(), z.real()}, -1)}, -2) / 2;
 }
 
 }  // namespace
 
 Tensor nuclear_norm(const Tensor& input, const SumOptions& options) {
-  check_dtype("norm", input.dtype(), kFloat);
-  if (is_half(input.dtype())) fail("norm: the nuclear norm takes float32 or float64, not {}", name_of(input.dtype()));
+  const DefaultFloatMode mode;
+  const DType dtype = norm_dtype(input, options.dtype);
+  if (is_half(input.dtype())) fail("norm: the nuclear norm takes float32 or wider, not {}", name_of(input.dtype()));
   const Dims dims = options.dim.empty() && input.dim() == 2 ? Dims{0, 1} : options.dim;
-  const std::vector<std::size_t> axes = axes_of("norm", dims, input);
-  if (axes.size() != 2 || options.dtype)
-    fail("norm: the nuclear norm takes two dims of shape {}, and no dtype", to_string(input.shape()));
+  std::vector<std::size_t> axes = axes_of("norm", dims, input);
+  if (axes.size() != 2) fail("norm: the nuclear norm takes two dims of shape {}", to_string(input.shape()));
+
+  // With the longer side as rows, the products in between are small.
+  Shape kept = input.shape();
+  if (kept[axes[0]] < kept[axes[1]]) std::swap(axes[0], axes[1]);
+  kept[axes[0]] = kept[axes[1]] = 1;
   Dims order;
-  for (std::size_t axis = 0; axis < input.shape().size(); ++axis) {
+  for (std::size_t axis = 0; axis < kept.size(); ++axis) {
     if (axis != axes[0] && axis != axes[1]) order.push_back(static_cast<std::int64_t>(axis));
   }
-  order.insert(order.end(), dims.begin(), dims.end());
-  const Tensor total = sum_of_singular_values(input.permute(order).to(DType::Float64), input.dtype());
-  Shape kept = input.shape();
-  kept[axes[0]] = kept[axes[1]] = 1;
-  const Reduction reduce("norm", input, dims, options.keepdim);
-  return reduce.result(reshaped(node_of(total), kept), input.dtype());
+  order.insert(order.end(), axes.begin(), axes.end());
+  const Tensor wide = input.permute(order).to(promote(dtype, DType::Float64));
+
+  const DType part = storage_dtype(dtype);
+  const double epsilon =
+      part == DType::Float64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
+  const Tensor total = sum_of_singular_values(is_complex(dtype) ? as_real_matrices(wide) : wide, epsilon);
+  return Reduction("norm", input, dims, options.keepdim).result(reshaped(node_of(total), kept), part);
 }
 
 }  // namespace weft
