@@ -29,7 +29,7 @@ std::string op_list() {
   for (const frontend::OpInfo& op : frontend::all_ops()) {
     auto family = std::ranges::find_if(families, [&](const auto& other) { return other.first == op.family; });
     if (family == families.end()) family = families.insert(family, {op.family, {}});
-    if (!frontend::is_in_place_form(op)) family->second.emplace_back(op.name);
+    if (!op.is_in_place_form) family->second.emplace_back(op.name);
   }
   constexpr std::size_t kIndent = 12;
   std::string text;
@@ -88,8 +88,7 @@ std::string help_text(std::string_view topic) {
   const auto op = std::ranges::find(ops, name, &frontend::OpInfo::name);
   if (op == ops.end()) fail("Weft has no op '{}'{}", name, frontend::suggestion(name, frontend::program_op_names()));
   std::string text;
-  for (const frontend::Signature& signature : op->signatures)
-    text += frontend::signature_text(op->name, signature) + '\n';
+  for (const frontend::OpForm& form : op->forms) text += frontend::signature_text(op->name, form) + '\n';
   return text + fmt::format("    {}\n", op->summary);
 }
 

@@ -34,11 +34,11 @@ const Names<std::string_view> kOpAliases{{"concat", "cat"},         {"concatenat
 const Names<DType> kTypedConstructors{{"Tensor", DType::Float32},       {"FloatTensor", DType::Float32},
                                       {"DoubleTensor", DType::Float64}, {"LongTensor", DType::Int64},
                                       {"IntTensor", DType::Int32},      {"BoolTensor", DType::Bool}};
-const Names<Type> kResultTypes{
-    {"dim", Type::Integer},    {"numel", Type::Integer}, {"item", Type::Unknown}, {"py.len", Type::Integer},
-    {"py.int", Type::Integer}, {"unbind", Type::List},   {"split", Type::List},   {"chunk", Type::List},
-    {"split_nd", Type::List},  {"sort", Type::List},     {"topk", Type::List},    {"cummax", Type::List},
-    {"cummin", Type::List},    {"max", Type::Unknown},   {"min", Type::Unknown},  {"nonzero", Type::Unknown}};
+const Names<Type> kResultTypes{{"dim", Type::Integer},
+                               {"numel", Type::Integer},
+                               {"item", Type::Unknown},
+                               {"py.len", Type::Integer},
+                               {"py.int", Type::Integer}};
 
 bool is_one_of(std::string_view name, std::initializer_list<std::string_view> names) {
   return std::ranges::count(names, name) > 0;
@@ -58,7 +58,16 @@ bool has_keyword(const Call& call, std::string_view key) {
 Type result_type(const Call& call) {
   if (call.name == "size") return call.arguments.size() == 1 ? Type::Sizes : Type::Integer;
   if (const auto known = kResultTypes.find(call.name); known != kResultTypes.end()) return known->second;
-  return call.name.find('.') == std::string::npos ? Type::Tensor : Type::Unknown;
+  const auto ops = frontend::all_ops();
+  const auto op = std::ranges::find(ops, call.name, &frontend::OpInfo::name);
+  if (op == ops.end()) return call.name.find('.') == std::string::npos ? Type::Tensor : Type::Unknown;
+  std::optional<Type> common;
+  for (const frontend::OpForm& form : op->forms) {
+    if (common && form.parameters.size() < call.arguments.size()) continue;
+    const Type type = form.result == "tensor" ? Type::Tensor : form.result == "value" ? Type::Unknown : Type::List;
+    common = common.value_or(type) == type ? type : Type::Unknown;
+  }
+  return *common;
 }
 
 /// Every tensor lives on the prompt's device, and none has a gradient.

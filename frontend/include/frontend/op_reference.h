@@ -6,9 +6,7 @@
 namespace weft::frontend {
 
 /// Such as "cumsum(input: tensor, dim: int, *, dtype: dtype = None)".
-std::string signature_text(std::string_view op, const Signature& signature);
-/// True for add_, whose signatures are those of add, and false for copy_.
-bool is_in_place_form(const OpInfo& op);
+std::string signature_text(std::string_view op, const OpForm& form);
 
 /// The page docs/ops.md.
 std::string op_reference();

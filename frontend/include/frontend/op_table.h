@@ -27,25 +27,36 @@ std::string describe(const Value& value);
 
 using Keywords = std::vector<std::pair<std::string, Value>>;
 
-/// One way to call an op.
-struct Signature {
+class BoundArguments;
+
+/// One way to call an op: a signature of ops.def.
+struct OpForm {
   struct Parameter {
     std::string_view name;
     /// For people, such as "tensor" or "list of int".
     std::string_view type;
+    bool (*matches)(const Value&) = nullptr;
     /// As Python writes it. Empty if the argument is required.
     std::string_view default_text;
+    bool takes_none = false;
     bool keyword_only = false;
+    /// It may also come as separate arguments, as in view(2, 3).
+    bool spreads = false;
   };
-  std::vector<Parameter> parameters;
+  std::span<const Parameter> parameters;
+  /// "tensor", "values and indices", "list of tensor" or, where it varies, "value".
+  std::string_view result;
+  Value (*call)(const BoundArguments&) = nullptr;
 };
 
 struct OpInfo {
   std::string_view name;
   std::string_view family;
-  /// One sentence.
   std::string_view summary;
-  std::vector<Signature> signatures;
+  /// Tried in order.
+  std::span<const OpForm> forms;
+  /// It is NAME_, and writes what NAME gives into its first argument.
+  bool is_in_place_form = false;
 };
 
 /// Every op, in-place forms included. `getitem` and `setitem` are listed, but take an index and so are not called

@@ -1,4 +1,4 @@
-// The ops that have no subject, and the operators. op_list.h and view_list.h have the rest.
+// Tensors from the caller's data, and the operators. ops/functions.inc has the ops.
 #pragma once
 
 #include <weft/tensor.h>
@@ -37,27 +37,8 @@ Tensor tensor(std::vector<T> elements) {
   return tensor(std::move(elements), shape);
 }
 
-Tensor zeros(const Shape& size, const CreateOptions& options = {});
-Tensor ones(const Shape& size, const CreateOptions& options = {});
-/// Holds zeros.
-Tensor empty(const Shape& size, const CreateOptions& options = {});
-Tensor full(const Shape& size, Number fill_value, const CreateOptions& options = {});
-Tensor arange(Number end, const CreateOptions& options = {});
-Tensor arange(Number start, Number end, const CreateOptions& options = {});
-Tensor arange(Number start, Number end, Number step, const CreateOptions& options = {});
-Tensor linspace(Number start, Number end, std::int64_t steps, const CreateOptions& options = {});
-Tensor eye(std::int64_t n, const CreateOptions& options = {});
-Tensor eye(std::int64_t n, std::int64_t m, const CreateOptions& options = {});
-Tensor rand(const Shape& size, const CreateOptions& options = {});
-Tensor randn(const Shape& size, const CreateOptions& options = {});
 /// Restarts the process's sequence for rand and randn. It starts as if seeded with 0.
 void manual_seed(std::uint64_t seed);
-
-Tensor cat(const std::vector<Tensor>& tensors, const CatOptions& options = {});
-Tensor cat(const std::vector<Tensor>& tensors, std::int64_t dim, CatOptions options = {});
-Tensor stack(const std::vector<Tensor>& tensors, std::int64_t dim = 0);
-/// Merges tiles of one shape, given in row-major order, and strips `paddings` from the high end of each dim.
-Tensor concat_nd(const std::vector<Tensor>& inputs, const Shape& num_concats, const Shape& paddings = {});
 
 inline Tensor operator-(const Tensor& x) { return neg(x); }
 inline Tensor operator~(const Tensor& x) { return bitwise_not(x); }

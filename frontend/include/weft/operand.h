@@ -115,14 +115,35 @@ class Operand {
   Number number_ = 0;
 };
 
-/// One dim or several.
+namespace detail {
+
+template <class T>
+concept Indexer = std::convertible_to<const T&, Operand> && !std::floating_point<T> && !Complex<T>;
+
+}  // namespace detail
+
+/// What Python takes in an index: an integer, a bool or a tensor.
+struct Subscript : Operand {
+  template <detail::Indexer T>
+  Subscript(const T& index) : Operand(index) {}
+};
+
+/// Python's int or list of ints, such as one dim or several. Made without a value, it stands for None.
 struct Dims : PerAxis<std::int64_t> {
+  enum class Given : std::uint8_t { Nothing, Integer, List };
+
   Dims() = default;
-  template <std::integral T>
-  Dims(T dim) : SmallVector{static_cast<std::int64_t>(dim)} {}
-  Dims(std::initializer_list<std::int64_t> dims) : SmallVector(dims) {}
-  Dims(const std::vector<std::int64_t>& dims) : SmallVector(dims) {}
-  Dims(const Shape& dims) : SmallVector(dims) {}
+  template <detail::Integer T>
+  Dims(const T& dim) : SmallVector{dim}, given(Given::Integer) {}
+  template <detail::BoolFloatOrEnum T>
+  Dims(const T&) = delete;  // A bool, a float or an enum is no dim or size. Cast it if it is meant as one.
+  Dims(std::initializer_list<Int> dims) : SmallVector(dims), given(Given::List) {}
+  template <std::same_as<std::initializer_list<std::int64_t>> List>
+  Dims(List dims) : Dims(Shape(dims)) {}
+  Dims(const std::vector<std::int64_t>& dims) : Dims(Shape(dims)) {}
+  Dims(const Shape& dims) : SmallVector(dims), given(Given::List) {}
+
+  Given given = Given::Nothing;
 };
 
 /// A number, or lists of numbers nested to any depth, as in `tensor({{1, 2}, {3, 4}})`.

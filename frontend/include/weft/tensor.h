@@ -8,8 +8,7 @@
 #include <string>
 #include <utility>
 
-// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are types and parameter lists.
-#define WEFT_AFTER(...) __VA_OPT__(, ) __VA_ARGS__
+// NOLINTBEGIN(bugprone-macro-parentheses): the arguments are operators.
 // clang-format off
 #define WEFT_EACH_COMPOUND_OPERATOR(X)                                                              \
   X(+=, add) X(-=, sub) X(*=, mul) X(/=, div) X(%=, remainder) X(&=, bitwise_and) X(|=, bitwise_or) \
@@ -33,13 +32,6 @@ struct ValuesIndices {
   T indices;
 };
 
-template <class Dim>
-Dim without_optional(const std::optional<Dim>&);
-template <class Dim>
-Dim without_optional(const Dim&);
-template <class Options>
-using DimOf = decltype(without_optional(Options::dim));
-
 /// Finishes an in-place op, and returns the target.
 Tensor write_result(const char* op, const Tensor& target, const Tensor& result);
 /// Stores the number as one element. Throws if it does not fit.
@@ -49,14 +41,6 @@ void store(const char* op, Number number, DType dtype, void* element);
 
 /// What max, sort and their kin return: `auto [values, indices] = x.max(1);`
 using ValuesIndices = detail::ValuesIndices<Tensor>;
-
-#define WEFT_OP(Result, name, parameters, arguments) Result name(const Tensor& input WEFT_AFTER parameters);
-#define WEFT_DIM_OP(Result, name, Options) Result name(const Tensor& input, const Options& options = {});
-#define WEFT_ELEMENTWISE(name, parameters, arguments) WEFT_OP(Tensor, name, parameters, arguments)
-#define WEFT_BINARY(name, parameters, arguments) Tensor name(const Operand& input WEFT_AFTER parameters);
-#include <weft/op_list.h>
-
-Tensor where(const Tensor& condition, const Operand& input, const Operand& other);
 
 /// A handle to a lazily computed array. As in Python, copies alias it, `=` rebinds the name, and const is shallow.
 /// Any number of threads may read a tensor, or its aliases, while none writes to it.
@@ -74,7 +58,7 @@ class Tensor {
   [[nodiscard]] Device device() const;
   [[nodiscard]] const Shape& shape() const&;
   [[nodiscard]] Shape shape() const&& { return shape(); }
-  [[nodiscard]] std::int64_t size(std::int64_t dim) const;
+  [[nodiscard]] std::int64_t size(Int dim) const;
   [[nodiscard]] std::int64_t dim() const;
   [[nodiscard]] std::int64_t numel() const;
   /// The strides that PyTorch would give it. They decide what aliases, not how the elements are stored.
@@ -96,7 +80,7 @@ class Tensor {
   [[nodiscard]] std::vector<T> to_vector() const {
     std::vector<std::conditional_t<std::same_as<T, bool>, unsigned char, T>> elements(
         static_cast<std::size_t>(numel()));
-    weft::to(*this, dtype_of<T>()).copy_to_host(elements.data());
+    to(dtype_of<T>()).copy_to_host(elements.data());
     if constexpr (std::same_as<T, bool>) {
       return std::vector<bool>(elements.begin(), elements.end());
     } else {
@@ -108,44 +92,20 @@ class Tensor {
 
   /// Python's indexing: `x[":, 1::2"]`, `x(":, {}:-1", t)`, `x[3]` and `x[mask]`.
   Ref operator[](IndexText<0> index) const&;
-  Ref operator[](const Operand& index) const&;
-  template <class... Arguments>
+  Ref operator[](const Subscript& index) const&;
+  template <detail::Indexer... Arguments>
   Ref operator()(IndexText<sizeof...(Arguments)> index, const Arguments&... arguments) const&;
 
   // A view of a temporary that nothing else shares, such as `x.flip(0)[0]`, refuses assignment.
-  // Templates put off the bodies until Ref is complete.
   Ref operator[](IndexText<0> index) &&;
-  Ref operator[](const Operand& index) &&;
-  template <class... Arguments>
+  Ref operator[](const Subscript& index) &&;
+  template <detail::Indexer... Arguments>
   Ref operator()(IndexText<sizeof...(Arguments)> index, const Arguments&... arguments) &&;
 
-#define WEFT_VIEW(Result, name, parameters, arguments)                           \
-  [[nodiscard]] Result name parameters const&;                                   \
-  template <class Self = Tensor>                                                 \
-  [[nodiscard]] auto name parameters&& {                                         \
-    const bool unshared = is_unshared();                                         \
-    return cut_off_if(unshared, static_cast<const Self&>(*this).name arguments); \
-  }
-#include <weft/view_list.h>
-
-  // The forms with a leading dim are templates so that they lose ties: GCC 12 takes `{.dim = 1}` for a list of dims.
-#define WEFT_OP(Result, name, parameters, arguments) \
-  Result name parameters const { return weft::name(*this WEFT_AFTER arguments); }
-#define WEFT_DIM_OP(Result, name, Options)                              \
-  WEFT_OP(Result, name, (const Options& options = {}), (options))       \
-  template <class = void>                                               \
-  Result name(detail::DimOf<Options> dim, Options options = {}) const { \
-    options.dim = std::move(dim);                                       \
-    return weft::name(*this, options);                                  \
-  }
-#define WEFT_ELEMENTWISE(name, parameters, arguments) \
-  WEFT_OP(Tensor, name, parameters, arguments)        \
-  Tensor name##_ parameters const { return detail::write_result(#name "_", *this, name arguments); }
-#define WEFT_BINARY WEFT_ELEMENTWISE
-#include <weft/op_list.h>
+#include <weft/ops/tensor_methods.inc>
 
   /// Its own elements where the condition holds, as in PyTorch.
-  Tensor where(const Tensor& condition, const Operand& other) const { return weft::where(condition, *this, other); }
+  Tensor where(const Tensor& condition, const Operand& other) const;
 
   // A write to a temporary tensor would be lost.
 #define WEFT_COMPOUND(sign, name)                             \
@@ -177,6 +137,9 @@ class Refs {
  public:
   [[nodiscard]] Ref operator[](std::size_t position) const&;
   [[nodiscard]] Ref operator[](std::size_t position) &&;
+  template <detail::BoolFloatOrEnum T>
+    requires(!std::is_integral_v<T>)
+  void operator[](T position) const = delete;
   [[nodiscard]] std::size_t size() const { return parts_.size(); }
   [[nodiscard]] auto begin() const { return parts_.begin(); }
   [[nodiscard]] auto end() const { return parts_.end(); }
@@ -218,15 +181,12 @@ class Ref : public Tensor {
   using Tensor::operator[];
   using Tensor::operator();
   Ref operator[](IndexText<0> index) && { return derive(Tensor::operator[](index)); }
-  Ref operator[](const Operand& index) && { return derive(Tensor::operator[](index)); }
-  template <class... Arguments>
+  Ref operator[](const Subscript& index) && { return derive(Tensor::operator[](index)); }
+  template <detail::Indexer... Arguments>
   Ref operator()(IndexText<sizeof...(Arguments)> text, const Arguments&... arguments) && {
     return derive(index(text.text, {arguments...}));
   }
-#define WEFT_VIEW(Result, name, parameters, arguments)                           \
-  [[nodiscard]] Result name parameters const& { return Tensor::name arguments; } \
-  [[nodiscard]] Result name parameters&& { return derive(Tensor::name arguments); }
-#include <weft/view_list.h>
+#include <weft/ops/ref_methods.inc>
 
  private:
   friend frontend::Access;
@@ -245,33 +205,18 @@ class Ref : public Tensor {
   bool cut_off_ = false;
 };
 
-template <class... Arguments>
+template <detail::Indexer... Arguments>
 Ref Tensor::operator()(IndexText<sizeof...(Arguments)> index, const Arguments&... arguments) const& {
   return this->index(index.text, {arguments...});
 }
 
-template <class... Arguments>
+template <detail::Indexer... Arguments>
 Ref Tensor::operator()(IndexText<sizeof...(Arguments)> index, const Arguments&... arguments) && {
   const bool unshared = is_unshared();
   return cut_off_if(unshared, this->index(index.text, {arguments...}));
 }
 
-#define WEFT_VIEW(Result, name, parameters, arguments)                                                 \
-  inline Result name(const Tensor& input WEFT_AFTER parameters) { return input.name arguments; }       \
-  inline Result name(Tensor&& input WEFT_AFTER parameters) { return std::move(input).name arguments; } \
-  inline Result name(Ref&& input WEFT_AFTER parameters) { return std::move(input).name arguments; }
-#include <weft/view_list.h>
-
-#define WEFT_OP(Result, name, parameters, arguments)
-#define WEFT_DIM_OP(Result, name, Options)                                                    \
-  template <class = void>                                                                     \
-  Result name(const Tensor& input, detail::DimOf<Options> dim, const Options& options = {}) { \
-    return input.name(std::move(dim), options);                                               \
-  }
-#define WEFT_ELEMENTWISE(name, parameters, arguments) \
-  inline Tensor name##_(const Tensor& input WEFT_AFTER parameters) { return input.name##_ arguments; }
-#define WEFT_BINARY WEFT_ELEMENTWISE
-#include <weft/op_list.h>
+#include <weft/ops/functions.inc>
 
 /// Computes several tensors together, so that they share their common work.
 void eval(const std::vector<Tensor>& tensors);
@@ -283,5 +228,4 @@ std::ostream& operator<<(std::ostream& stream, const Tensor& tensor);
 }  // namespace weft
 
 // NOLINTEND(bugprone-macro-parentheses)
-#undef WEFT_AFTER
 #undef WEFT_EACH_COMPOUND_OPERATOR

@@ -200,10 +200,6 @@ Tensor clamp(const Tensor& input, const ClampOptions& options) {
   return x.result(value);
 }
 
-Tensor clamp(const Tensor& input, const Operand& min, const Operand& max) {
-  return clamp(input, {.min = min, .max = max});
-}
-
 Tensor minimum(const Tensor& input, const Tensor& other) { return extreme("minimum", Op::Min, input, other); }
 Tensor maximum(const Tensor& input, const Tensor& other) { return extreme("maximum", Op::Max, input, other); }
 
@@ -227,6 +223,10 @@ Tensor where(const Tensor& condition, const Operand& input, const Operand& other
     if (!choice->is_tensor() && !is_half(x.dtype())) fitting("where", choice->number(), x.dtype());
   }
   return x.result(choose(for_each_part(x.as(0, DType::Bool), x.dtype()), x[1], x[2]));
+}
+
+Tensor Tensor::where(const Tensor& condition, const Operand& other) const {
+  return weft::where(condition, *this, other);
 }
 
 Tensor masked_fill(const Tensor& input, const Tensor& mask, const Operand& value) {

@@ -167,7 +167,7 @@ Tensor arange(Number start, Number end, Number step, const CreateOptions& option
   return make_tensor(values.to(dtype), dtype, device_of(options));
 }
 
-Tensor linspace(Number start, Number end, std::int64_t steps, const CreateOptions& options) {
+Tensor linspace(Number start, Number end, Int steps, const CreateOptions& options) {
   const DefaultFloatMode mode;
   if (steps < 0) fail("linspace: steps must not be negative, but is {}", steps);
   const DType dtype = options.dtype.value_or(float_if_integral(promote(default_dtype(start), default_dtype(end))));
@@ -179,10 +179,10 @@ Tensor linspace(Number start, Number end, std::int64_t steps, const CreateOption
   return make_tensor(values, dtype, device_of(options));
 }
 
-Tensor eye(std::int64_t n, const CreateOptions& options) { return eye(n, n, options); }
+Tensor eye(Int n, const CreateOptions& options) { return eye(n, n, options); }
 
-Tensor eye(std::int64_t n, std::int64_t m, const CreateOptions& options) {
-  const Shape shape{n, m};
+Tensor eye(Int n, std::optional<Int> m, const CreateOptions& options) {
+  const Shape shape{n, m.value_or(n)};
   check_shape("eye", shape);
   const DType dtype = options.dtype.value_or(DType::Float32);
   return make_tensor(convert(positions(shape, 0) == positions(shape, 1), DType::Bool, dtype), dtype,

@@ -107,12 +107,7 @@ Tensor cat(const std::vector<Tensor>& tensors, const CatOptions& options) {
   return out;
 }
 
-Tensor cat(const std::vector<Tensor>& tensors, std::int64_t dim, CatOptions options) {
-  options.dim = dim;
-  return cat(tensors, options);
-}
-
-Tensor stack(const std::vector<Tensor>& tensors, std::int64_t dim) {
+Tensor stack(const std::vector<Tensor>& tensors, Int dim) {
   const DType dtype = common_dtype("stack", tensors);
   check_same_shapes("stack", tensors);
   const auto axis = static_cast<std::int64_t>(axis_of("stack", dim, tensors[0].shape().size() + 1));

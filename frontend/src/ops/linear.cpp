@@ -98,8 +98,4 @@ Tensor linear(const Tensor& input, const Tensor& weight, const LinearOptions& op
   return rounded_like(input, product + node_as(bias, product.dtype()));
 }
 
-Tensor linear(const Tensor& input, const Tensor& weight, const Tensor& bias) {
-  return linear(input, weight, {.bias = bias});
-}
-
 }  // namespace weft

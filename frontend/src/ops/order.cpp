@@ -66,12 +66,8 @@ ValuesIndices sort(const Tensor& input, const SortOptions& options) {
   return first_in_order(input, axis, at_least_1d(input.shape())[axis], options.descending, preserved_strides(input));
 }
 
-ValuesIndices topk(const Tensor& input, std::int64_t k, const TopkOptions& options) {
-  return topk(input, k, options.dim, options);
-}
-
-ValuesIndices topk(const Tensor& input, std::int64_t k, std::int64_t dim, const TopkOptions& options) {
-  const std::size_t axis = axis_of("topk", dim, input);
+ValuesIndices topk(const Tensor& input, Int k, const TopkOptions& options) {
+  const std::size_t axis = axis_of("topk", options.dim, input);
   check_dtype("topk", input.dtype(), kNumeric);
   const std::int64_t size = at_least_1d(input.shape())[axis];
   if (k < 0 || k > size) fail("topk: k must be from 0 to {}, the size of dim {}, but is {}", size, axis, k);

@@ -137,6 +137,17 @@ Tensor repeated_by(const Tensor& input, std::size_t axis, const Tensor& counts) 
   return input.index_select(static_cast<std::int64_t>(axis), searchsorted(ends, slots, {.right = true}));
 }
 
+template <class Repeat>
+Tensor interleaved(const Tensor& input, const RepeatInterleaveOptions& options, Repeat repeat) {
+  const Tensor x = options.dim ? input : input.flatten();
+  const std::size_t axis = existing_axis("repeat_interleave", options.dim.value_or(0), x);
+  Tensor result = repeat(x, axis);
+  if (options.output_size && *options.output_size != result.shape()[axis]) {
+    fail("repeat_interleave: output_size is {}, but the repeats give {}", *options.output_size, result.shape()[axis]);
+  }
+  return result;
+}
+
 }  // namespace
 
 Tensor clone(const Tensor& input) { return result_like(input, node_of(input), preserved_strides(input)); }
@@ -150,10 +161,9 @@ Tensor to(const Tensor& input, const ToOptions& options) {
   return make_tensor(convert(node_on(input, device), input.dtype(), dtype), dtype, device, preserved_strides(input));
 }
 
-Tensor to(const Tensor& input, DType dtype) { return to(input, {.dtype = dtype}); }
-Tensor to(const Tensor& input, Device device) { return to(input, {.device = device}); }
-Tensor to(const Tensor& input, const Tensor& other) {
-  return to(input, {.dtype = other.dtype(), .device = other.device()});
+Tensor to(const Tensor& input, const Tensor& other, const ToOptions& options) {
+  return to(input, options.device.value_or(other.device()),
+            {.dtype = options.dtype.value_or(other.dtype()), .copy = options.copy});
 }
 
 Tensor copy_(const Tensor& input, const Operand& src) {
@@ -229,25 +239,19 @@ Tensor repeat(const Tensor& input, const Shape& repeats) {
   return result_like(input, reshaped(view_node(node_of(input), axes), storage_shape(shape, input.dtype())));
 }
 
-Tensor repeat_interleave(const Tensor& input, const Operand& repeats, const RepeatInterleaveOptions& options) {
-  const Tensor x = options.dim ? input : input.flatten();
-  const std::size_t axis = existing_axis("repeat_interleave", options.dim.value_or(0), x);
-  if (!repeats.is_tensor()) check_dtype("repeat_interleave", repeats.number().kind(), kInteger);
-  Tensor result = repeats.is_tensor() ? repeated_by(x, axis, repeats.tensor())
-                                      : repeated_each(x, axis, repeats.number().as_integer());
-  if (options.output_size && *options.output_size != result.shape()[axis]) {
-    fail("repeat_interleave: output_size is {}, but the repeats give {}", *options.output_size, result.shape()[axis]);
-  }
-  return result;
+Tensor repeat_interleave(const Tensor& input, const Tensor& repeats, const RepeatInterleaveOptions& options) {
+  return interleaved(input, options, [&](const Tensor& x, std::size_t axis) { return repeated_by(x, axis, repeats); });
+}
+Tensor repeat_interleave(const Tensor& input, Int repeats, const RepeatInterleaveOptions& options) {
+  return interleaved(input, options,
+                     [&](const Tensor& x, std::size_t axis) { return repeated_each(x, axis, repeats); });
 }
 
-Tensor repeat_interleave(const Tensor& input, const Operand& repeats, std::int64_t dim) {
-  return repeat_interleave(input, repeats, {.dim = dim});
+Tensor tril(const Tensor& input, const TriangleOptions& options) {
+  return triangle("tril", input, options.diagonal, true);
 }
-
-Tensor tril(const Tensor& input, std::int64_t diagonal) { return triangle("tril", input, diagonal, true); }
-Tensor triu(const Tensor& input, std::int64_t diagonal) { return triangle("triu", input, diagonal, false); }
-Tensor tril(const Tensor& input, const TriangleOptions& options) { return tril(input, options.diagonal); }
-Tensor triu(const Tensor& input, const TriangleOptions& options) { return triu(input, options.diagonal); }
+Tensor triu(const Tensor& input, const TriangleOptions& options) {
+  return triangle("triu", input, options.diagonal, false);
+}
 
 }  // namespace weft

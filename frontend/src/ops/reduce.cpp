@@ -45,6 +45,10 @@ Tensor position_of_extreme(const char* op, Combiner combiner, const Tensor& inpu
 }
 
 Tensor truth(const char* op, Combiner combiner, const Tensor& input, const ReduceOptions& options) {
+  // Unlike other reductions, these take an empty list of dims to mean none.
+  if (options.dim.given == Dims::Given::List && options.dim.empty()) {
+    return truth(op, combiner, input.unsqueeze(0), {.dim = 0});
+  }
   const DType dtype = input.dtype() == DType::UInt8 ? DType::UInt8 : DType::Bool;
   const Reduction reduce(op, input, options.dim, options.keepdim);
   return reduce.result(reduce(combiner, node_as(input, DType::Bool)), dtype);
@@ -68,17 +72,11 @@ Tensor min(const Tensor& input) { return extreme("min", Combiner::Min, input, {}
 Tensor max(const Tensor& input, const Tensor& other) { return maximum(input, other); }
 Tensor min(const Tensor& input, const Tensor& other) { return minimum(input, other); }
 
-ValuesIndices max(const Tensor& input, std::int64_t dim, const OneDimOptions& options) {
-  return located_extreme("max", Combiner::Max, input, dim, options.keepdim);
-}
-ValuesIndices min(const Tensor& input, std::int64_t dim, const OneDimOptions& options) {
-  return located_extreme("min", Combiner::Min, input, dim, options.keepdim);
-}
 ValuesIndices max(const Tensor& input, const OneDimOptions& options) {
-  return max(input, required_dim("max", options.dim), options);
+  return located_extreme("max", Combiner::Max, input, required_dim("max", options.dim), options.keepdim);
 }
 ValuesIndices min(const Tensor& input, const OneDimOptions& options) {
-  return min(input, required_dim("min", options.dim), options);
+  return located_extreme("min", Combiner::Min, input, required_dim("min", options.dim), options.keepdim);
 }
 
 Tensor argmax(const Tensor& input, const OneDimOptions& options) {

@@ -78,21 +78,17 @@ Tensor cumprod(const Tensor& input, const AlongOptions& options) {
   return accumulate("cumprod", Combiner::Product, input, options);
 }
 
-ValuesIndices cummax(const Tensor& input, std::int64_t dim) {
-  return running_extreme("cummax", Combiner::Max, input, dim);
-}
-ValuesIndices cummin(const Tensor& input, std::int64_t dim) {
-  return running_extreme("cummin", Combiner::Min, input, dim);
-}
+ValuesIndices cummax(const Tensor& input, Int dim) { return running_extreme("cummax", Combiner::Max, input, dim); }
+ValuesIndices cummin(const Tensor& input, Int dim) { return running_extreme("cummin", Combiner::Min, input, dim); }
 
-Tensor logcumsumexp(const Tensor& input, std::int64_t dim) {
+Tensor logcumsumexp(const Tensor& input, Int dim) {
   const std::size_t axis = axis_of("logcumsumexp", dim, input);
   check_dtype("logcumsumexp", input.dtype(), kFloat);
   return with_rank_of(input, engine::scan(Combiner::LogSumExp, {node_at_least_1d(input, input.dtype())}, axis),
                       input.dtype());
 }
 
-Tensor linear_scan(const Tensor& input, const Tensor& b, std::int64_t dim, const LinearScanOptions& options) {
+Tensor linear_scan(const Tensor& input, const Tensor& b, Int dim, const LinearScanOptions& options) {
   // Broadcasting comes before promotion, so a tensor of rank 0 counts like any other.
   const Shape shape = broadcast_shapes("linear_scan", input.shape(), b.shape());
   check_same_device("linear_scan", input, b);

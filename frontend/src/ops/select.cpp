@@ -86,7 +86,7 @@ Tensor scattered(const char* op, const Tensor& input, std::int64_t dim, const Te
 
 }  // namespace
 
-Tensor gather(const Tensor& input, std::int64_t dim, const Tensor& index) {
+Tensor gather(const Tensor& input, Int dim, const Tensor& index) {
   const std::size_t axis = axis_of("gather", dim, input);
   const DType dtype = input.dtype();
   if (index.numel() == 0) return zeros(index.shape(), {.dtype = dtype, .device = input.device()});
@@ -96,16 +96,15 @@ Tensor gather(const Tensor& input, std::int64_t dim, const Tensor& index) {
   return with_rank_of(index, pick(node_at_least_1d(input, dtype), axis, at), dtype);
 }
 
-Tensor scatter(const Tensor& input, std::int64_t dim, const Tensor& index, const Operand& src,
-               const ScatterOptions& options) {
+Tensor scatter(const Tensor& input, Int dim, const Tensor& index, const Operand& src, const ScatterOptions& options) {
   return scattered("scatter", input, dim, index, src, options.reduce);
 }
 
-Tensor scatter_add(const Tensor& input, std::int64_t dim, const Tensor& index, const Tensor& src) {
+Tensor scatter_add(const Tensor& input, Int dim, const Tensor& index, const Tensor& src) {
   return scattered("scatter_add", input, dim, index, src, "add");
 }
 
-Tensor index_select(const Tensor& input, std::int64_t dim, const Tensor& index) {
+Tensor index_select(const Tensor& input, Int dim, const Tensor& index) {
   const std::size_t axis = axis_of("index_select", dim, input);
   check_index("index_select", input, index);
   if (index.dim() > 1 || (input.dim() == 0 && index.numel() != 1)) {

@@ -73,25 +73,36 @@ Ref squeezed(const Tensor& x, const std::vector<std::size_t>& candidates) {
   return Access::ref(view_of(x, axes));
 }
 
+/// An integer is the size of each part but the last.
+Shape sections_of(const Dims& sizes, std::int64_t total) {
+  if (sizes.given != Dims::Given::Integer || sizes.size() != 1) return sizes;
+  const std::int64_t size = sizes[0];
+  if (size < (total == 0 ? 0 : 1)) fail("split: parts of size {} cannot make up a dim of size {}", size, total);
+  const std::int64_t count = total == 0 ? 1 : ceil_div(total, size);
+  check_part_count("split", count);
+  Shape sections(count, size);
+  sections.back() = total - (count - 1) * size;
+  return sections;
+}
+
 }  // namespace
 
-Ref Tensor::slice(std::int64_t dim, std::optional<std::int64_t> start, std::optional<std::int64_t> end,
-                  std::int64_t step) const& {
+Ref Tensor::slice(Int dim, std::optional<Int> start, std::optional<Int> end, Int step) const& {
   const std::size_t axis = existing_axis("slice", dim, *this);
   return Access::ref(strided(*this, axis, slice_range("slice", shape()[axis], start, end, step), step));
 }
 
-Ref Tensor::narrow(std::int64_t dim, std::int64_t start, std::int64_t length) const& {
+Ref Tensor::narrow(Int dim, Int start, Int length) const& {
   const std::size_t axis = existing_axis("narrow", dim, *this);
   const std::int64_t size = shape()[axis];
-  const std::int64_t first = start < 0 ? start + size : start;
+  const std::int64_t first = start + (start < 0 ? size : 0);
   if (first < 0 || length < 0 || length > size - first) {
     fail("narrow: start {} and length {} do not fit dim {} of size {}", start, length, axis, size);
   }
   return Access::ref(strided(*this, axis, {first, length}));
 }
 
-Ref Tensor::select(std::int64_t dim, std::int64_t index) const& {
+Ref Tensor::select(Int dim, Int index) const& {
   const std::size_t axis = existing_axis("select", dim, *this);
   ViewAxes axes = whole_axes(shape());
   Shape starts(axes.size(), 0);
@@ -131,7 +142,7 @@ Ref Tensor::reshape(const Shape& shape) const& {
   return Access::cut_off(make_tensor(reshaped(node_of(*this), storage_shape(resolved, dtype())), dtype(), device()));
 }
 
-Ref Tensor::flatten(std::int64_t start_dim, std::int64_t end_dim) const& {
+Ref Tensor::flatten(Int start_dim, Int end_dim) const& {
   const auto first = static_cast<std::ptrdiff_t>(axis_of("flatten", start_dim, *this));
   const auto last = static_cast<std::ptrdiff_t>(axis_of("flatten", end_dim, *this));
   if (first > last) fail("flatten: start_dim {} comes after end_dim {}", start_dim, end_dim);
@@ -150,7 +161,7 @@ Ref Tensor::squeeze() const& {
 
 Ref Tensor::squeeze(const Dims& dim) const& { return squeezed(*this, axes_of("squeeze", dim, *this)); }
 
-Ref Tensor::unsqueeze(std::int64_t dim) const& {
+Ref Tensor::unsqueeze(Int dim) const& {
   ViewAxes axes = whole_axes(shape());
   axes.insert(axes.begin() + axis_of("unsqueeze", dim, axes.size() + 1), ViewAxis{});
   return Access::ref(view_of(*this, axes));
@@ -179,7 +190,7 @@ Ref Tensor::permute(const Dims& dims) const& {
   return Access::ref(view_of(*this, axes));
 }
 
-Ref Tensor::transpose(std::int64_t dim0, std::int64_t dim1) const& {
+Ref Tensor::transpose(Int dim0, Int dim1) const& {
   const std::size_t a = axis_of("transpose", dim0, *this);
   const std::size_t b = axis_of("transpose", dim1, *this);
   ViewAxes axes = whole_axes(shape());
@@ -192,7 +203,7 @@ Ref Tensor::t() const& {
   return transpose(0, -1);
 }
 
-Ref Tensor::unfold(std::int64_t dimension, std::int64_t size, std::int64_t step) const& {
+Ref Tensor::unfold(Int dimension, Int size, Int step) const& {
   const std::size_t axis = axis_of("unfold", dimension, *this);
   const std::int64_t extent = dim() == 0 ? 1 : shape()[axis];
   if (size < 0 || size > extent) fail("unfold: a window of size {} does not fit dim {} of size {}", size, axis, extent);
@@ -204,7 +215,7 @@ Ref Tensor::unfold(std::int64_t dimension, std::int64_t size, std::int64_t step)
   return Access::ref(view_of(*this, axes));
 }
 
-Refs Tensor::unbind(std::int64_t dim) const& {
+Refs Tensor::unbind(Int dim) const& {
   const std::int64_t count = shape()[existing_axis("unbind", dim, *this)];
   check_part_count("unbind", count);
   std::vector<Tensor> parts;
@@ -213,8 +224,9 @@ Refs Tensor::unbind(std::int64_t dim) const& {
   return Access::refs(std::move(parts));
 }
 
-Refs Tensor::split(const Shape& sections, std::int64_t dim) const& {
+Refs Tensor::split(const Dims& split_size_or_sections, Int dim) const& {
   const std::size_t axis = existing_axis("split", dim, *this);
+  const Shape sections = sections_of(split_size_or_sections, shape()[axis]);
   std::vector<Tensor> parts;
   std::int64_t start = 0;
   for (const std::int64_t count : sections) {
@@ -229,18 +241,7 @@ Refs Tensor::split(const Shape& sections, std::int64_t dim) const& {
   return Access::refs(std::move(parts));
 }
 
-Refs Tensor::split(std::int64_t split_size, std::int64_t dim) const& {
-  const std::int64_t size = shape()[existing_axis("split", dim, *this)];
-  if (split_size < (size == 0 ? 0 : 1))
-    fail("split: parts of size {} cannot make up a dim of size {}", split_size, size);
-  const std::int64_t count = size == 0 ? 1 : ceil_div(size, split_size);
-  check_part_count("split", count);
-  Shape sections(static_cast<std::size_t>(count), split_size);
-  sections.back() = size - (count - 1) * split_size;
-  return split(sections, dim);
-}
-
-Refs Tensor::chunk(std::int64_t chunks, std::int64_t dim) const& {
+Refs Tensor::chunk(Int chunks, Int dim) const& {
   const std::int64_t size = shape()[existing_axis("chunk", dim, *this)];
   if (chunks <= 0) fail("chunk: the number of chunks must be positive, but is {}", chunks);
   if (size > 0) return split(ceil_div(size, chunks), dim);

@@ -11,10 +11,11 @@ namespace {
 
 constexpr std::string_view kIntroduction = R"(# Ops
 
-<!-- Generated from the op table. `WEFT_UPDATE_DOCS=1 ./dev test -R files` writes it again. -->
+<!-- Generated from frontend/ops.def. `WEFT_UPDATE_DOCS=1 ./dev test -R files` writes it again. -->
 
 Names, argument order and keywords are PyTorch's, in [graph files](graph-files.md) and at the [prompt](prompt.md).
 Arguments after `*` are keywords only. A rank-0 tensor may stand for a number, and `3.0` for an int.
+The result is a tensor unless `->` says otherwise.
 )";
 
 constexpr std::string_view kPythonIntroduction = R"(
@@ -111,40 +112,37 @@ std::string rule_for(const OpInfo& op) {
   JsonArray names{std::string(op.name)};
   if (const std::string in_place = std::string(op.name) + "_"; is_op(in_place)) names.emplace_back(in_place);
   std::set<std::string> keywords;
-  for (const Signature& signature : op.signatures) {
-    for (const Signature::Parameter& parameter : signature.parameters) keywords.emplace(parameter.name);
+  for (const OpForm& form : op.forms) {
+    for (const OpForm::Parameter& parameter : form.parameters) keywords.emplace(parameter.name);
   }
   return rule_for(names, op.summary, keywords);
 }
 
 }  // namespace
 
-std::string signature_text(std::string_view op, const Signature& signature) {
+std::string signature_text(std::string_view op, const OpForm& form) {
   std::vector<std::string> parts;
   bool keywords_only = false;
-  for (const Signature::Parameter& parameter : signature.parameters) {
+  for (const OpForm::Parameter& parameter : form.parameters) {
     if (parameter.keyword_only && !keywords_only) parts.emplace_back("*");
     keywords_only = parameter.keyword_only;
     parts.push_back(fmt::format("{}: {}{}{}", parameter.name, parameter.type,
                                 parameter.default_text.empty() ? "" : " = ", parameter.default_text));
   }
-  return fmt::format("{}({})", op, fmt::join(parts, ", "));
-}
-
-bool is_in_place_form(const OpInfo& op) {
-  return op.name.ends_with('_') && is_op(op.name.substr(0, op.name.size() - 1));
+  return fmt::format("{}({}){}", op, fmt::join(parts, ", "),
+                     form.result == "tensor" ? "" : fmt::format(" -> {}", form.result));
 }
 
 std::string op_reference() {
   std::string text(kIntroduction);
   std::string_view family;
   for (const OpInfo& op : all_ops()) {
-    if (is_in_place_form(op)) continue;
+    if (op.is_in_place_form) continue;
     if (op.family != family) text += fmt::format("\n## {}\n\n| Op | Arguments | Result |\n|---|---|---|\n", op.family);
     family = op.family;
     std::vector<std::string> forms;
-    forms.reserve(op.signatures.size());
-    for (const Signature& signature : op.signatures) forms.push_back("`" + signature_text("", signature) + "`");
+    forms.reserve(op.forms.size());
+    for (const OpForm& form : op.forms) forms.push_back("`" + signature_text("", form) + "`");
     const std::string in_place = std::string(op.name) + "_";
     text += fmt::format("| `{}`{} | {} | ", op.name, is_op(in_place) ? ", `" + in_place + "`" : "",
                         fmt::join(forms, "<br>"));
@@ -161,7 +159,7 @@ std::string graph_schema() {
   for (const std::string_view name : dtype_names()) dtypes.emplace_back(std::string(name));
   std::vector<std::string> rules;
   for (const OpInfo& op : all_ops()) {
-    if (!is_in_place_form(op)) rules.push_back(rule_for(op));
+    if (!op.is_in_place_form) rules.push_back(rule_for(op));
   }
   JsonArray names;
   for (const PythonOp& op : python_ops()) names.emplace_back(std::string(op.name));

@@ -10,6 +10,7 @@
 
 #include "program/loops.h"
 #include "program/numbers.h"
+#include "table/arguments.h"
 
 namespace weft::frontend {
 namespace {
@@ -25,8 +26,9 @@ const Tensor& to_tensor(const Value& value) {
 
 Value size(Values x) {
   const Tensor& tensor = to_tensor(x[0]);
-  if (x.size() == 2) return tensor.size(to_integer(x[1]));
-  return List(tensor.shape().begin(), tensor.shape().end());
+  if (x.size() == 1) return List(tensor.shape().begin(), tensor.shape().end());
+  if (!Converter<Int>::matches(x[1])) fail("'dim' must be of type int, but is {}", describe(x[1]));
+  return tensor.size(to_integer(x[1]));
 }
 
 Value length(Values x) {

@@ -20,9 +20,9 @@ bool is_list_of(const Value& value) {
   return holds<List>(value) && std::ranges::all_of(std::get<List>(value), Converter<Item>::matches);
 }
 
-template <class Item>
-std::vector<Item> list_of(const Value& value, Device device) {
-  std::vector<Item> items;
+template <class Item, class Items>
+Items list_of(const Value& value, Device device) {
+  Items items;
   items.reserve(std::get<List>(value).size());
   for (const Value& item : std::get<List>(value)) items.push_back(Converter<Item>::from(item, device));
   return items;
@@ -46,7 +46,7 @@ Number Converter<Number>::from(const Value& value, Device) {
   return holds<Tensor>(value) ? std::get<Tensor>(value).item() : operand_of(value)->number();
 }
 
-bool Converter<std::int64_t>::matches(const Value& value) {
+bool Converter<Int>::matches(const Value& value) {
   const DefaultFloatMode mode;
   if (const auto* tensor = std::get_if<Tensor>(&value)) return tensor->dim() == 0 && is_integer(tensor->dtype());
   // Many writers of JSON give 3.0 for a size.
@@ -54,7 +54,7 @@ bool Converter<std::int64_t>::matches(const Value& value) {
     return *number == std::floor(*number) && std::abs(*number) <= 0x1p53;
   return holds<std::int64_t>(value);
 }
-std::int64_t Converter<std::int64_t>::from(const Value& value, Device device) {
+Int Converter<Int>::from(const Value& value, Device device) {
   if (const auto* number = std::get_if<double>(&value)) return static_cast<std::int64_t>(*number);
   return Converter<Number>::from(value, device).as_integer();
 }
@@ -73,35 +73,27 @@ std::string_view Converter<std::string_view>::from(const Value& value, Device) {
 bool Converter<DType>::matches(const Value& value) { return holds<DType>(value); }
 DType Converter<DType>::from(const Value& value, Device) { return std::get<DType>(value); }
 
-bool Converter<Device>::matches(const Value& value) {
-  return holds<std::monostate>(value) || holds<std::string>(value);
-}
+bool Converter<Device>::matches(const Value& value) { return holds<std::string>(value); }
 /// Code that says "cpu", PyTorch's default, runs wherever the caller runs it.
 Device Converter<Device>::from(const Value& value, Device device) {
   const auto* name = std::get_if<std::string>(&value);
   return name == nullptr || *name == "cpu" ? device : Device::named(*name);
 }
 
-bool Converter<Shape>::matches(const Value& value) { return is_list_of<std::int64_t>(value); }
-Shape Converter<Shape>::from(const Value& value, Device device) { return list_of<std::int64_t>(value, device); }
+bool Converter<Shape>::matches(const Value& value) { return is_list_of<Int>(value); }
+Shape Converter<Shape>::from(const Value& value, Device device) { return list_of<Int, Shape>(value, device); }
 
-bool Converter<Dims>::matches(const Value& value) {
-  return Converter<std::int64_t>::matches(value) || is_list_of<std::int64_t>(value);
-}
+bool Converter<Dims>::matches(const Value& value) { return Converter<Int>::matches(value) || is_list_of<Int>(value); }
 Dims Converter<Dims>::from(const Value& value, Device device) {
-  return holds<List>(value) ? Dims(list_of<std::int64_t>(value, device)) : Converter<std::int64_t>::from(value, device);
+  return holds<List>(value) ? Dims(list_of<Int, Shape>(value, device)) : Dims(Converter<Int>::from(value, device));
 }
 
 bool Converter<std::vector<Tensor>>::matches(const Value& value) { return is_list_of<Tensor>(value); }
 std::vector<Tensor> Converter<std::vector<Tensor>>::from(const Value& value, Device device) {
-  return list_of<Tensor>(value, device);
+  return list_of<Tensor, std::vector<Tensor>>(value, device);
 }
 
 bool Converter<Value>::matches(const Value&) { return true; }
 Value Converter<Value>::from(const Value& value, Device) { return value; }
-
-Value result_value(const Tensor& tensor) { return tensor; }
-Value result_value(const ValuesIndices& pair) { return List{pair.values, pair.indices}; }
-Value result_value(const std::vector<Tensor>& tensors) { return List(tensors.begin(), tensors.end()); }
 
 }  // namespace weft::frontend

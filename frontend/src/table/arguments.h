@@ -19,7 +19,7 @@ struct Converter;
 WEFT_CONVERTER(Tensor, "tensor")
 WEFT_CONVERTER(Operand, "tensor or number")
 WEFT_CONVERTER(Number, "number")
-WEFT_CONVERTER(std::int64_t, "int")
+WEFT_CONVERTER(Int, "int")
 WEFT_CONVERTER(double, "float")
 WEFT_CONVERTER(bool, "bool")
 WEFT_CONVERTER(std::string_view, "string")
@@ -31,21 +31,46 @@ WEFT_CONVERTER(std::vector<Tensor>, "list of tensor")
 WEFT_CONVERTER(Value, "value")
 #undef WEFT_CONVERTER
 
-template <class T>
-struct Converter<std::optional<T>> {
-  static constexpr std::string_view kName = Converter<T>::kName;
-  static bool matches(const Value& value) {
-    return std::holds_alternative<std::monostate>(value) || Converter<T>::matches(value);
+/// A call's arguments, one for each parameter of the form that they match. One that was left out is None.
+class BoundArguments {
+ public:
+  BoundArguments(std::span<const Value* const> values, Device device) : values_(values), device_(device) {}
+
+  template <class T>
+  [[nodiscard]] T get(std::size_t position) const {
+    return Converter<T>::from(*values_[position], device_);
   }
-  static std::optional<T> from(const Value& value, Device device) {
-    if (std::holds_alternative<std::monostate>(value)) return std::nullopt;
-    return Converter<T>::from(value, device);
+  /// A device of None is the caller's.
+  template <class T, class Held>
+  [[nodiscard]] Held get_or(std::size_t position, Held fallback) const {
+    if (std::holds_alternative<std::monostate>(*values_[position]) && !std::same_as<T, Device>) return fallback;
+    return get<T>(position);
   }
+
+ private:
+  std::span<const Value* const> values_;
+  Device device_;
 };
 
-inline Value result_value(Value value) { return value; }
-Value result_value(const Tensor& tensor);
-Value result_value(const ValuesIndices& pair);
-Value result_value(const std::vector<Tensor>& tensors);
+template <class T>
+struct Returned;
+
+template <>
+struct Returned<Value> : Converter<Value> {
+  static Value value(Value result) { return result; }
+};
+template <std::convertible_to<Tensor> T>
+struct Returned<T> : Converter<Tensor> {
+  static Value value(Tensor tensor) { return tensor; }
+};
+template <std::convertible_to<std::vector<Tensor>> T>
+struct Returned<T> : Converter<std::vector<Tensor>> {
+  static Value value(const std::vector<Tensor>& tensors) { return List(tensors.begin(), tensors.end()); }
+};
+template <>
+struct Returned<ValuesIndices> {
+  static constexpr std::string_view kName = "values and indices";
+  static Value value(const ValuesIndices& pair) { return List{pair.values, pair.indices}; }
+};
 
 }  // namespace weft::frontend

@@ -4,9 +4,9 @@
 
 #include <algorithm>
 #include <array>
+#include <unordered_map>
 
-#include "table/table.h"
-#include "tensor/index_program.h"
+#include "table/arguments.h"
 
 namespace weft::frontend {
 namespace {
@@ -32,54 +32,60 @@ constexpr auto kLeftOut = std::to_array<NamePair>({
     {"out", "only cat takes it; use copy_"},
 });
 
+/// Stands for each argument that a call leaves out.
+constinit const Value kAbsent;
+
 std::string_view look_up(std::span<const NamePair> pairs, std::string_view key) {
   const auto found = std::ranges::find(pairs, key, &NamePair::first);
   return found == pairs.end() ? std::string_view() : found->second;
 }
 
-const Table& table() {
-  static const Table instance;
-  return instance;
+const OpInfo& op_named(std::string_view name) {
+  static const auto by_name = [] {
+    std::unordered_map<std::string_view, const OpInfo*> ops;
+    for (const OpInfo& op : all_ops()) ops.emplace(op.name, &op);
+    return ops;
+  }();
+  if (const auto found = by_name.find(name); found != by_name.end()) return *found->second;
+  std::vector<std::string_view> names;
+  for (const OpInfo& op : all_ops()) names.push_back(op.name);
+  fail("there is no op '{}'{}", name, suggestion(name, names));
 }
 
-const std::vector<Form>& forms_of(const Row& row) {
-  return (row.out_of_place != nullptr ? *row.out_of_place : row).forms;
-}
-
-std::optional<std::size_t> parameter_named(const Form& form, std::string_view keyword) {
+std::optional<std::size_t> parameter_named(const OpForm& form, std::string_view keyword) {
   for (const std::string_view name : {keyword, look_up(kAliases, keyword)}) {
-    const auto found = std::ranges::find(form.parameters, name, &Form::Parameter::name);
+    const auto found = std::ranges::find(form.parameters, name, &OpForm::Parameter::name);
     if (found != form.parameters.end()) return found - form.parameters.begin();
   }
   return std::nullopt;
 }
 
-void check_keyword(const Row& row, std::string_view keyword) {
-  const std::vector<Form>& forms = forms_of(row);
-  if (std::ranges::any_of(forms, [&](const Form& form) { return parameter_named(form, keyword).has_value(); })) return;
+void check_keyword(const OpInfo& op, std::string_view keyword) {
+  if (std::ranges::any_of(op.forms, [&](const OpForm& form) { return parameter_named(form, keyword).has_value(); }))
+    return;
   if (const std::string_view reason = look_up(kLeftOut, keyword); !reason.empty()) {
-    fail("{}: the argument '{}' is not supported: {}", row.name, keyword, reason);
+    fail("{}: the argument '{}' is not supported: {}", op.name, keyword, reason);
   }
   std::vector<std::string_view> names;
-  for (const Form& form : forms) {
-    for (const Form::Parameter& parameter : form.parameters) names.push_back(parameter.name);
+  for (const OpForm& form : op.forms) {
+    for (const OpForm::Parameter& parameter : form.parameters) names.push_back(parameter.name);
   }
-  fail("{}: there is no argument '{}'{}", row.name, keyword, suggestion(keyword, names));
+  fail("{}: there is no argument '{}'{}", op.name, keyword, suggestion(keyword, names));
 }
 
 /// One attempt to give each parameter of a form its value.
 class Binding {
  public:
-  Binding(const Form& form, std::span<const Value> arguments, const Keywords& keywords)
-      : form_(form), values_(form.parameters.size()) {
-    if (bind_positional(arguments) && bind_keywords(keywords) && fill_defaults()) check_types();
+  Binding(const OpForm& form, std::span<const Value> arguments, const Keywords& keywords)
+      : form_(form), values_(form.parameters.size(), &kAbsent) {
+    if (bind_positional(arguments) && bind_keywords(keywords) && has_required()) check_types();
   }
 
   /// Empty if the call fits.
   [[nodiscard]] const std::string& fault() const { return fault_; }
   /// Of several forms that fail, the one that got furthest has the most telling fault.
   [[nodiscard]] int progress() const { return progress_; }
-  [[nodiscard]] Form::Bound values() const { return values_; }
+  [[nodiscard]] std::span<const Value* const> values() const { return values_; }
 
  private:
   bool refuse(std::string fault) {
@@ -107,7 +113,7 @@ class Binding {
     for (const auto& [keyword, value] : keywords) {
       const std::optional<std::size_t> position = parameter_named(form_, keyword);
       if (!position) return refuse(fmt::format("'{}' does not go with the other arguments", keyword));
-      if (values_[*position] != nullptr)
+      if (values_[*position] != &kAbsent)
         return refuse(fmt::format("'{}' is given twice", form_.parameters[*position].name));
       values_[*position] = &value;
     }
@@ -115,12 +121,12 @@ class Binding {
     return true;
   }
 
-  bool fill_defaults() {
+  bool has_required() {
     for (std::size_t i = 0; i < values_.size(); ++i) {
-      const Form::Parameter& parameter = form_.parameters[i];
-      if (values_[i] != nullptr) continue;
-      if (parameter.default_text.empty()) return refuse(fmt::format("the argument '{}' is missing", parameter.name));
-      values_[i] = &parameter.fallback;
+      const OpForm::Parameter& parameter = form_.parameters[i];
+      if (values_[i] == &kAbsent && parameter.default_text.empty()) {
+        return refuse(fmt::format("the argument '{}' is missing", parameter.name));
+      }
     }
     ++progress_;
     return true;
@@ -128,56 +134,45 @@ class Binding {
 
   void check_types() {
     for (std::size_t i = 0; i < values_.size(); ++i, ++progress_) {
-      const Form::Parameter& parameter = form_.parameters[i];
-      if (parameter.matches(*values_[i])) continue;
+      const OpForm::Parameter& parameter = form_.parameters[i];
+      const bool is_none = std::holds_alternative<std::monostate>(*values_[i]);
+      if (values_[i] == &kAbsent || (is_none && parameter.takes_none) || parameter.matches(*values_[i])) continue;
       fault_ = fmt::format("'{}' must be of type {}, but is {}", parameter.name, parameter.type, describe(*values_[i]));
       return;
     }
   }
 
-  const Form& form_;
+  const OpForm& form_;
   std::vector<const Value*> values_;
   Value spread_;
   std::string fault_;
   int progress_ = 0;
 };
 
-Value call_form(const Row& row, const Form& form, Form::Bound values, Device device) {
-  if (row.out_of_place == nullptr) return form.call(form.function, values, device);
-  const auto* target = std::get_if<Tensor>(values[0]);
-  if (target == nullptr) fail("{}: the target must be a tensor, but is {}", row.name, describe(*values[0]));
-  return detail::write_result(row.name.c_str(), *target, std::get<Tensor>(form.call(form.function, values, device)));
+/// Whether the call says `inplace=True`, as torch.nn.functional's activations may.
+bool asks_in_place(const OpForm& form, std::span<const Value* const> values) {
+  const bool* flag = form.parameters.back().name == "inplace" ? std::get_if<bool>(values.back()) : nullptr;
+  return flag != nullptr && *flag;
 }
 
-std::vector<OpInfo> describe_rows() {
-  std::vector<OpInfo> ops;
-  for (const Row& row : table().rows()) {
-    OpInfo& op = ops.emplace_back(OpInfo{row.name, row.family, row.summary, {}});
-    for (const Form& form : forms_of(row)) op.signatures.push_back({{form.parameters.begin(), form.parameters.end()}});
-  }
-  return ops;
+Value call_form(const OpInfo& op, const OpForm& form, std::span<const Value* const> values, Device device) {
+  if (!op.is_in_place_form && !asks_in_place(form, values)) return form.call({values, device});
+  const auto* target = std::get_if<Tensor>(values[0]);
+  if (target == nullptr) fail("{}: the target must be a tensor, but is {}", op.name, describe(*values[0]));
+  // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the table's names are literals.
+  return detail::write_result(op.name.data(), *target, std::get<Tensor>(form.call({values, device})));
 }
 
 }  // namespace
 
-std::span<const OpInfo> all_ops() {
-  static const std::vector<OpInfo> ops = describe_rows();
-  return ops;
-}
-
 Value call_op(std::string_view name, std::span<const Value> arguments, const Keywords& keywords, Device device) {
-  const Row* row = table().find(name);
-  if (row == nullptr) {
-    std::vector<std::string_view> names;
-    for (const Row& each : table().rows()) names.push_back(each.name);
-    fail("there is no op '{}'{}", name, suggestion(name, names));
-  }
-  for (const auto& keyword : keywords) check_keyword(*row, keyword.first);
+  const OpInfo& op = op_named(name);
+  for (const auto& keyword : keywords) check_keyword(op, keyword.first);
   std::string fault;
   int furthest = -1;
-  for (const Form& form : forms_of(*row)) {
+  for (const OpForm& form : op.forms) {
     const Binding binding(form, arguments, keywords);
-    if (binding.fault().empty()) return call_form(*row, form, binding.values(), device);
+    if (binding.fault().empty()) return call_form(op, form, binding.values(), device);
     if (binding.progress() > furthest) fault = binding.fault();
     furthest = std::max(furthest, binding.progress());
   }

@@ -26,7 +26,7 @@ std::vector<std::size_t> axes_of(const char* op, const Dims& dims, const Tensor&
   return axes;
 }
 
-std::int64_t required_dim(const char* op, std::optional<std::int64_t> dim) {
+std::int64_t required_dim(const char* op, std::optional<Int> dim) {
   if (!dim) fail("{}: dim is required", op);
   return *dim;
 }

@@ -7,6 +7,9 @@
 
 #include <span>
 
+template <>
+struct fmt::formatter<weft::Int> : formatter<std::int64_t> {};
+
 namespace weft::frontend {
 
 /// Wraps a negative dim. As in PyTorch, rank 0 counts as rank 1.
@@ -18,7 +21,7 @@ inline std::size_t axis_of(const char* op, std::int64_t dim, const Tensor& x) {
 std::size_t existing_axis(const char* op, std::int64_t dim, const Tensor& x);
 /// Refuses a repeated dim, and gives nothing for rank 0.
 std::vector<std::size_t> axes_of(const char* op, const Dims& dims, const Tensor& x);
-std::int64_t required_dim(const char* op, std::optional<std::int64_t> dim);
+std::int64_t required_dim(const char* op, std::optional<Int> dim);
 
 /// Refuses negative sizes, and more elements than can be addressed.
 void check_shape(const char* op, const Shape& shape);

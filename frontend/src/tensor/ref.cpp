@@ -48,11 +48,11 @@ Ref Tensor::index(std::string_view text, std::initializer_list<Operand> argument
 
 Ref Tensor::operator[](IndexText<0> index) const& { return this->index(index.text, {}); }
 
-Ref Tensor::operator[](const Operand& index) const& { return this->index("{}", {index}); }
+Ref Tensor::operator[](const Subscript& index) const& { return this->index("{}", {index}); }
 
 Ref Tensor::operator[](IndexText<0> index) && { return std::move(*this)(index); }
 
-Ref Tensor::operator[](const Operand& index) && { return std::move(*this)("{}", index); }
+Ref Tensor::operator[](const Subscript& index) && { return std::move(*this)("{}", index); }
 
 bool Tensor::is_unshared() const { return frontend::impl_of(*this).cell.use_count() == 1 && impl_.use_count() == 1; }
 

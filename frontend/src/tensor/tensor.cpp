@@ -207,7 +207,7 @@ std::int64_t Tensor::dim() const { return std::ssize(shape()); }
 std::int64_t Tensor::numel() const { return element_count(shape()); }
 Strides Tensor::strides() const { return impl_of(*this).layout.strides; }
 bool Tensor::is_contiguous() const { return is_row_major(shape(), impl_of(*this).layout.strides); }
-std::int64_t Tensor::size(std::int64_t dim) const { return shape()[frontend::existing_axis("size", dim, *this)]; }
+std::int64_t Tensor::size(Int dim) const { return shape()[frontend::existing_axis("size", dim, *this)]; }
 
 void eval(const std::vector<Tensor>& tensors) { frontend::evaluate_together(tensors, frontend::Order::AsInPyTorch); }
 
