@@ -9,6 +9,7 @@
 #include "simplify/shape_folds.h"
 #include "simplify/simplify.h"
 #include "simplify/sink_gathers.h"
+#include "simplify/sink_views.h"
 
 namespace weft::engine {
 
@@ -16,6 +17,7 @@ Plan make_plan(const Graph& graph, const Target& target) {
   IndexedGraph indexed = simplify(IndexedGraph(graph));
   const std::vector<NodePtr> simple = Graph{indexed.outputs()}.roots();
   indexed = sink_gathers(std::move(indexed));
+  indexed = sink_views(std::move(indexed));
   indexed = shape_folds(std::move(indexed), target);
   indexed = flatten_pieces(std::move(indexed));
   if (Graph{indexed.outputs()}.roots() != simple) indexed = simplify(std::move(indexed));

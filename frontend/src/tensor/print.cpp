@@ -73,22 +73,21 @@ class Printer {
   [[nodiscard]] std::int64_t shown(std::size_t axis) const { return is_cut(axis) ? 2 * kEdgeItems : shape_[axis]; }
 
   [[nodiscard]] std::vector<Number> shown_numbers(const Tensor& tensor) const {
-    std::vector<std::int64_t> offsets{0};
+    // The two ends of an axis are two windows of one view, so that only they are computed.
+    Tensor ends = tensor;
+    Shape order;
     for (std::size_t axis = 0; axis < shape_.size(); ++axis) {
-      std::vector<std::int64_t> inner;
-      for (const std::int64_t outer : offsets) {
-        for (std::int64_t i = 0; i < shown(axis); ++i) {
-          inner.push_back(outer * shape_[axis] + (i < kEdgeItems ? i : shape_[axis] - shown(axis) + i));
-        }
-      }
-      offsets = std::move(inner);
+      order.push_back(static_cast<std::int64_t>(axis));
+      if (!is_cut(axis)) continue;
+      ends = ends.unfold(order.back(), kEdgeItems, shape_[axis] - kEdgeItems);
+      order.push_back(ends.dim() - 1);
     }
-    const std::shared_ptr<void> elements = frontend::host_elements(tensor);
+    if (ends.dim() > tensor.dim()) ends = ends.permute(order).clone();
+    const std::shared_ptr<void> elements = frontend::host_elements(ends);
     std::vector<Number> numbers;
-    numbers.reserve(offsets.size());
-    for (const std::int64_t offset : offsets) {
-      numbers.push_back(
-          frontend::load(static_cast<const std::byte*>(elements.get()) + offset * size_of(dtype_), dtype_));
+    numbers.reserve(static_cast<std::size_t>(ends.numel()));
+    for (std::int64_t i = 0; i < ends.numel(); ++i) {
+      numbers.push_back(frontend::load(static_cast<const std::byte*>(elements.get()) + i * size_of(dtype_), dtype_));
     }
     return numbers;
   }
