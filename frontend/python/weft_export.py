@@ -1462,8 +1462,15 @@ def _describe(condition: sympy.Basic, place: str) -> str:
 # ---------------------------------------------------------------------------------------------------------------------
 # The check
 
-# The error that is always allowed, as a share of an output's largest magnitude. `weft run --expect` has the same.
-_TOLERANCE = {torch.float16: 2e-3, torch.bfloat16: 1.6e-2, torch.float32: 2e-6, torch.float64: 1e-12}
+# The relative and the absolute error that each element may always have, as in `weft run --expect` and assert_close.
+_TOLERANCE = {
+    torch.float16: (1e-3, 1e-5),
+    torch.bfloat16: (1.6e-2, 1e-5),
+    torch.float32: (1.3e-6, 1e-5),
+    torch.float64: (1e-7, 1e-7),
+}
+# Their error goes with the size of their terms, which may cancel.
+_SUMS = set("sum mean cumsum dot mv addmv mm addmm bmm baddbmm matmul linear convolution scatter_add index_add".split())
 
 
 class _OtherRounding(TorchDispatchMode):
@@ -1474,11 +1481,13 @@ class _OtherRounding(TorchDispatchMode):
         self._generator = torch.Generator().manual_seed(seed)
 
     def __torch_dispatch__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
-        result, name = func(*args, **(kwargs or {})), _op_name(func)
+        name = _op_name(func)
         is_exact = name in _EXACT or name in _FACTORIES or name in ("_to_copy", "index", "rsub", "constant_pad_nd")
         if is_exact or any(each.alias_info for each in func._schema.returns):
-            return result
-        return pytree.tree_map_only(Tensor, self._nudge, result)
+            return func(*args, **(kwargs or {}))
+        if name in _SUMS:  # Half precision is summed in float32.
+            args = pytree.tree_map_only(Tensor, lambda x: self._nudge(x.clone()) if x.itemsize > 2 else x, args)
+        return pytree.tree_map_only(Tensor, self._nudge, func(*args, **(kwargs or {})))
 
     def _nudge(self, x: Tensor) -> Tensor:
         if not (x.is_floating_point() or x.is_complex()):
@@ -1487,8 +1496,13 @@ class _OtherRounding(TorchDispatchMode):
         return x.mul_(1 + steps * torch.finfo(x.dtype).eps)
 
 
-def _largest(tensor: Tensor) -> float:
-    return float(tensor.abs().nan_to_num(0, 0, 0).max()) if tensor.numel() else 0.0
+def _rounding_noise(want: Tensor, others: Sequence[Tensor]) -> Tensor:
+    """For each element, the most that it or a smaller one moves. So a huge mask value excuses no other's error."""
+    noise = torch.zeros(want.numel(), dtype=torch.float64)
+    for other in others:
+        noise = noise.maximum((other - want).abs().nan_to_num(0, 0, 0).flatten())
+    order = want.abs().flatten().argsort()
+    return noise.scatter(0, order, noise[order].cummax(0).values).view(want.shape)
 
 
 class _Checker:
@@ -1533,21 +1547,23 @@ class _Checker:
         for name, want in expected.items():
             fault = self._difference(results[name], want, slack=0)
             if fault and want.dtype.to_real() in _TOLERANCE:
-                others = [other for seed in range(3) if (other := rounded_otherwise(seed)[name]).shape == want.shape]
-                slack = 4 * max((_largest(other - want) for other in others), default=0)
-                fault = self._difference(results[name], want, slack)
+                others = [other for seed in range(8) if (other := rounded_otherwise(seed)[name]).shape == want.shape]
+                fault = self._difference(results[name], want, slack=4 * _rounding_noise(want, others))
             if fault:
                 raise ExportError(f"'{name}' is not PyTorch's: {fault}")
 
-    def _difference(self, got: Tensor, want: Tensor, slack: float) -> str:
+    def _difference(self, got: Tensor, want: Tensor, slack: Tensor | float) -> str:
         if (got.dtype, got.dim()) != (want.dtype, want.dim()) or (got.shape != want.shape and not self.is_random):
             return f"got {got.dtype} {list(got.shape)}, but expected {want.dtype} {list(want.shape)}"
         if self.is_random:
             return ""
         wrong, margin = got != want, ""
-        if share := _TOLERANCE.get(want.dtype.to_real()):
-            bound = share * _largest(want) + slack
-            wrong, margin = ~torch.isclose(got, want, rtol=0, atol=bound, equal_nan=True), f" by more than {bound:.3g}"
+        if tolerance := _TOLERANCE.get(want.dtype.to_real()):
+            rtol, atol = tolerance
+            wide = torch.promote_types(want.dtype, torch.float64)
+            error = (got.to(wide) - want.to(wide)).abs()
+            is_near = error.isfinite() & (error <= atol + rtol * want.to(wide).abs() + slack)
+            wrong, margin = wrong & ~is_near & ~(got.isnan() & want.isnan()), " by more than rounding explains"
         if not wrong.any():
             return ""
         at = tuple(wrong.nonzero()[0].tolist())
@@ -1636,7 +1652,7 @@ def export(
     translation = _translate(program, sizes)
     examples = [program.example, *(program.inputs_of(each, kwargs or {}) for each in also_check)]
     graph = Path(path)
-    weights = graph.with_suffix(".weights.safetensors") if translation.weights else None
+    weights = Path(str(graph).removesuffix(".json") + ".weights.safetensors") if translation.weights else None
     # Beside the destination, so that moving a file there is atomic.
     with _staging_folder(graph) as name:
         folder = Path(name)

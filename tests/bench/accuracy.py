@@ -2,7 +2,9 @@
 import torch
 from torch.overrides import TorchFunctionMode
 
-# As a share of the output's largest magnitude.
+# An element is of ordinary size up to this many times the magnitude that a tenth of the output stays under.
+ORDINARY_RANGE = 1000
+# As a share of the element's magnitude, or of the largest ordinary one.
 TOLERANCE = {torch.float16: 2e-3, torch.bfloat16: 1.6e-2, torch.float32: 2e-6, torch.float64: 1e-12}
 
 
@@ -31,7 +33,19 @@ def _in_float64(function, inputs):
 
 
 def _distance(a, b):
-    return float((a.double() - b.double()).abs().nan_to_num(0, 0, 0).max()) if a.shape == b.shape else 0.0
+    return (a.double() - b.double()).abs().nan_to_num(0, 0, 0) if a.shape == b.shape else torch.zeros(b.shape)
+
+
+def _largest_of_its_kind(values, want):
+    """For each element, the largest of `values` among those of ordinary size, or its own if that is more.
+
+    Terms that cancel leave an error as large as their neighbours', but a mask value such as -1e9 must excuse none.
+    """
+    size = want.double().abs().nan_to_num(0, 0, 0)
+    nonzero = size[size > 0]
+    small = nonzero.kthvalue(1 + len(nonzero) // 10).values if len(nonzero) else 0
+    ordinary = values[size <= ORDINARY_RANGE * small]
+    return values.clamp(min=ordinary.max()) if ordinary.numel() else values
 
 
 def fault(function, inputs, outputs):
@@ -42,11 +56,12 @@ def fault(function, inputs, outputs):
     for position, (got, want, precise, other) in enumerate(columns):
         if (got.dtype, got.shape) != (want.dtype, want.shape):
             return f"output {position} is {got.dtype} {list(got.shape)}, not {want.dtype} {list(want.shape)}"
-        bound = 0.0
+        same = torch.isclose(got, want, rtol=0, atol=0, equal_nan=True)
         if want.is_floating_point():
-            bound = TOLERANCE[want.dtype] * _distance(want, torch.zeros_like(want))
-        if want.dtype == torch.float32:
-            bound += 4 * _distance(precise, want) + _distance(other, want)
-        if wrong := int((~torch.isclose(got, want, rtol=0, atol=bound, equal_nan=True)).sum()):
+            bound = TOLERANCE[want.dtype] * _largest_of_its_kind(_distance(torch.zeros_like(want), want), want)
+            if want.dtype == torch.float32:
+                bound += _largest_of_its_kind(4 * _distance(precise, want) + _distance(other, want), want)
+            same |= (got.double() - want.double()).abs() <= bound
+        if wrong := int((~same).sum()):
             return f"output {position} has {wrong} wrong elements"
     return None

@@ -58,6 +58,22 @@ class Refusals(ExportCase):
             self.assertIn("'output' is not PyTorch's", self.refusal(model, torch.randn(2, 3)))
         self.assertEqual({path: path.read_bytes() for path in self.folder.iterdir()}, before)
 
+    def test_a_mask_value_excuses_no_error_in_other_elements(self):
+        def masked(x):
+            return nn.functional.dropout(x, training=False).log_softmax(0)
+
+        x = torch.tensor([-1e9, 0.5, 1.0])
+        self.export(masked, x)
+        with mock.patch.dict(weft_export._DECOMPOSITIONS, dropout=lambda x, *_: x.clamp(max=0.9)):
+            self.assertIn("2 of 3 elements differ", self.refusal(masked, x))
+
+    def test_large_terms_that_cancel_are_no_error(self):
+        self.export(lambda a, b: a @ b, 1000 * torch.randn(200, 1000), torch.randn(1000, 200))
+
+    def test_names_that_differ_after_a_dot_keep_their_own_weights(self):
+        self.path = self.folder / "model_lr0.1"
+        self.assertEqual(self.export(nn.Linear(2, 2), torch.randn(2)).weights.name, "model_lr0.1.weights.safetensors")
+
     def test_the_second_size_is_checked(self):
         with mock.patch.dict(weft_export._DECOMPOSITIONS, rsub=lambda x, _: -x + 4):
             message = self.refusal(lambda x: len(x) - x, torch.randn(4), free={"x": "n"})

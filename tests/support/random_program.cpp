@@ -298,7 +298,7 @@ class Generator {
   NamedTensors values_;
 };
 
-/// As a share of the largest magnitude.
+/// As a share of the element's magnitude, which counts as at least 1 if another's is.
 double precision_of(DType dtype) {
   if (dtype == DType::Float64 || dtype == DType::Complex128) return 1e-12;
   return dtype == DType::BFloat16 ? 1.6e-2 : dtype == DType::Float16 ? 2e-3 : 2e-6;
@@ -310,8 +310,9 @@ std::string first_difference(const Tensor& got, const Tensor& want, bool is_roun
   const std::vector<double> theirs = elements_of(want);
   double largest = 0;
   for (const double value : theirs) largest = std::isfinite(value) ? std::max(largest, std::abs(value)) : largest;
-  const double bound = is_rounded && want.dtype() > DType::Int64 ? largest * precision_of(want.dtype()) : 0;
+  const double share = is_rounded && want.dtype() > DType::Int64 ? precision_of(want.dtype()) : 0;
   for (std::size_t i = 0; i < ours.size(); ++i) {
+    const double bound = std::isfinite(theirs[i]) ? share * std::max(std::abs(theirs[i]), std::min(largest, 1.0)) : 0;
     if (ours[i] == theirs[i] || std::abs(ours[i] - theirs[i]) <= bound ||
         (std::isnan(ours[i]) && std::isnan(theirs[i])))
       continue;
