@@ -231,6 +231,27 @@ TEST_CASE("A plan runs on the caller's stream and buffers, in place", "[device]"
   CHECK_THROWS_WITH(plan.run({{at, {2, 3}}, inputs[1], sums}, outputs), ContainsSubstring("input 0 is on cpu"));
 }
 
+TEST_CASE("A plan's state advances on any stream, but not past a fault", "[device]") {
+  skip_without_device();
+  const auto graph = weft::GraphFile::parse(R"({"weft": 1,
+    "inputs": {"total": {"dtype": "int64", "shape": []}, "parts": {"dtype": "int64", "shape": []}},
+    "nodes": [{"id": "share", "op": "floor_divide", "args": [12, "%parts"]}, {"op": "add_", "args": ["%total", "%share"]}],
+    "outputs": {}})");
+  const weft::Plan plan(graph, {{"total", weft::tensor(100)}}, {}, {.device = kCuda});
+  const auto workspace = runtime::backend_of(kCuda).allocate(static_cast<std::int64_t>(plan.workspace_bytes()) + 1);
+  const auto step = [&](std::int64_t parts) {
+    const auto memory = runtime::backend_of(kCuda).allocate(sizeof parts);
+    runtime::backend_of(kCuda).copy_from_host(memory.get(), &parts, sizeof parts);
+    synchronize(kCuda);
+    plan.run({{memory.get(), DType::Int64, {}, {}, kCuda}}, {}, {workspace.get(), plan.workspace_bytes()},
+             new_stream().get());
+  };
+  step(2);
+  CHECK_THROWS_AS(step(0), weft::Error);
+  step(3);
+  CHECK(plan.state().at("total").item<int>() == 110);
+}
+
 TEST_CASE("A new size launches one kernel and compiles none", "[device]") {
   skip_without_device();
   const auto of_batch = [](std::int64_t batch) {

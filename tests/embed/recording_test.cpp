@@ -1,11 +1,10 @@
 #include <frontend/interpreter.h>
-#include <unistd.h>
 
 #include <cmath>
-#include <filesystem>
 
 #include "helpers.h"
 #include "support/catch.h"
+#include "support/process.h"
 #include "support/seeds.h"
 
 namespace {
@@ -148,15 +147,13 @@ TEST_CASE("A recording faults where its function does", "[recording]") {
 }
 
 TEST_CASE("Recordings whose names differ after a dot keep their own weights", "[recording]") {
-  const auto folder = std::filesystem::temp_directory_path() / ("weft-names-" + std::to_string(getpid()));
-  std::filesystem::create_directory(folder);
+  const testing::Folder folder;
   for (const auto& [name, rate] : {std::pair("model_lr0.1", 1.0F), std::pair("model_lr0.01", 2.0F)}) {
     const Tensor weight = tensor(std::vector<float>(300, rate));
     record([&](const Tensor& x) { return x * weight; }, {{DType::Float32, {300}}}).save(folder / name);
   }
   CHECK(load_safetensors(folder / "model_lr0.1.weights.safetensors").at("weight0")["0"].item<float>() == 1);
   CHECK(load_safetensors(folder / "model_lr0.01.weights.safetensors").at("weight0")["0"].item<float>() == 2);
-  std::filesystem::remove_all(folder);
 }
 
 TEST_CASE("Small captured tensors are saved in the text, and large ones beside it", "[recording]") {
@@ -167,12 +164,10 @@ TEST_CASE("Small captured tensors are saved in the text, and large ones beside i
       record(layer, {{DType::Float32, {2, 30}}}, {.input_names = {"v0"}, .output_names = {"y"}, .doc = "A \"layer\""});
   CHECK(recording.weights.size() == 1);
 
-  const auto folder = std::filesystem::temp_directory_path() / ("weft-recording-" + std::to_string(getpid()));
-  std::filesystem::create_directory(folder);
+  const testing::Folder folder;
   recording.save(folder / "layer.json");
   const GraphFile graph = GraphFile::load(folder / "layer.json");
   NamedTensors inputs = load_safetensors(folder / "layer.weights.safetensors");
-  std::filesystem::remove_all(folder);
 
   CHECK(Plan(graph, inputs, {}).inputs().size() == 1);
   inputs["v0"] = randn({2, 30}).eval();

@@ -1,14 +1,13 @@
 // Replacing files.
 #include <frontend/file_io.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 #include <weft/weft.h>
 
 #include <csignal>
 
-#include "scratch_folder.h"
 #include "support/catch.h"
+#include "support/process.h"
 
 namespace weft {
 namespace {
@@ -17,22 +16,6 @@ namespace fs = std::filesystem;
 
 constexpr Device kDevice = Device::reference();
 
-/// As waitpid gives it.
-int status_of_child(const std::function<void()>& work) {
-  const pid_t child = fork();
-  if (child == 0) {
-    try {
-      work();
-    } catch (...) {
-      _exit(1);
-    }
-    _exit(0);
-  }
-  int status = 0;
-  waitpid(child, &status, 0);
-  return status;
-}
-
 std::pair<uid_t, gid_t> owner_of(const std::string& path) {
   struct stat file{};
   REQUIRE(stat(path.c_str(), &file) == 0);
@@ -40,7 +23,7 @@ std::pair<uid_t, gid_t> owner_of(const std::string& path) {
 }
 
 TEST_CASE("files change together or not at all") {
-  const ScratchFolder folder;
+  const testing::Folder folder;
   frontend::write_file(folder / "old", {"kept"});
   {
     frontend::StagedFiles files;
@@ -50,11 +33,11 @@ TEST_CASE("files change together or not at all") {
   const Tensor faulty = tensor({1}, {.device = kDevice}).floor_divide(tensor({0}, {.device = kDevice}));
   CHECK_THROWS_AS(save_npy(folder / "old", faulty), Error);
   CHECK(frontend::read_text(folder / "old", 100) == "kept");
-  CHECK(folder.file_count() == 1);
+  CHECK(folder.files().size() == 1);
 }
 
 TEST_CASE("replacing a file keeps its permissions and the links to it") {
-  const ScratchFolder folder;
+  const testing::Folder folder;
   frontend::write_file(folder / "file", {"old"});
   const fs::perms owner_only = fs::perms::owner_read | fs::perms::owner_write;
   fs::permissions(folder / "file", owner_only);
@@ -66,7 +49,7 @@ TEST_CASE("replacing a file keeps its permissions and the links to it") {
 }
 
 TEST_CASE("a link to a file that is not there yet stays a link") {
-  const ScratchFolder folder;
+  const testing::Folder folder;
   fs::create_symlink("file", folder / "near");
   fs::create_symlink("near", folder / "far");
   frontend::write_file(folder / "far", {"new"});
@@ -77,7 +60,7 @@ TEST_CASE("a link to a file that is not there yet stays a link") {
 }
 
 TEST_CASE("replacing a file keeps its owner, whoever writes") {
-  const ScratchFolder folder;
+  const testing::Folder folder;
   const std::string path = folder / "file";
   frontend::write_file(path, {"old"});
   if (chown(path.c_str(), 1234, 5678) != 0) {
@@ -89,44 +72,45 @@ TEST_CASE("replacing a file keeps its owner, whoever writes") {
 
   fs::permissions(folder / "", fs::perms::all);
   fs::permissions(path, fs::perms::all);
-  CHECK(status_of_child([&] {
-          ensure(setuid(4321) == 0, "cannot change the user");
-          frontend::write_file(path, {"by another"});
-        }) == 0);
+  CHECK(testing::holds_in_child([&] {
+    if (setuid(4321) != 0) return false;
+    frontend::write_file(path, {"by another"});
+    return true;
+  }));
   CHECK(frontend::read_text(path, 100) == "by another");
   CHECK(owner_of(path) == std::pair<uid_t, gid_t>(1234, 5678));
-  CHECK(folder.file_count() == 1);
+  CHECK(folder.files().size() == 1);
 }
 
 TEST_CASE("a signal that ends the process leaves no draft") {
   const int number = GENERATE(SIGINT, SIGTERM, SIGHUP);
-  const ScratchFolder folder;
+  const testing::Folder folder;
   frontend::write_file(folder / "old", {"kept"});
-  const int status = status_of_child([&] {
+  const int status = testing::status_of_child([&] {
     std::signal(number, SIG_DFL);
     frontend::StagedFiles files;
     files.add(folder / "old", {"lost"});
     files.add(folder / "new", {"lost"});
-    std::raise(number);
+    return std::raise(number) == 0;
   });
   CHECK((WIFSIGNALED(status) && WTERMSIG(status) == number));
   CHECK(frontend::read_text(folder / "old", 100) == "kept");
-  CHECK(folder.file_count() == 1);
+  CHECK(folder.files().size() == 1);
 }
 
 TEST_CASE("saving leaves a host's signals as they were") {
-  const ScratchFolder folder;
-  CHECK(status_of_child([&] {
-          std::signal(SIGINT, SIG_IGN);
-          std::signal(SIGTERM, SIG_DFL);
-          {
-            frontend::StagedFiles files;
-            files.add(folder / "file", {"new"});
-            std::raise(SIGINT);
-            files.commit();
-          }
-          ensure(std::signal(SIGTERM, SIG_DFL) == SIG_DFL, "a handler stayed");
-        }) == 0);
+  const testing::Folder folder;
+  CHECK(testing::holds_in_child([&] {
+    std::signal(SIGINT, SIG_IGN);
+    std::signal(SIGTERM, SIG_DFL);
+    {
+      frontend::StagedFiles files;
+      files.add(folder / "file", {"new"});
+      std::raise(SIGINT);
+      files.commit();
+    }
+    return std::signal(SIGTERM, SIG_DFL) == SIG_DFL;
+  }));
   CHECK(frontend::read_text(folder / "file", 100) == "new");
 }
 

@@ -2,8 +2,8 @@
 #include <runtime/counters.h>
 #include <weft/weft.h>
 
-#include "scratch_folder.h"
 #include "support/catch.h"
+#include "support/process.h"
 
 namespace weft {
 namespace {
@@ -31,7 +31,7 @@ std::string safetensors(const std::string& header, const std::string& elements) 
 
 template <class Load>
 auto load_bytes(Load load, const std::string& bytes) {
-  const ScratchFolder folder;
+  const testing::Folder folder;
   frontend::write_file(folder / "file", {bytes});
   return load(folder / "file", kDevice);
 }
@@ -48,7 +48,7 @@ std::string bytes_of(const Tensor& tensor) {
 TEST_CASE("every dtype and rank comes back from the formats that have it") {
   const auto dtype = static_cast<DType>(GENERATE(range(0, 12)));
   const Tensor cube = arange(24, {.device = kDevice}).view({2, 3, 4}).to(dtype);
-  const ScratchFolder folder;
+  const testing::Folder folder;
   for (const Tensor& tensor : std::vector<Tensor>{cube, cube.permute({2, 0, 1}), cube["1, 2, 3"], cube[":, :0"]}) {
     const auto check_same = [&](const Tensor& loaded) {
       CHECK(loaded.dtype() == dtype);
@@ -166,7 +166,7 @@ TEST_CASE("a tensor that Weft cannot hold is an error only where it is used") {
 }
 
 TEST_CASE("a sharded checkpoint loads by its index or its folder") {
-  const ScratchFolder folder;
+  const testing::Folder folder;
   save_safetensors(folder / "1.safetensors", {{"a.w", ones({2}, {.device = kDevice})}});
   save_safetensors(folder / "2.safetensors", {{"b.w", ones({3}, {.device = kDevice})}});
   CHECK_THROWS_WITH(load_safetensors(folder / ""), ContainsSubstring("several checkpoints"));
@@ -189,7 +189,7 @@ TEST_CASE("a sharded checkpoint loads by its index or its folder") {
 }
 
 TEST_CASE("a damaged npz file is refused, or gives the right values") {
-  const ScratchFolder folder;
+  const testing::Folder folder;
   save_npz(folder / "good", {{"x", arange(3, {.device = kDevice})}});
   const std::string good = frontend::read_text(folder / "good", 1000);
   std::size_t refused = 0;

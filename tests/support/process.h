@@ -15,9 +15,9 @@ namespace weft::testing {
 
 constexpr std::int64_t kMegabyte = 1 << 20;
 
-/// Whether `work` gives true in a child process. One that hangs is ended after a minute.
+/// As waitpid gives it: 0 if `work` gives true in a child process. One that hangs is ended after a minute.
 template <class Work>
-bool holds_in_child(const Work& work) {
+int status_of_child(const Work& work) {
   const pid_t child = fork();
   if (child == 0) {
     alarm(60);
@@ -25,7 +25,12 @@ bool holds_in_child(const Work& work) {
   }
   int status = -1;
   waitpid(child, &status, 0);
-  return status == 0;
+  return status;
+}
+
+template <class Work>
+bool holds_in_child(const Work& work) {
+  return status_of_child(work) == 0;
 }
 
 struct ProcessMemory {
@@ -63,6 +68,7 @@ struct Folder {
   Folder& operator=(const Folder&) = delete;
   ~Folder() { std::filesystem::remove_all(path); }
 
+  std::string operator/(const std::string& name) const { return path / name; }
   [[nodiscard]] std::vector<std::filesystem::path> files() const {
     return {std::filesystem::directory_iterator(path), std::filesystem::directory_iterator()};
   }
