@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 #include <unordered_map>
 
 #include "table/arguments.h"
@@ -78,17 +79,18 @@ class Binding {
  public:
   Binding(const OpForm& form, std::span<const Value> arguments, const Keywords& keywords)
       : form_(form), values_(form.parameters.size(), &kAbsent) {
-    if (bind_positional(arguments) && bind_keywords(keywords) && has_required()) check_types();
+    fits_ = bind_positional(arguments) && bind_keywords(keywords) && has_required() && has_types();
   }
 
-  /// Empty if the call fits.
-  [[nodiscard]] const std::string& fault() const { return fault_; }
+  [[nodiscard]] bool fits() const { return fits_; }
+  /// Written only on request, since a later form often fits.
+  [[nodiscard]] std::string fault() const { return fault_(); }
   /// Of several forms that fail, the one that got furthest has the most telling fault.
   [[nodiscard]] int progress() const { return progress_; }
   [[nodiscard]] std::span<const Value* const> values() const { return values_; }
 
  private:
-  bool refuse(std::string fault) {
+  bool refuse(std::function<std::string()> fault) {
     fault_ = std::move(fault);
     return false;
   }
@@ -96,7 +98,9 @@ class Binding {
   bool bind_positional(std::span<const Value> arguments) {
     for (std::size_t i = 0; i < arguments.size(); ++i) {
       if (i == values_.size() || form_.parameters[i].keyword_only) {
-        return refuse(fmt::format("it takes at most {} arguments by position, but got {}", i, arguments.size()));
+        return refuse([i, count = arguments.size()] {
+          return fmt::format("it takes at most {} arguments by position, but got {}", i, count);
+        });
       }
       values_[i] = &arguments[i];
       if (form_.parameters[i].spreads && !std::holds_alternative<List>(arguments[i])) {
@@ -110,12 +114,14 @@ class Binding {
   }
 
   bool bind_keywords(const Keywords& keywords) {
-    for (const auto& [keyword, value] : keywords) {
+    for (const auto& pair : keywords) {
+      const std::string& keyword = pair.first;
       const std::optional<std::size_t> position = parameter_named(form_, keyword);
-      if (!position) return refuse(fmt::format("'{}' does not go with the other arguments", keyword));
+      if (!position) return refuse([&] { return fmt::format("'{}' does not go with the other arguments", keyword); });
+      const OpForm::Parameter& parameter = form_.parameters[*position];
       if (values_[*position] != &kAbsent)
-        return refuse(fmt::format("'{}' is given twice", form_.parameters[*position].name));
-      values_[*position] = &value;
+        return refuse([&] { return fmt::format("'{}' is given twice", parameter.name); });
+      values_[*position] = &pair.second;
     }
     ++progress_;
     return true;
@@ -125,27 +131,31 @@ class Binding {
     for (std::size_t i = 0; i < values_.size(); ++i) {
       const OpForm::Parameter& parameter = form_.parameters[i];
       if (values_[i] == &kAbsent && parameter.default_text.empty()) {
-        return refuse(fmt::format("the argument '{}' is missing", parameter.name));
+        return refuse([&] { return fmt::format("the argument '{}' is missing", parameter.name); });
       }
     }
     ++progress_;
     return true;
   }
 
-  void check_types() {
+  bool has_types() {
     for (std::size_t i = 0; i < values_.size(); ++i, ++progress_) {
       const OpForm::Parameter& parameter = form_.parameters[i];
-      const bool is_none = std::holds_alternative<std::monostate>(*values_[i]);
-      if (values_[i] == &kAbsent || (is_none && parameter.takes_none) || parameter.matches(*values_[i])) continue;
-      fault_ = fmt::format("'{}' must be of type {}, but is {}", parameter.name, parameter.type, describe(*values_[i]));
-      return;
+      const Value& value = *values_[i];
+      const bool is_none = std::holds_alternative<std::monostate>(value);
+      if (&value == &kAbsent || (is_none && parameter.takes_none) || parameter.matches(value)) continue;
+      return refuse([&] {
+        return fmt::format("'{}' must be of type {}, but is {}", parameter.name, parameter.type, describe(value));
+      });
     }
+    return true;
   }
 
   const OpForm& form_;
   std::vector<const Value*> values_;
   Value spread_;
-  std::string fault_;
+  bool fits_ = false;
+  std::function<std::string()> fault_;
   int progress_ = 0;
 };
 
@@ -168,15 +178,15 @@ Value call_form(const OpInfo& op, const OpForm& form, std::span<const Value* con
 Value call_op(std::string_view name, std::span<const Value> arguments, const Keywords& keywords, Device device) {
   const OpInfo& op = op_named(name);
   for (const auto& keyword : keywords) check_keyword(op, keyword.first);
-  std::string fault;
-  int furthest = -1;
+  const OpForm* nearest = &op.forms[0];
+  int furthest = 0;
   for (const OpForm& form : op.forms) {
     const Binding binding(form, arguments, keywords);
-    if (binding.fault().empty()) return call_form(op, form, binding.values(), device);
-    if (binding.progress() > furthest) fault = binding.fault();
+    if (binding.fits()) return call_form(op, form, binding.values(), device);
+    if (binding.progress() > furthest) nearest = &form;
     furthest = std::max(furthest, binding.progress());
   }
-  fail("{}: {}", name, fault);
+  fail("{}: {}", name, Binding(*nearest, arguments, keywords).fault());
 }
 
 }  // namespace weft::frontend
