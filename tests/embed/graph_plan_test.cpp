@@ -167,6 +167,7 @@ TEST_CASE("Threads that share a plan's state take turns", "[plan][state]") {
   Floats seen(2000);
   {
     std::vector<std::jthread> threads;
+    threads.reserve(4);
     for (std::size_t first = 0; first < 4; ++first) {
       threads.emplace_back([&, first] {
         for (std::size_t i = first; i < seen.size(); i += 4) seen[i] = step(plan);

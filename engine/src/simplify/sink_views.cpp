@@ -140,8 +140,8 @@ IndexedGraph sink_views(IndexedGraph graph) {
   }
   if (std::ranges::count(is_worth_tracing, true) == 0) return graph;
   return std::move(graph).rewritten([&](NodeId id, NodePtr node) {
-    const NodePtr traced = is_worth_tracing[id] ? Tracer(*node).traced(node) : nullptr;
-    return traced ? traced : node;
+    NodePtr traced = is_worth_tracing[id] ? Tracer(*node).traced(node) : nullptr;
+    return std::move(traced ? traced : node);
   });
 }
 

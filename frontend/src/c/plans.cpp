@@ -1,4 +1,5 @@
 #include <dlpack/dlpack.h>
+#include <fmt/format.h>
 #include <frontend/binding.h>
 #include <weft/plan.h>
 

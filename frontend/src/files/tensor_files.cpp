@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <frontend/binding.h>
 #include <frontend/tensor_access.h>
 #include <frontend/tensor_files.h>

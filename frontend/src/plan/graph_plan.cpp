@@ -1,6 +1,7 @@
 #include "plan/graph_plan.h"
 
 #include <engine/shape.h>
+#include <fmt/format.h>
 #include <frontend/binding.h>
 #include <frontend/file_io.h>
 #include <frontend/interpreter.h>
