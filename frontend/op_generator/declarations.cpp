@@ -12,24 +12,24 @@
 namespace weft::op_generator {
 namespace {
 
-/// A parameter's type also needs a Converter in src/table/arguments.h, and a result's type a Returned.
+/// A parameter's type also needs a Converter in src/table/arguments.h, and a result's type a result_value.
 constexpr auto kTypes = std::to_array<Type>({
-    {"Tensor", "Tensor", true},
-    {"Tensors", "std::vector<Tensor>", true},
-    {"Operand", "Operand", true},  // A tensor or a number.
-    {"Number", "Number"},
-    {"int", "Int"},
-    {"float", "double"},
-    {"bool", "bool"},
-    {"str", "std::string_view"},
-    {"DType", "DType"},
-    {"Device", "Device"},
-    {"Shape", "Shape", true},  // A list of ints.
-    {"Dims", "Dims", true},    // An int or a list of ints.
-    {"Value", "Value", true},  // Anything, in a call by name.
-    {"ValuesIndices", "ValuesIndices"},
-    {"Ref", "Ref"},
-    {"Refs", "Refs"},
+    {"Tensor", "Tensor", "tensor", true},
+    {"Tensors", "std::vector<Tensor>", "list of tensor", true},
+    {"Operand", "Operand", "tensor or number", true},
+    {"Number", "Number", "number"},
+    {"int", "Int", "int"},
+    {"float", "double", "float"},
+    {"bool", "bool", "bool"},
+    {"str", "std::string_view", "string"},
+    {"DType", "DType", "dtype"},
+    {"Device", "Device", "device"},
+    {"Shape", "Shape", "list of int", true},
+    {"Dims", "Dims", "int or list of int", true},
+    {"Value", "Value", "value", true},
+    {"ValuesIndices", "ValuesIndices", "values and indices"},
+    {"Ref", "Ref", "tensor"},
+    {"Refs", "Refs", "list of tensor"},
 });
 
 class Parser {
@@ -40,12 +40,13 @@ class Parser {
     while (!rest_.empty()) {
       if (rest_.starts_with('#') || rest_.starts_with('\n')) {
         line();
-      } else if (rest_.starts_with(' ')) {
+      } else if (take("-- ")) {
         if (found_.ops.empty()) throw std::runtime_error("a summary must follow a signature");
         found_.ops.back().summary_lines.emplace_back(line());
       } else {
         declaration();
-        if (!line().empty()) throw std::runtime_error("expected the end of the line");
+        skip(" ");
+        if (!rest_.starts_with("-- ") && !line().empty()) throw std::runtime_error("expected the end of the line");
       }
     }
     require_summary();

@@ -11,6 +11,7 @@ namespace weft::op_generator {
 struct Type {
   std::string_view name;
   std::string_view cpp;
+  std::string_view for_people;
   bool by_reference = false;
 };
 

@@ -7,8 +7,8 @@ namespace weft::op_generator {
 namespace {
 
 std::string parameter_row(const Parameter& parameter) {
-  return fmt::format(R"x(    {{"{0}", Converter<{1}>::kName, Converter<{1}>::matches, R"({2})", {3}, {4}, {5}}},)x",
-                     parameter.name, parameter.type.cpp, parameter.default_text, parameter.takes_none,
+  return fmt::format(R"x(    {{"{}", "{}", Converter<{}>::matches, R"({})", {}, {}, {}}},)x", parameter.name,
+                     parameter.type.for_people, parameter.type.cpp, parameter.default_text, parameter.takes_none,
                      parameter.keyword_only, parameter.spreads);
 }
 
@@ -35,8 +35,7 @@ std::string call_body(const Form& form) {
     }
   }
   if (form.options != nullptr) arguments.emplace_back("options");
-  return fmt::format("{}  return Returned<{}>::value({}({}));\n", filling, form.result.cpp, form.callee,
-                     fmt::join(arguments, ", "));
+  return fmt::format("{}  return result_value({}({}));\n", filling, form.callee, fmt::join(arguments, ", "));
 }
 
 }  // namespace
@@ -52,7 +51,7 @@ void write_table(const Declarations& declarations, Files& files) {
       definitions += fmt::format("constexpr OpForm::Parameter parameters_of_{}[] = {{\n", id);
       for (const Parameter& parameter : form.parameters) definitions += parameter_row(parameter) + '\n';
       definitions += fmt::format("}};\nValue call_{}(const BoundArguments& arguments) {{\n{}}}\n", id, call_body(form));
-      forms.push_back(fmt::format("{{parameters_of_{0}, Returned<{1}>::kName, call_{0}}}", id, form.result.cpp));
+      forms.push_back(fmt::format("{{parameters_of_{0}, \"{1}\", call_{0}}}", id, form.result.for_people));
     }
     if (forms.empty()) continue;
     definitions += fmt::format("constexpr OpForm forms_of_{}[] = {{{}}};\n\n", op.name, fmt::join(forms, ", "));

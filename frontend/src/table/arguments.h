@@ -9,26 +9,25 @@ namespace weft::frontend {
 template <class T>
 struct Converter;
 
-#define WEFT_CONVERTER(Type, text)                       \
+#define WEFT_CONVERTER(Type)                             \
   template <>                                            \
   struct Converter<Type> {                               \
-    static constexpr std::string_view kName = text;      \
     static bool matches(const Value& value);             \
     static Type from(const Value& value, Device device); \
   };
-WEFT_CONVERTER(Tensor, "tensor")
-WEFT_CONVERTER(Operand, "tensor or number")
-WEFT_CONVERTER(Number, "number")
-WEFT_CONVERTER(Int, "int")
-WEFT_CONVERTER(double, "float")
-WEFT_CONVERTER(bool, "bool")
-WEFT_CONVERTER(std::string_view, "string")
-WEFT_CONVERTER(DType, "dtype")
-WEFT_CONVERTER(Device, "device")
-WEFT_CONVERTER(Shape, "list of int")
-WEFT_CONVERTER(Dims, "int or list of int")
-WEFT_CONVERTER(std::vector<Tensor>, "list of tensor")
-WEFT_CONVERTER(Value, "value")
+WEFT_CONVERTER(Tensor)
+WEFT_CONVERTER(Operand)
+WEFT_CONVERTER(Number)
+WEFT_CONVERTER(Int)
+WEFT_CONVERTER(double)
+WEFT_CONVERTER(bool)
+WEFT_CONVERTER(std::string_view)
+WEFT_CONVERTER(DType)
+WEFT_CONVERTER(Device)
+WEFT_CONVERTER(Shape)
+WEFT_CONVERTER(Dims)
+WEFT_CONVERTER(std::vector<Tensor>)
+WEFT_CONVERTER(Value)
 #undef WEFT_CONVERTER
 
 /// A call's arguments, one for each parameter of the form that they match. One that was left out is None.
@@ -52,25 +51,9 @@ class BoundArguments {
   Device device_;
 };
 
-template <class T>
-struct Returned;
-
-template <>
-struct Returned<Value> : Converter<Value> {
-  static Value value(Value result) { return result; }
-};
-template <std::convertible_to<Tensor> T>
-struct Returned<T> : Converter<Tensor> {
-  static Value value(Tensor tensor) { return tensor; }
-};
-template <std::convertible_to<std::vector<Tensor>> T>
-struct Returned<T> : Converter<std::vector<Tensor>> {
-  static Value value(const std::vector<Tensor>& tensors) { return List(tensors.begin(), tensors.end()); }
-};
-template <>
-struct Returned<ValuesIndices> {
-  static constexpr std::string_view kName = "values and indices";
-  static Value value(const ValuesIndices& pair) { return List{pair.values, pair.indices}; }
-};
+inline Value result_value(Value value) { return value; }
+inline Value result_value(const Tensor& tensor) { return tensor; }
+inline Value result_value(const ValuesIndices& pair) { return List{pair.values, pair.indices}; }
+inline Value result_value(const std::vector<Tensor>& tensors) { return List(tensors.begin(), tensors.end()); }
 
 }  // namespace weft::frontend

@@ -5,6 +5,7 @@
 #include <frontend/index.h>
 #include <weft/functions.h>
 
+#include "table/arguments.h"
 #include "tensor/dtypes.h"
 #include "tensor/index_program.h"
 
@@ -55,9 +56,7 @@ inline Tensor named_norm(const Tensor& input, std::string_view p, const SumOptio
 }
 
 inline Value nonzero_or_tuple(const Tensor& input, bool as_tuple) {
-  if (!as_tuple) return nonzero(input);
-  const std::vector<Tensor> columns = nonzero_tuple(input);
-  return List(columns.begin(), columns.end());
+  return as_tuple ? result_value(nonzero_tuple(input)) : nonzero(input);
 }
 
 }  // namespace weft::frontend
