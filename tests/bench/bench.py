@@ -13,6 +13,7 @@ import accuracy
 import headline
 import jax
 import jax.numpy as jnp
+import peers
 import ports
 import report
 import shapes
@@ -23,14 +24,18 @@ from safetensors.torch import load_file, save_file
 
 PROGRAMS = Path("build/release/bin")
 SUITES = {"headline": headline, "ports": ports, "shapes": shapes}
+THREADS = len(os.sched_getaffinity(0))  # JAX takes all of them, so the others must too.
 MOST_NODES_TO_COMPILE = 400  # torch.compile needs minutes for a long unrolled loop.
 
 
+def run_plainly(*command, **variables):
+    """Runs without the allocator settings that `dev` gives the peers' kernels."""
+    environment = {key: value for key, value in os.environ.items() if not key.startswith(("MALLOC_", "GLIBC_"))}
+    return subprocess.run(command, env=environment | variables, check=True, text=True, stdout=subprocess.PIPE).stdout
+
+
 def run_ours(program, *arguments, **variables):
-    """Runs without the allocator settings that `dev` gives the peers."""
-    environment = {key: value for key, value in os.environ.items() if not key.startswith("MALLOC_")} | variables
-    return subprocess.run([PROGRAMS / program, *arguments], env=environment, check=True, text=True,
-                          stdout=subprocess.PIPE).stdout
+    return run_plainly(PROGRAMS / program, *arguments, WEFT_NUM_THREADS=str(THREADS), **variables)
 
 
 def median_ms(call):
@@ -67,11 +72,9 @@ def time_weft(function, inputs):
 
 
 def time_peers(function, inputs, with_compilers):
-    times = {"eager": median_ms(lambda: function(*inputs))}
+    times = {"eager": median_ms(peers.eager(function, inputs))}
     if with_compilers:
-        torch.compiler.reset()
-        compiled = torch.compile(function)
-        times["torch.compile"] = median_ms(lambda: compiled(*inputs))
+        times["torch.compile"] = median_ms(peers.compiled(function, inputs))
     if function.__name__ in IN_JAX:
         jitted, arrays = jax.jit(IN_JAX[function.__name__]), [jnp.asarray(t.numpy()) for t in inputs]
         times["JAX"] = median_ms(lambda: jitted(*arrays).block_until_ready())
@@ -92,8 +95,8 @@ def race(suite, only, bandwidth):
         if only not in function.__name__:
             continue
         ours, nodes, moved = time_weft(function, inputs)
-        peers = time_peers(function, inputs, suite != "shapes" and nodes <= MOST_NODES_TO_COMPILE)
-        result = report.Result(function.__name__, ours["median_ms"], peers, moved / bandwidth, ours["kernels"])
+        times = time_peers(function, inputs, suite != "shapes" and nodes <= MOST_NODES_TO_COMPILE)
+        result = report.Result(function.__name__, ours["median_ms"], times, moved / bandwidth, ours["kernels"])
         print(f"{result.name:28} {result.weft:9.3f} ms {result.speedup:6.2f}x", file=sys.stderr, flush=True)
         yield result
 
@@ -118,9 +121,8 @@ def latencies():
     small = time_peers(headline.anova, [torch.randn(4, 10, 16)], True)
     ours["cold compile"] = statistics.median(
         float(run_ours("weft_latency", "cold", WEFT_CACHE_DIR=os.devnull)) for _ in range(5))
-    new_shapes = [jnp.ones((8191 - k, 39, 64)) for k in range(5)]
-    cold = {"JAX": statistics.median(
-        once_ms(lambda x=x: jax.jit(IN_JAX["anova"]).lower(x).compile()) for x in new_shapes)}
+    # One allocator arena would slow the threads of its compiler.
+    cold = {"JAX": float(run_plainly(sys.executable, Path(__file__).with_name("headline_in_jax.py")))}
     row = torch.randn(8, 1, 128)
 
     def append():
@@ -128,13 +130,20 @@ def latencies():
         for _ in range(2048):
             cache = torch.cat([cache, row], 1)
 
+    def append_in_place():
+        cache = row.new_empty(8, 2049, 128)
+        for position in range(2049):
+            cache[:, position:position + 1] = row
+
     for function, inputs in ports.workloads():
         if function.__name__ in ("gae", "selective_scan"):
             ours[f"first run of {function.__name__}, compiling included"] = 1e3 * first_run_ms(function, inputs)
-    peers = {"cold compile": cold, "small, as a plan": small, "small, built anew": small,
-             "2,048 appends": {"eager": median_ms(append)}}
+    theirs = {"cold compile": cold, "small, as a plan": small, "small, built anew": small,
+              "2,048 appends": {"eager": median_ms(peers.eager(append, []))},
+              "the same, against a preallocated cache": {"eager": median_ms(peers.eager(append_in_place, []))}}
+    ours["the same, against a preallocated cache"] = ours["2,048 appends"]
     results = [report.Result(name, ours.pop(name), {peer: 1e3 * ms for peer, ms in times.items()})
-               for name, times in peers.items()]
+               for name, times in theirs.items()]
     return report.table(results, "µs") + "\n" + "".join(f"- {name}: {us / 1e3:.3g} ms\n" for name, us in ours.items())
 
 
@@ -147,15 +156,16 @@ def main():
     if unknown := set(options.suites) - {*SUITES, "latency"}:
         parser.error(f"there is no suite {unknown.pop()}")
 
+    torch.set_num_threads(THREADS)
     bandwidth = max(copy_bytes_per_ms() for _ in range(5))
-    text = f"Copy bandwidth: {bandwidth / 1e6:.1f} GB/s. PyTorch {torch.__version__}, JAX {jax.__version__}.\n"
+    text = (f"{THREADS} threads. Copy bandwidth: {bandwidth / 1e6:.1f} GB/s. "
+            f"PyTorch {torch.__version__}, JAX {jax.__version__}.\n")
     charted = []
     for suite in options.suites or [*SUITES, "latency"]:
         if suite == "latency":
             text += "\n## latency\n\n" + latencies()
         elif results := list(race(suite, options.only, bandwidth)):
-            mean = statistics.geometric_mean(result.speedup for result in results)
-            text += f"\n## {suite}\n\n{report.table(results)}\nGeometric mean: {mean:.2f}x\n"
+            text += f"\n## {suite}\n\n{report.table(results)}\n{report.summary(results)}\n"
             charted += results if suite != "shapes" else []
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / "results.md").write_text(text)

@@ -1,15 +1,14 @@
-"""The chains that Weft exists for."""
+"""The chains that Weft exists for. Each makes its tensors on the device of its inputs."""
 import math
 
 import torch
-from record import concat_nd
 
 
 def anova(x, order=3):
     batch, fields, width = x.shape
-    previous = torch.ones(batch, fields + 1, width)
+    previous = x.new_ones(batch, fields + 1, width)
     for t in range(order):
-        a = torch.zeros(batch, fields + 1, width)
+        a = x.new_zeros(batch, fields + 1, width)
         a[:, t + 1:, :] += x[:, t:, :] * previous[:, t:-1, :]
         previous = a.cumsum(1)
     return previous
@@ -20,7 +19,7 @@ def anova_score(x):
 
 
 def position_encoding(position, frequency):
-    table = torch.zeros(len(position), 2 * len(frequency))
+    table = position.new_zeros(len(position), 2 * len(frequency))
     table[:, 0::2] = torch.sin(position * frequency)
     table[:, 1::2] = torch.cos(position * frequency)
     return table
@@ -31,12 +30,13 @@ def cat_diff(a, b, c):
 
 
 def transmittance(alpha):
-    clear = torch.cat([torch.ones(len(alpha), 1), 1 - alpha + 1e-10], -1)
+    clear = torch.cat([alpha.new_ones(len(alpha), 1), 1 - alpha + 1e-10], -1)
     return alpha * clear.cumprod(-1)[:, :-1]
 
 
 def merge_tiles(*tiles):
-    return concat_nd(list(tiles), [4, 4], [3, 5]) * 2 + 1
+    rows = [torch.cat(tiles[first:first + 4], 1) for first in range(0, 16, 4)]
+    return torch.cat(rows)[:-3, :-5] * 2 + 1
 
 
 def workloads():

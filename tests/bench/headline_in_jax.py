@@ -1,4 +1,8 @@
-"""The headline chains as a JAX user would write them."""
+"""The headline chains as a JAX user would write them. As a program, it prints the time of a compile in ms."""
+import statistics
+import timeit
+
+import jax
 import jax.numpy as jnp
 
 
@@ -17,3 +21,8 @@ IN_JAX = {
     "transmittance": lambda a: a * jnp.concatenate([jnp.ones((len(a), 1)), 1 - a + 1e-10], 1).cumprod(1)[:, :-1],
     "merge_tiles": lambda *t: jnp.block([list(t[i:i + 4]) for i in range(0, 16, 4)])[:-3, :-5] * 2 + 1,
 }
+
+if __name__ == "__main__":
+    new_shapes = (jax.ShapeDtypeStruct((8191 - k, 39, 64), jnp.float32) for k in range(5))
+    times = timeit.repeat(lambda: jax.jit(_jax_anova).lower(next(new_shapes)).compile(), number=1, repeat=5)
+    print(statistics.median(times) * 1e3)

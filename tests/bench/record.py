@@ -1,13 +1,13 @@
 """Records a PyTorch function as a graph file, call by call.
 
-Unlike the exporter, it also takes functions that read their data, which some workloads do.
+Unlike the exporter, it also takes functions whose shapes depend on their data, as those of some workloads do.
 """
 import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
 import torch
-from torch.overrides import TorchFunctionMode, handle_torch_function
+from torch.overrides import TorchFunctionMode
 
 Graph = dict[str, Any]
 Tensors = dict[str, torch.Tensor]
@@ -20,17 +20,9 @@ REFLECTED = {"rsub": "sub", "rdiv": "div", "rpow": "pow", "rmod": "remainder",
              "rfloordiv": "floor_divide"}
 CASTS = {"float": torch.float32, "double": torch.float64, "half": torch.float16,
          "bfloat16": torch.bfloat16, "long": torch.int64, "int": torch.int32, "bool": torch.bool}
+READS = {"item", "tolist", "numpy", "__int__", "__index__", "__float__", "__bool__"}
 SIZE_LIST_AT = {"zeros": 0, "ones": 0, "empty": 0, "view": 1, "reshape": 1, "expand": 1,
                 "permute": 1, "repeat": 1, "flip": 1}
-
-
-def concat_nd(inputs, num_concats, paddings):
-    """Weft's op of that name in PyTorch, recorded as one node."""
-    if torch._C._is_torch_function_mode_enabled():
-        return handle_torch_function(concat_nd, (), inputs, num_concats, paddings)
-    for dim, count in reversed(list(enumerate(num_concats))):
-        inputs = [torch.cat(inputs[i:i + count], dim) for i in range(0, len(inputs), count)]
-    return inputs[0][tuple(slice(size - pad) for size, pad in zip(inputs[0].shape, paddings, strict=True))]
 
 
 class Recorder(TorchFunctionMode):
@@ -41,6 +33,8 @@ class Recorder(TorchFunctionMode):
         self.alive = list(inputs.values())  # an id is unique only while its tensor lives
 
     def __torch_function__(self, func, types, args=(), kwargs=None):
+        if func.__name__ in READS:
+            raise ValueError(f"{func.__name__} would hand Weft as a constant what its peers have to read")
         result = func(*args, **(kwargs or {}))
         op = func.__name__.strip("_") if func.__name__.startswith("__") else func.__name__
         several = isinstance(result, (tuple, list)) and result and torch.is_tensor(result[0])

@@ -1,5 +1,6 @@
 """The results as a Markdown table and as a chart."""
 import math
+import statistics
 from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
@@ -23,8 +24,23 @@ def _number(value):
     return "" if value is None else f"{value:.3g}" if value < 1000 else f"{value:.0f}"
 
 
+def _peers_of(results):
+    return [peer for peer in COLOURS if any(peer in result.peers for result in results)]
+
+
+def summary(results):
+    """The mean speed-up, over the workloads that all the peers ran."""
+    peers = _peers_of(results)
+    counted = [result for result in results if len(result.peers) == len(peers)]
+    mean = statistics.geometric_mean(result.speedup for result in counted)
+    rival = peers[0] if len(peers) == 1 else f"the fastest of {', '.join(peers[:-1])} and {peers[-1]}"
+    text = f"Geometric mean over {len(counted)} workloads: {mean:.2f}x {rival}."
+    left_out = [result.name for result in results if result not in counted]
+    return text + (f" Left out, since a peer did not run them: {', '.join(left_out)}." if left_out else "")
+
+
 def table(results, unit="ms"):
-    peers = [peer for peer in COLOURS if any(peer in result.peers for result in results)]
+    peers = _peers_of(results)
     rows = [["Workload", f"Weft ({unit})", *peers, "Limit", "Kernels", "Speed-up"]]
     for r in results:
         times = (r.weft, *(r.peers.get(peer) for peer in peers), r.limit, r.kernels)

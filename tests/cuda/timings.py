@@ -11,6 +11,7 @@ import time
 from pathlib import Path
 
 import headline
+import peers
 import torch
 from record import record
 from safetensors.torch import save_file
@@ -43,24 +44,20 @@ def weft_us(function, inputs):
 def peers_us(function, inputs):
     """The bytes that the workload must move, and the times of a copy, of eager PyTorch and of torch.compile."""
     inputs = [tensor.cuda() for tensor in inputs]
-    with torch.device("cuda"):
-        moved = sum(tensor.nbytes for tensor in [*inputs, function(*inputs)])
-        source = torch.randn(moved // 8)
+    moved = sum(tensor.nbytes for tensor in [*inputs, function(*inputs)])
+    source = torch.randn(moved // 8, device="cuda")
     target = torch.empty_like(source)
-    torch.set_default_device("cuda")
-    compiled = torch.compile(function)
-    eager, fused = median_us(lambda: function(*inputs)), median_us(lambda: compiled(*inputs))
-    torch.set_default_device(None)
+    eager, fused = median_us(peers.eager(function, inputs)), median_us(peers.compiled(function, inputs))
     return moved, median_us(lambda: target.copy_(source)), eager, fused
 
 
 if __name__ == "__main__":
     print(f"PyTorch {torch.__version__}; times in microseconds")
-    print(f"{'':18}{'MB':>6}{'weft':>8}{'copy':>8}{'eager':>8}{'compile':>8}{'of copy':>9}{'vs compile':>11}")
+    print(f"{'':18}{'MB':>6}{'weft':>8}{'copy':>8}{'eager':>8}{'compile':>8}{'of copy':>9}{'vs faster':>11}")
     for function, inputs in headline.workloads():
         name = function.__name__
         inputs = [torch.cat([x] * SCALE.get(name, USUAL_SCALE)) if x.dim() > 1 else x for x in inputs]
         ours = weft_us(function, inputs)
         moved, copy, eager, fused = peers_us(function, inputs)
         print(f"{name:18}{moved / 1e6:6.0f}{ours:8.0f}{copy:8.0f}{eager:8.0f}{fused:8.0f}"
-              f"{copy / ours:9.0%}{fused / ours:10.2f}x")
+              f"{copy / ours:9.0%}{min(eager, fused) / ours:10.2f}x")

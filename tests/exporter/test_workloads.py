@@ -15,7 +15,7 @@ sys.path.append(str(HERE.parent / "bench"))
 import headline  # noqa: E402
 import ports  # noqa: E402
 
-READ_THEIR_DATA = {"rope_kv_decode", "lovasz_hinge"}  # torch.export refuses these.
+READ_THEIR_DATA = {"lovasz_hinge"}  # torch.export refuses it.
 
 
 class Workloads(ExportCase):

@@ -1,4 +1,4 @@
-"""Runs the exporter's tests, or tells ctest that they were skipped."""
+"""Runs the tests of the folder that it is given, or tells ctest that they were skipped."""
 
 import importlib.util
 import os
@@ -14,4 +14,4 @@ if "WEFT_PYTHON" not in os.environ and not all(map(importlib.util.find_spec, ["t
     print("Skipped: set WEFT_PYTHON to a Python that has torch, numpy and safetensors.")
     sys.exit(SKIPPED)
 sys.path.insert(0, str(HERE.parents[1] / "frontend" / "python"))
-unittest.main(module=None, argv=[sys.argv[0], "discover", "-s", str(HERE), *sys.argv[1:]])
+unittest.main(module=None, argv=[sys.argv[0], "discover", "-s", *sys.argv[1:]])
