@@ -1,12 +1,13 @@
 # Drops the inherited flags that would change Weft's results, tie it to one processor, or take away its exceptions.
 # This holds for Weft's folders alone, so a parent project keeps its own. Dropping a flag, unlike countering it, also
 # keeps the linker from adding the start-up code that flushes subnormals in the whole process.
+set(flag_value "=[a-z0-9_+-]+(,[a-z0-9][a-z0-9-]*)?")
 set(foreign_flags
     "-f(fast|associative|reciprocal)-math" -ffinite-math-only -funsafe-math-optimizations -fapprox-func
     "-fno-(signed-zeros|trapping-math|honor-nans|honor-infinities|exceptions|rtti)"
-    "-f(fp-model|fp-contract|fp-eval-method|denormal-fp-math|excess-precision)=[a-z,-]+"
+    "-f(fp-model|fp-contract|fp-eval-method|denormal-fp-math|excess-precision)${flag_value}"
     "-fcx-[a-z-]+" -fsingle-precision-constant
-    "-m(arch|fpmath)=[a-z0-9_,+-]+" "-m(avx|fma|f16c|sse[34]|ssse3|recip|daz-ftz|pc32|pc64)[a-z0-9.,=!-]*")
+    "-m(arch|fpmath)${flag_value}" "-m(avx|fma|f16c|sse[34]|ssse3|recip|daz-ftz|pc32|pc64)[a-z0-9.=-]*")
 
 function(weft_drop_foreign_flags variable)
   string(REPLACE -Ofast -O2 flags "${${variable}}")

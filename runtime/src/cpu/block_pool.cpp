@@ -71,19 +71,15 @@ Block BlockPool::take(std::int64_t bytes) {
 
 void BlockPool::give_back(Block block, std::int64_t bytes) noexcept {
   __asan_poison_memory_region(block.start, static_cast<std::size_t>(block.bytes));
-  auto lock = hold(Lock::Pool);
+  const auto lock = hold(Lock::Pool);
   busy_bytes_ -= bytes;
   if (idle_count_ == idle_.size()) unmap(remove(0));
   idle_[idle_count_++] = {block, Clock::now()};
   idle_bytes_ += block.bytes;
   trim();
-  if (idle_bytes_ <= kKeptBytes || sweeping_process_ == getpid()) return;
-
-  sweeping_process_ = getpid();
-  lock.unlock();  // Starting a thread takes the loader's lock, whose holder may be making a global tensor.
-  if (start_thread(sweep, this)) return;
-  lock.lock();
-  sweeping_process_ = 0;
+  if (idle_bytes_ > kKeptBytes && sweeping_process_ != getpid() && start_thread(sweep, this)) {
+    sweeping_process_ = getpid();
+  }
 }
 
 void BlockPool::release_idle() noexcept {

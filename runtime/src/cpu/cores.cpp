@@ -1,6 +1,5 @@
 #include "cpu/cores.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
 #include <unistd.h>
@@ -9,6 +8,14 @@
 #include <array>
 #include <bitset>
 #include <csignal>
+
+// Null unless the host has OpenMP.
+extern "C" {
+[[gnu::weak]] int omp_get_proc_bind();
+[[gnu::weak]] int omp_get_num_places();
+[[gnu::weak]] int omp_get_place_num_procs(int place);
+[[gnu::weak]] void omp_get_place_proc_ids(int place, int* cores);
+}
 
 namespace weft::runtime::cpu {
 namespace {
@@ -33,25 +40,16 @@ constinit Cores cores_at_load;
 
 [[gnu::constructor(101)]] void note_cores_at_load() { cores_at_load = cores_of(0); }
 
-template <class Function>
-Function* function_named(const char* name) {
-  return reinterpret_cast<Function*>(dlsym(RTLD_DEFAULT, name));
-}
-
 /// With OMP_PROC_BIND, a host's OpenMP may pin the main thread before Weft is loaded. Its places are the cores that
 /// the process had until then.
 Cores openmp_places() {
-  const auto binds = function_named<int()>("omp_get_proc_bind");
-  const auto count_places = function_named<int()>("omp_get_num_places");
-  const auto size_of_place = function_named<int(int)>("omp_get_place_num_procs");
-  const auto list_place = function_named<void(int, int*)>("omp_get_place_proc_ids");
   Cores cores;
-  if (!binds || !count_places || !size_of_place || !list_place || binds() == 0) return cores;
+  if (omp_get_proc_bind == nullptr || omp_get_num_places == nullptr || omp_get_proc_bind() == 0) return cores;
   const Cores own = cores_of(0);
-  for (int place = 0; place < count_places(); ++place) {
+  for (int place = 0; place < omp_get_num_places(); ++place) {
     std::array<int, Cores().size()> members;
-    list_place(place, members.data());
-    std::for_each_n(members.begin(), size_of_place(place), [&](int core) { cores.set(core); });
+    omp_get_place_proc_ids(place, members.data());
+    std::for_each_n(members.begin(), omp_get_place_num_procs(place), [&](int core) { cores.set(core); });
   }
   move_to(pthread_self(), own);  // LLVM's OpenMP pins the thread that asks.
   return cores;
