@@ -37,15 +37,6 @@ Bits bits_from_float(float value, DType dtype) {
 
 int width_of(DType dtype) { return static_cast<int>(size_of(dtype)) * 8; }
 
-/// The volatile copies keep the conversion inside the scope.
-template <class Result, class Value>
-Result in_default_mode(Result (*convert)(Value, DType), Value value, DType dtype) {
-  const DefaultFloatMode mode;
-  const volatile Value argument = value;
-  const volatile Result result = convert(argument, dtype);
-  return result;
-}
-
 Bits narrow_double(double value, DType dtype) {
   if (dtype == DType::Float64) return std::bit_cast<Bits>(value);
   if (is_floating(dtype)) return bits_from_float(static_cast<float>(value), dtype);
@@ -79,16 +70,16 @@ double widen(Bits bits, DType dtype) {
 
 }  // namespace
 
-Bits bits_from_double(double value, DType dtype) { return in_default_mode(narrow_double, value, dtype); }
+Bits bits_from_double(double value, DType dtype) { return in_default_float_mode(narrow_double, value, dtype); }
 
 Bits bits_from_integer(std::int64_t value, DType dtype) {
   ensure(!is_complex(dtype), "the engine has no complex elements");
-  if (is_floating(dtype)) return in_default_mode(round_integer, value, dtype);
+  if (is_floating(dtype)) return in_default_float_mode(round_integer, value, dtype);
   if (dtype == DType::Bool) return value != 0 ? 1 : 0;
   return static_cast<Bits>(value) & ~Bits{0} >> (64 - width_of(dtype));
 }
 
-double double_from_bits(Bits bits, DType dtype) { return in_default_mode(widen, bits, dtype); }
+double double_from_bits(Bits bits, DType dtype) { return in_default_float_mode(widen, bits, dtype); }
 
 std::int64_t integer_from_bits(Bits bits, DType dtype) {
   ensure(dtype <= DType::Int64, "the bits are not those of an integer");

@@ -15,6 +15,7 @@ constexpr unsigned kDefaultSseMode = 0x1f80;
 constexpr unsigned kDefaultX87Mode = 0x37f;
 
 // Kernels use SSE alone, but the C library reads the rounding mode from the x87 unit, and raises some flags there.
+// The usual path only reads that unit: on AMD Zen, a thread that has used it runs some kernels 6% slower from then on.
 
 unsigned x87_mode() {
   std::uint16_t word = 0;

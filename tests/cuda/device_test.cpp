@@ -140,6 +140,7 @@ TEST_CASE("Running out of memory throws and leaves the device usable", "[device]
     CHECK_THROWS_WITH(hoard(), ContainsSubstring("out of memory on cuda:0"));
     CHECK_THROWS_AS(evaluated(cumsum(broadcast(x, {std::int64_t{1} << 36, 3}), 1)), Error);
   }
+  runtime::cuda_backend(0).release_idle_memory();
   CHECK(runtime::memory_in_use() == before);
   CHECK(values_of(cumsum(x, 0)) == Numbers{1, 3, 6});
 }

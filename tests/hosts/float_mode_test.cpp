@@ -32,6 +32,8 @@ std::string bytes_of_some_work(Device device) {
   keep(small / tensor({4.0, 5.0, 6.0}, there));
   keep(full({1 << 20}, 1e-38, there).eval() * 0.5);
   keep(small * float{subnormal} + 1e-42);
+  keep(full({2}, (std::int64_t{1} << 60) + 1, {.dtype = DType::Float64}) +
+       arange(0, (std::int64_t{1} << 60) + 1, 0x1p59));
   keep(full({2}, std::complex<float>(1, subnormal), there));
   keep(cat({small / 0, small.log().sqrt() * 1e38 * 10, (-small).sqrt().isnan(), small + 16'777'217}));
   keep(ramp[":64"].matmul(ramp[":, :200"] * 1e-44));

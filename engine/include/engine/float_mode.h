@@ -23,4 +23,13 @@ class DefaultFloatMode {
   std::fenv_t environment_;
 };
 
+/// For a conversion of one number, which the volatile copies keep inside the scope.
+template <class Result, class Value, class... Rest>
+Result in_default_float_mode(Result (*convert)(Value, Rest...), Value value, Rest... rest) {
+  const DefaultFloatMode mode;
+  const volatile Value argument = value;
+  const volatile Result result = convert(argument, rest...);
+  return result;
+}
+
 }  // namespace weft

@@ -29,14 +29,22 @@ template <class T>
 concept Numeric = std::is_arithmetic_v<T> || Complex<T>;
 
 // This header's code runs in the caller's floating-point mode, which may round in any direction and take a subnormal
-// for zero. No mode touches a long double on its way into the library.
+// for zero. So the library does the conversions that a mode could change.
 
-double nearest_double(long double value);
+double nearest_double(float value);
+double nearest_double(std::int64_t value);
+double nearest_double(std::uint64_t value);
 
 template <class T>
 constexpr double as_double(T value) {
-  constexpr bool kIsExact = std::same_as<T, double> || (std::integral<T> && sizeof(T) <= 4);
-  return kIsExact || std::is_constant_evaluated() ? static_cast<double>(value) : nearest_double(value);
+  if (std::is_constant_evaluated()) return static_cast<double>(value);
+  if constexpr (std::same_as<T, float>) {
+    return nearest_double(value);
+  } else if constexpr (std::integral<T> && sizeof(T) == 8) {
+    return nearest_double(static_cast<std::conditional_t<std::is_signed_v<T>, std::int64_t, std::uint64_t>>(value));
+  } else {
+    return static_cast<double>(value);
+  }
 }
 
 constexpr bool is_zero(double value) { return __builtin_bit_cast(std::uint64_t, value) << 1 == 0; }

@@ -31,6 +31,11 @@ engine::Bits bits_of(const Number& number, DType dtype) {
   return engine::bits_from_double(number.real(), dtype);
 }
 
+template <class T>
+double cast_to_double(T value) {
+  return static_cast<double>(value);
+}
+
 bool fits_float(double value, DType dtype) {
   const double largest = dtype == DType::Float16    ? 65504
                          : dtype == DType::BFloat16 ? 0x1.fep127
@@ -116,11 +121,12 @@ engine::NodePtr node_as(const Tensor& tensor, DType dtype) { return convert(node
 
 }  // namespace frontend
 
-double detail::nearest_double(long double value) {
-  const DefaultFloatMode mode;
-  const volatile long double argument = value;
-  const volatile auto result = static_cast<double>(argument);
-  return result;
+double detail::nearest_double(float value) { return in_default_float_mode(frontend::cast_to_double<float>, value); }
+double detail::nearest_double(std::int64_t value) {
+  return in_default_float_mode(frontend::cast_to_double<std::int64_t>, value);
+}
+double detail::nearest_double(std::uint64_t value) {
+  return in_default_float_mode(frontend::cast_to_double<std::uint64_t>, value);
 }
 
 void detail::store(const char* op, Number number, DType dtype, void* element) {
