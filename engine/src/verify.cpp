@@ -71,6 +71,8 @@ void verify_instruction(const Code& code, const CodeInstruction& instruction) {
       return ensure(dtype == DType::Int64 && instruction.factors.size() == code.axes.size(), "a bad index");
     case Opcode::Within:
       return ensure(dtype == DType::Bool && instruction.axis < code.axes.size(), "a bad range test");
+    case Opcode::OneNan:
+      return ensure(is_floating(dtype) && operands_are(code, instruction, 1, dtype), "only floats have a NaN");
     case Opcode::Scan:
       ensure(!is_half(dtype), "a scan in half precision");
       return ensure(operands_are(code, instruction, arity(instruction.combiner), dtype), "a scan has bad operands");

@@ -97,23 +97,29 @@ void sum_along_rows(const Real* matrix, Index row_stride, const Real* vector, In
   }
 }
 
-/// Adds kTerms terms to one strand of every row. They lie `step` apart in the matrix, and kStrands in the vector.
-template <Index kTerms, class Real>
-void add_to_strand(const Real* matrix, Index row_stride, Index step, const Real* vector, Index rows, Real* strand) {
-  Real factors[kTerms];
-  for (Index t = 0; t < kTerms; ++t) factors[t] = vector[t * kStrands<Real>];
-  Index i = 0;
-  for (; row_stride == 1 && i + kStrands<Real> <= rows; i += kStrands<Real>) {
-    Packet<Real> sum = packet_at(strand + i);
+/// For any other strides. Adds kTerms terms to each of kCount strands of every row.
+template <Index kCount, Index kTerms, class Real>
+void add_columns(const Matrix<Real> matrix, const Real* vector, Index rows, Real* strands) {
+  const Index packed_rows = matrix.row_stride == 1 ? rows - rows % kStrands<Real> : 0;
+  for (Index s = 0; s < kCount; ++s, strands += rows) {
+    const Real* columns[kTerms];
+    Packet<Real> factors[kTerms];
 #pragma GCC unroll 8
     for (Index t = 0; t < kTerms; ++t) {
-      sum = blas::pmadd(packet_at(matrix + t * step + i), blas::pset1<Packet<Real>>(factors[t]), sum);
+      columns[t] = from_column(matrix, s + t * kCount).data;
+      factors[t] = blas::pset1<Packet<Real>>(vector[s + t * kCount]);
     }
-    blas::pstoreu(strand + i, sum);
-  }
-  for (; i < rows; ++i) {
-    for (Index t = 0; t < kTerms; ++t)
-      strand[i] = multiply_add(matrix[t * step + i * row_stride], factors[t], strand[i]);
+    for (Index i = 0; i < packed_rows; i += kStrands<Real>) {
+      Packet<Real> sum = packet_at(strands + i);
+#pragma GCC unroll 8
+      for (Index t = 0; t < kTerms; ++t) sum = blas::pmadd(packet_at(columns[t] + i), factors[t], sum);
+      blas::pstoreu(strands + i, sum);
+    }
+    for (Index i = packed_rows; i < rows; ++i) {
+      for (Index t = 0; t < kTerms; ++t) {
+        strands[i] = multiply_add(columns[t][i * matrix.row_stride], vector[s + t * kCount], strands[i]);
+      }
+    }
   }
 }
 
@@ -130,16 +136,12 @@ void sum_in_strands(const Matrix<Real>& matrix, const Real* vector, Index rows, 
     return;
   }
   for (Index i = 0; i < kStrands<Real> * rows; ++i) strands[i] = 0;
-  for (Index k = 0; k < depth;) {
-    const bool is_joint = k + kJoint * kStrands<Real> <= depth;
-    for (Index s = 0; s < kStrands<Real>; ++s) {
-      (is_joint ? add_to_strand<kJoint, Real> : add_to_strand<1, Real>)(from_column(matrix, k + s).data,
-                                                                        matrix.row_stride,
-                                                                        kStrands<Real> * matrix.column_stride,
-                                                                        vector + k + s, rows, strands + s * rows);
-    }
-    k += (is_joint ? kJoint : 1) * kStrands<Real>;
+  Index k = 0;
+  for (; k + kJoint * kStrands<Real> <= depth; k += kJoint * kStrands<Real>) {
+    add_columns<kStrands<Real>, kJoint>(from_column(matrix, k), vector + k, rows, strands);
   }
+  for (; k < depth; k += kStrands<Real>)
+    add_columns<kStrands<Real>, 1>(from_column(matrix, k), vector + k, rows, strands);
   join_strands<kStrands<Real>>(strands, rows);
 }
 
@@ -153,10 +155,12 @@ void add_matrix_times_vector(const Matrix<Real>& matrix, const Matrix<Real>& vec
     const Index whole = length - length % kStrands<Real>;
     const Real* dense = with_contiguous_rows(from_column(vector, k), 1, length, scratch).data;
     sum_in_strands(from_column(matrix, k), dense, rows, whole, totals);
-    for (Index j = whole; j < length; ++j) {
-      add_to_strand<1>(from_column(matrix, k + j).data, matrix.row_stride, 0, dense + j, rows, totals);
+    for (Index j = whole; j < length; ++j) add_columns<1, 1>(from_column(matrix, k + j), dense + j, rows, totals);
+    for (Index i = 0; i < rows; ++i) {
+      // Of two NaNs, the two ways to sum need not keep the same.
+      const Real sum = result[i] + totals[i];
+      result[i] = std::isnan(sum) ? Real{NAN} : sum;
     }
-    for (Index i = 0; i < rows; ++i) result[i] += totals[i];
   }
 }
 

@@ -1,5 +1,6 @@
 #include "support/read_orders.h"
 
+#include <engine/ops.h>
 #include <engine/shape.h>
 #include <fmt/format.h>
 #include <weft/weft.h>
@@ -41,10 +42,10 @@ class Dice {
   std::mt19937_64 random_;
 };
 
-/// Plain, wide-ranged, cancelling, near 1, or strewn with zeros of both signs and terms that overflow.
+/// Plain, wide-ranged, cancelling, near 1, strewn with zeros of both signs and terms that overflow, or not all finite.
 Tensor random_values(Dice& dice, const Shape& shape, DType dtype) {
   const double huge = dtype == DType::Float64 ? 1e308 : dtype == DType::Float16 ? 6e4 : 1e30;
-  const std::int64_t sort = dice.below(5);
+  const std::int64_t sort = dice.below(6);
   std::vector<double> values(static_cast<std::size_t>(element_count(shape)));
   for (double& value : values) {
     value = dice.real();
@@ -52,9 +53,15 @@ Tensor random_values(Dice& dice, const Shape& shape, DType dtype) {
     if (sort == 2 && dice.chance(20)) value = std::copysign(dtype == DType::Float16 ? 512 : 0x1p60, value);
     if (sort == 3) value = 1 + value / 16;
     if (sort == 4 && dice.chance(50)) value = std::copysign(dice.chance(3) ? huge : 0, value);
+    if (sort == 5 && dice.chance(3)) value = std::copysign(dice.chance(50) ? NAN : INFINITY, value);
     if (sort == 4 && value > 0 && value < 1) value = -value;
   }
-  return tensor(std::move(values), shape).to(dtype).eval();
+  std::string bytes;
+  for (const double value : values) {
+    const engine::Bits bits = engine::bits_from_double(value, dtype);
+    bytes.append(reinterpret_cast<const char*>(&bits), static_cast<std::size_t>(size_of(dtype)));
+  }
+  return from_bytes(bytes.data(), dtype, shape);
 }
 
 /// The same values, stored with the axes in any order.
@@ -116,9 +123,11 @@ Tensor any_product(Dice& dice, const Tensor& x) {
 }
 
 Tensor any_step(Dice& dice, const Tensor& x, const Tensor& other, std::string& text) {
-  const std::int64_t dim = dice.chance(30) ? x.dim() - 1 : dice.below(x.dim());
+  // Short folds have few orders to choose from, and folds along one dim share a loop.
+  const std::int64_t longest = std::ranges::max_element(x.shape()) - x.shape().begin();
+  const std::int64_t dim = dice.chance(50) ? longest : dice.chance(30) ? x.dim() - 1 : dice.below(x.dim());
   const std::int64_t size = x.size(dim);
-  const std::int64_t kind = dice.below(20);
+  const std::int64_t kind = dice.below(22);
   text += fmt::format(" step {} on dim {}", kind, dim);
   if (kind <= 7) return any_fold(dice, x, dim, text);
   if (kind <= 10) return any_view(dice, x, text);
@@ -133,6 +142,9 @@ Tensor any_step(Dice& dice, const Tensor& x, const Tensor& other, std::string& t
     copy.slice(dim, dice.below(size), {}, 1 + dice.below(3)) *= 1.1;
     return copy;
   }
+  if (kind == 18) return x.index_select(dim, arange(size / 9 + 1, {.device = x.device()}) * 5 % size);
+  if (kind == 19 && size > 20) return x.unfold(dim, 8 + dice.below(12), 1 + dice.below(3)).sum(-1);
+  if (kind == 20 && size > 1) return x.narrow(dim, 1, size - 1) * 0.9 + x.narrow(dim, 0, size - 1);
   return other.shape() == x.shape() ? x * other + other : x + x.flip({dim});
 }
 

@@ -2,6 +2,8 @@
 
 #include <engine/check.h>
 
+#include <cmath>
+
 #include "cpu/math.h"
 
 namespace weft::codegen::cpu {
@@ -178,6 +180,15 @@ Value* compute(Builder& b, Op op, DType dtype, ArrayRef<Value*> operands, const 
   if (op == Op::Where) return b.CreateSelect(operands[0], operands[1], operands[2]);
   if (is_floating(dtype)) return compute_real(b, op, operands);
   return compute_integer(b, op, dtype, operands.front(), operands.back(), scope);
+}
+
+Value* one_nan(Builder& b, Value* x, DType dtype) {
+  const auto bits = [&](double value) {
+    return llvm::ConstantInt::get(b.bits_of(x)->getType(), engine::bits_from_double(value, dtype));
+  };
+  Value* is_nan = is_half(dtype) ? b.CreateICmpSGT(b.CreateAnd(x, 0x7fff), bits(INFINITY)) : b.is_nan(x);
+  // As integers, since LLVM may take any NaN for another.
+  return b.CreateBitCast(b.CreateSelect(is_nan, bits(NAN), b.bits_of(x)), x->getType());
 }
 
 }  // namespace weft::codegen::cpu

@@ -45,6 +45,8 @@ Value* Instructions::evaluate(ValueId id, const Point& at, Value* address) {
       return load(id, at, address);
     case Opcode::Compute:
       return compute(instruction, at);
+    case Opcode::OneNan:
+      return one_nan(b, at.values[instruction.operands[0]], instruction.dtype);
     case Opcode::Scan:
     case Opcode::Delay:
       states_.move_to(at.indices.size() - 1, at.indices.back());

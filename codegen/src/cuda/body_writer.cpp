@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <array>
+#include <cmath>
 
 namespace weft::codegen::cuda {
 namespace {
@@ -208,6 +209,9 @@ void BodyWriter::write_value(ValueId id) {
       return define(id, fmt::format("{} ? *({}) : {}{{}}", is_active(id), address(instruction, varies_[id]), type));
     case Opcode::Compute:
       return write_compute(id);
+    case Opcode::OneNan:
+      return define(id, fmt::format("one_nan({}, {:#x}ULL)", value(instruction.operands[0]),
+                                    engine::bits_from_double(NAN, instruction.dtype)));
     case Opcode::Scan:
       return write_fold(id);
     case Opcode::Reduce:

@@ -29,37 +29,62 @@ Operand computed(const NodePtr& node, const Operand& operand, ProgramBuilder& bu
   return result;
 }
 
-/// The operand as cuBLAS can read it in place, if it can.
+/// cuBLAS picks its order of additions by the factors' orientations and alignments. So a factor is read in place only
+/// if those are a copy's, whose rows run along the depth, which is this operand's last axis.
 std::optional<MatrixProduct::Factor> as_factor(const Operand& operand) {
-  const std::size_t rank = operand.shape.size();
+  const std::size_t outer = operand.shape.size() - 2;
+  const std::int64_t depth = operand.shape.back();
   const Shape batch(operand.shape.begin(), operand.shape.end() - 2);
   const auto batch_stride =
       reshaped_strides(batch, {operand.strides.begin(), operand.strides.end() - 2}, {element_count(batch)});
-  if (!batch_stride || batch_stride->front() < 0) return std::nullopt;
-  for (const bool is_transposed : {false, true}) {
-    const std::size_t inner = rank - (is_transposed ? 2 : 1);
-    const std::size_t outer = rank - (is_transposed ? 1 : 2);
-    const std::int64_t leading = operand.shape[outer] == 1 ? operand.shape[inner] : operand.strides[outer];
-    if ((operand.shape[inner] == 1 || operand.strides[inner] == 1) && leading >= operand.shape[inner]) {
-      return MatrixProduct::Factor{operand.location, is_transposed, leading, batch_stride->front()};
-    }
-  }
-  return std::nullopt;
+  if (!batch_stride) return std::nullopt;
+  const std::int64_t matrix = operand.shape[outer] * depth;
+  const MatrixProduct::Factor factor{operand.location, false, operand.strides[outer],
+                                     element_count(batch) == 1 ? matrix : batch_stride->front()};
+  const std::int64_t pack = kPackBytes / size_of(operand.dtype);
+  const bool is_aligned_alike = operand.location.byte_offset % kPackBytes == 0 &&
+                                (factor.leading_stride - depth) % pack == 0 &&
+                                (factor.batch_stride - matrix) % pack == 0;
+  const bool has_rows = (depth == 1 || operand.strides.back() == 1) && factor.leading_stride >= depth;
+  return has_rows && is_aligned_alike && factor.batch_stride >= 0 ? std::optional(factor) : std::nullopt;
+}
+
+/// A fused kernel reads the matrix once in any layout, where cuBLAS might need a copy.
+void add_product_with_vector(const LibraryCall& call, ProgramBuilder& builder) {
+  const std::size_t depth_axis = call.output.shape.size() - 1;
+  Shape terms = call.inputs[0].shape;
+  terms.push_back(call.output.shape.back());
+  Strides left = call.inputs[0].strides;
+  Strides right = call.inputs[1].strides;
+  left.push_back(0);
+  right.insert(right.end() - 2, 0);
+  const DType dtype = call.output.dtype;
+  const NodePtr products = engine::elementwise(
+      Op::Mul, {engine::input(dtype, terms, {0, 0, left}), engine::input(dtype, terms, {1, 0, right})});
+  builder.add_graph({engine::reduce(engine::Combiner::Sum, products, {depth_axis})}, call.inputs,
+                    {&call.output.location, 1});
 }
 
 void add_matmul(const LibraryCall& call, ProgramBuilder& builder) {
-  const auto factor = [&](const Operand& operand) {
-    const auto in_place = as_factor(operand);
-    return in_place ? *in_place : *as_factor(computed(node_for(operand), operand, builder));
-  };
   const Shape& shape = call.output.shape;
+  if (shape[shape.size() - 2] == 1 || shape.back() == 1) return add_product_with_vector(call, builder);
+  const auto factor = [&](Operand operand, bool is_transposed) {
+    if (is_transposed) {
+      std::swap(operand.shape.back(), operand.shape[shape.size() - 2]);
+      std::swap(operand.strides.back(), operand.strides[shape.size() - 2]);
+    }
+    auto result = as_factor(operand);
+    if (!result) result = as_factor(computed(node_for(operand), operand, builder));
+    result->is_transposed = is_transposed;
+    return *result;
+  };
   builder.add_product({.dtype = call.output.dtype,
                        .batch = element_count(std::span(shape).first(shape.size() - 2)),
                        .rows = shape[shape.size() - 2],
                        .depth = call.inputs[0].shape.back(),
                        .columns = shape.back(),
-                       .left = factor(call.inputs[0]),
-                       .right = factor(call.inputs[1]),
+                       .left = factor(call.inputs[0], false),
+                       .right = factor(call.inputs[1], true),
                        .result = call.output.location,
                        .workspace = builder.take_workspace(MatrixProduct::kWorkspaceBytes)});
 }

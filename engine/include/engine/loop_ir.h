@@ -17,13 +17,15 @@ constexpr ValueId kNoGuard = static_cast<ValueId>(-1);
 /// Below, i is the point, and an address is the element
 ///   pointer[stream] + offset + sum(streams[stream].strides[a] * i[a]) + sum(factors[k] * operands[k]),
 /// where only a Load has the last term. Where its guard is false, an instruction touches no memory and raises no
-/// fault, and its value is unspecified. Half precision occurs only in Scalar, Load, Store, Delay, Cast and Where.
+/// fault, and its value is unspecified. Half precision occurs only in Scalar, Load, Store, Delay, OneNan, Cast and
+/// Where. Which NaN a Compute, a Scan or a Reduce gives is unspecified, but Where keeps the bits that it picks.
 enum class Opcode : std::uint8_t {
   Scalar,   // `offset` holds its Bits.
   Index,    // offset + sum(factors[a] * i[a]), in int64.
   Within,   // begin <= i[axis] < end.
   Load,     // The element at the address.
   Compute,  // `op` of the operands. It has a guard only if it can fault.
+  OneNan,   // The operand, but the positive quiet NaN with no payload in place of any other.
   Scan,     // Folds the operands into a state, which starts afresh at i[sweep] == 0, and gives the new state.
   Delay,    // The operand's value at i[sweep] - lag; unspecified before the start.
   Store,    // Writes operand k to the address plus k. With n > 1 operands, the last axis has stride n.

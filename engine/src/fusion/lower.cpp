@@ -5,6 +5,7 @@
 #include <map>
 
 #include "body_builder.h"
+#include "fusion/one_nan.h"
 #include "index_maps.h"
 
 namespace weft::engine {
@@ -300,6 +301,7 @@ class Lowering {
       writer.reduce(reduce->combiner, nest.width, copies, {false, nest.node}, address);
     }
     part.body = specialised(part.body, part.box());
+    settle_nans(part.body);
     return part;
   }
 

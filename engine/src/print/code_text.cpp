@@ -43,6 +43,8 @@ std::string text_of(const Code& code, const CodeInstruction& instruction) {
       return "load " + address_of(code, instruction);
     case Opcode::Compute:
       return fmt::format("{} {}", name_of(instruction.op), operands);
+    case Opcode::OneNan:
+      return "one_nan " + operands;
     case Opcode::Scan:
       return fmt::format("scan {} {}", name_of(instruction.combiner), operands);
     case Opcode::Delay:

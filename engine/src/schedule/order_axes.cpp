@@ -15,7 +15,7 @@ constexpr double kGainWorthReordering = 1.6;
 
 constexpr double kCostOfRow = 4;
 constexpr double kCostOfFoldingLanes = 14;
-constexpr double kCostOfLaneInOrder = 3;
+constexpr double kCostOfLanesInOrder = 12;
 
 double cost_of_access(const Instruction& access, const Body& body, std::size_t last, const Target& target) {
   const auto& strides = body.streams[access.stream].strides;
@@ -32,7 +32,7 @@ double cost_of_vector(const Part& part, std::size_t last, const Target& target) 
   for (const Instruction& instruction : part.body.instructions) {
     if (instruction.carries_state()) cost += part.body.sweep == last ? 3 : 1;
     const std::size_t along = instruction.writes() ? part.body.last_reduced_axis() : part.body.sweep;
-    if (instruction.width == 1 && along == last) cost += kCostOfLaneInOrder * static_cast<double>(target.lanes);
+    if (instruction.width == 1 && along == last) cost += kCostOfLanesInOrder;
     if (instruction.opcode == Opcode::Compute)
       cost += 0.5 * static_cast<double>(cost_of(instruction.op, instruction.dtype));
     if (!instruction.accesses_memory()) continue;

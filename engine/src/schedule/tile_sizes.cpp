@@ -1,3 +1,11 @@
+// Sizes are counted in positions. A position is one step along every shared axis, with all that the stages do there on
+// their other axes. A tile gets a budget of positions, and the axes spend it from the innermost outwards, since what
+// is contiguous gains most from being long.
+//
+//   x.softmax(1), of [4096, 512]    a position is a row of 512 points, so 16,384 points a tile make 32 rows
+//   x.sum(0), of [4096, 8192]       a position is a column of 4,096 points. That would make 4 columns, but the lanes
+//   run
+//                                   across them, so a tile takes a good row of 1,024
 #include "schedule/tile_sizes.h"
 
 #include <algorithm>
@@ -11,63 +19,87 @@ namespace {
 
 // A row of a transposed read touches this many cache lines, and the next rows should still find them.
 constexpr std::int64_t kRowOfTransposedTile = 64;
+// Beyond this stride, each float32 of a row lies in a cache line of its own.
+constexpr std::int64_t kElementsInLine = 16;
+
+struct Budget {
+  /// Enough work to hide the cost of starting a tile, and little enough to stay in the cache. Long rows may exceed it.
+  std::int64_t good = 0;
+  /// More would leave threads idle, or overfill the scratch. Only Target::min_row and a reduction's blocks exceed it.
+  std::int64_t most = 0;
+};
+
+Budget budget_for(const Group& group, const Group::Member& largest, const Stage& stage, std::int64_t passed_bytes,
+                  const Target& target) {
+  std::int64_t positions = 1;
+  for (const SharedAxis& axis : group.axes) positions *= axis.extent;
+  // Tiles below the size of a small nest cost more to hand out than their parallelism gains.
+  const std::int64_t tiles_wanted = std::min(target.min_tiles, ceil_div(stage.points(), target.small_points));
+  std::int64_t most = ceil_div(positions, tiles_wanted);
+  if (passed_bytes > 0) {
+    // The last eighth is for the gaps that align each buffer.
+    most = std::min(most, target.scratch_bytes * 7 / 8 / ceil_div(passed_bytes, positions));
+  }
+  std::int64_t good = target.tile_points / (stage.points() / positions);
+  // Where a thread takes each column, deep columns alone would fill the budget and leave most threads without one.
+  if (const StageAxis& last = stage.axes.back(); last.can_be_cut && last.block == 0) {
+    const bool is_shared = std::ranges::count(largest.axes, stage.axes.size() - 1) > 0;
+    good = std::max(good, target.good_columns / (is_shared ? 1 : last.extent));
+  }
+  return {std::min(good, most), most};
+}
 
 bool reads_across_rows(const Stage& stage) {
   return std::ranges::any_of(stage.parts[0].body.streams, [](const auto& stream) {
-    return std::abs(stream.strides.back()) > 16 && std::ranges::find(stream.strides, 1) != stream.strides.end();
+    return std::abs(stream.strides.back()) > kElementsInLine &&
+           std::ranges::find(stream.strides, 1) != stream.strides.end();
   });
 }
 
-/// The size near `wanted` that cuts the extent into even tiles, a multiple of the lanes if it has to be or can be.
+/// For an axis that holds the lanes. Prefetchers need long rows, except where a read is transposed: there a tile has
+/// to be near to square, and is not cut at all if that would only leave a stub.
+std::int64_t wanted_row(const SharedAxis& axis, Budget left, bool is_transposed, const Target& target) {
+  const std::int64_t wanted = std::max(
+      target.min_row, is_transposed ? kRowOfTransposedTile : std::min(left.most, std::max(left.good, target.good_row)));
+  return is_transposed && axis.extent < std::min(left.most, 2 * wanted) ? axis.extent : wanted;
+}
+
+/// The size near `wanted` that suits the axis.
 std::int64_t evened(std::int64_t wanted, const SharedAxis& axis, const Target& target) {
+  // A block has a power of two of threads, and so shares out a power of two of rows with none left over.
   if (target.has_thread_blocks && !axis.is_last && wanted > 0 && wanted < axis.extent) {
     return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(wanted)));
   }
+  // As many tiles as `wanted` makes, but all of one size, so that no thread ends early.
   const std::int64_t size = ceil_div(axis.extent, ceil_div(axis.extent, std::max<std::int64_t>(wanted, 1)));
+  // Whole vectors are a must for lanes. Another axis may hold those of a minor stage, so it gets them where that
+  // changes its size by less than half.
   if (!axis.is_last && size < 2 * target.lanes) return size;
   const std::int64_t rounded = round_up(size, target.lanes);
-  return std::min(axis.extent, rounded > wanted && rounded > target.lanes ? rounded - target.lanes : rounded);
+  const bool is_over_budget = rounded > wanted && rounded > target.lanes;
+  return std::min(axis.extent, is_over_budget ? rounded - target.lanes : rounded);
 }
 
 }  // namespace
 
 std::vector<std::int64_t> choose_tile_sizes(const Group& group, const std::vector<Stage>& stages,
                                             std::int64_t passed_bytes, const Target& target) {
+  // The largest stage takes most of the time, so tiles are made for it.
   const Group::Member& largest =
       *std::ranges::max_element(group.members, {}, [&](const Group::Member& m) { return stages[m.stage].points(); });
-  const std::int64_t points = stages[largest.stage].points();
   std::vector<std::size_t> inner_first(group.axes.size());
   std::iota(inner_first.begin(), inner_first.end(), 0);
   std::ranges::sort(inner_first, std::greater{}, [&](std::size_t axis) { return largest.axes[axis]; });
 
-  // Budgets count positions: one position is one step along every shared axis.
-  std::int64_t positions = 1;
-  for (const SharedAxis& axis : group.axes) positions *= axis.extent;
-  const std::int64_t tiles_wanted = std::min(target.min_tiles, ceil_div(points, target.small_points));
-  std::int64_t most = ceil_div(positions, tiles_wanted);
-  if (passed_bytes > 0) {
-    // A margin for the alignment of each buffer.
-    most = std::min(most, target.scratch_bytes * 7 / 8 / ceil_div(passed_bytes, positions));
-  }
-  std::int64_t good = std::min(most, target.tile_points / (points / positions));
-  if (const StageAxis& last = stages[largest.stage].axes.back(); last.can_be_cut && last.block == 0) {
-    const bool is_shared = std::ranges::count(largest.axes, stages[largest.stage].axes.size() - 1) > 0;
-    good = std::max(good, std::min(most, target.good_columns / (is_shared ? 1 : last.extent)));
-  }
-
-  std::vector<std::int64_t> sizes(group.axes.size());
+  Budget left = budget_for(group, largest, stages[largest.stage], passed_bytes, target);
   const bool is_transposed = reads_across_rows(stages[largest.stage]) && group.axes.size() > 1;
+  std::vector<std::int64_t> sizes(group.axes.size());
   for (const std::size_t index : inner_first) {
     const SharedAxis& axis = group.axes[index];
-    std::int64_t wanted = good;
-    if (axis.is_last) {
-      wanted = is_transposed ? kRowOfTransposedTile : std::min(most, std::max(good, target.good_row));
-      wanted = std::max(wanted, target.min_row);
-      if (is_transposed && axis.extent < std::min(most, 2 * wanted)) wanted = axis.extent;
-    }
+    const std::int64_t wanted = axis.is_last ? wanted_row(axis, left, is_transposed, target) : left.good;
+    // A reduction's blocks decide how it rounds, so nothing here may change them.
     sizes[index] = axis.block != 0 ? axis.block : evened(wanted, axis, target);
-    good /= sizes[index];
-    most /= sizes[index];
+    left = {left.good / sizes[index], left.most / sizes[index]};
   }
   return sizes;
 }

@@ -65,6 +65,13 @@ NodePtr unrolled_reduction(Combiner combiner, const NodePtr& x, const std::vecto
   return state;
 }
 
+/// Rounds the total of a Reduce. A float always passes through arithmetic, so that its NaN is settled (one_nan.h) once
+/// and not for each term.
+NodePtr finished(const NodePtr& total, DType dtype) {
+  if (total->dtype != dtype || !is_floating(dtype)) return cast(total, dtype);
+  return elementwise(Op::Mul, {total, constant(dtype, total->shape, bits_from_double(1, dtype))});
+}
+
 std::int64_t term_count(const Shape& shape, const std::vector<std::size_t>& axes) {
   std::int64_t terms = 1;
   for (const std::size_t axis : axes) terms *= shape[axis];
@@ -119,7 +126,7 @@ NodePtr shaped_reduction(Combiner combiner, NodePtr x, std::vector<std::size_t> 
     const auto blocks = blocks_of(2 * block > terms ? terms : block, x->shape, axes, target);
     x = reduce_blocks(combiner, cast(x, wide), blocks);
   } while (term_count(x->shape, axes) > 1);
-  return cast(x, dtype);
+  return finished(x, dtype);
 }
 
 NodePtr shaped_reduction(const Node& node, const Reduce& reduce, const Target& target) {
@@ -129,7 +136,7 @@ NodePtr shaped_reduction(const Node& node, const Reduce& reduce, const Target& t
     if (reduce.blocks[axis] == 1) continue;
     if (node.shape[axis] > 1) {
       const DType wide = accumulator_dtype(reduce.combiner, node.dtype);
-      return cast(reduce_blocks(reduce.combiner, cast(x, wide), reduce.blocks), node.dtype);
+      return finished(reduce_blocks(reduce.combiner, cast(x, wide), reduce.blocks), node.dtype);
     }
     axes.push_back(axis);
   }
@@ -145,7 +152,7 @@ NodePtr last_of_scan(const Node& node, const Scan& scan, const NodePtr& terms, c
     return cast(unrolled_reduction(scan.combiner, terms, {scan.axis}, wide), node.dtype);
   }
   const NodePtr total = reduce(scan.combiner, cast(terms, wide), {scan.axis});
-  return fold_width(*total, target) == 1 ? cast(total, node.dtype) : nullptr;
+  return fold_width(*total, target) == 1 ? finished(total, node.dtype) : nullptr;
 }
 
 /// One position of a scan is a reduction, which stores nothing on the way there.

@@ -3,6 +3,7 @@
 #include <engine/layout.h>
 #include <engine/signature.h>
 
+#include <cmath>
 #include <memory_resource>
 #include <unordered_set>
 
@@ -12,6 +13,7 @@ namespace weft::engine {
 namespace {
 
 Bits cast_bits(Bits bits, DType from, DType to) {
+  if (std::isnan(double_from_bits(bits, from))) return bits_from_double(NAN, to);  // The one that kernels give.
   return is_floating(from) ? bits_from_double(double_from_bits(bits, from), to)
                            : bits_from_integer(integer_from_bits(bits, from), to);
 }

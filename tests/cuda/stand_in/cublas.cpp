@@ -23,6 +23,10 @@ struct Matrices {
   [[nodiscard]] T& at(int64_t batch, int64_t row, int64_t column) const {
     return elements[batch * batch_stride + (is_transposed != 0 ? column + row * leading : row + column * leading)];
   }
+  [[nodiscard]] int64_t method() const {
+    const std::uintptr_t offsets = reinterpret_cast<std::uintptr_t>(elements) | std::uintptr_t(leading) * sizeof(T);
+    return (is_transposed != 0 ? 1 : 0) + (offsets % 16 != 0 ? 2 : 0);
+  }
   [[nodiscard]] bool holds(int64_t rows, int64_t columns) const {
     return leading >= (is_transposed != 0 ? columns : rows);
   }
@@ -34,13 +38,18 @@ int multiply(const Handle* handle, int64_t m, int64_t n, int64_t k, int64_t batc
   const auto lock = enter();
   require(a.holds(m, k) && b.holds(k, n) && c.holds(m, n), "a leading dimension is too small");
   require(alpha == 1 && beta == 0, "only plain products are stood in for");
+  // The real one picks a kernel, and so an order, by the same facts.
+  const int64_t first = a.method() + 4 * b.method();
   enqueue(handle->stream, [=] {
     for (int64_t point = 0; point < batches * m * n; ++point) {
       const int64_t batch = point / (m * n);
       const int64_t row = point % m;
       const int64_t column = point / m % n;
       T sum = 0;
-      for (int64_t i = 0; i < k; ++i) sum += a.at(batch, row, i) * b.at(batch, i, column);
+      for (int64_t step = 0; step < k; ++step) {
+        const int64_t i = (step + first) % k;
+        sum += a.at(batch, row, i) * b.at(batch, i, column);
+      }
       c.at(batch, row, column) = sum;
     }
   });

@@ -82,6 +82,15 @@ DEVICE To cast(From x) {
   }
 }
 
+template <class T>
+DEVICE T one_nan(T x, uint64 bits_of_nan) {
+  if constexpr (is_half<T>) {
+    return cast<float>(x) != cast<float>(x) ? from_bits<T>(bits_of_nan) : x;
+  } else {
+    return x != x ? from_bits<T>(bits_of_nan) : x;
+  }
+}
+
 // clang-format off
 #define MATH_1(name, function) \
   DEVICE float op_##name(float x) { return function##f(x); } \

@@ -1,0 +1,42 @@
+#include "fusion/one_nan.h"
+
+#include <utility>
+
+#include "body_builder.h"
+
+namespace weft::engine {
+namespace {
+
+bool only_moves(const Instruction& x) {
+  return x.opcode == Opcode::Store || x.opcode == Opcode::Delay || (x.opcode == Opcode::Compute && x.op == Op::Where);
+}
+
+bool can_make_nan(const Instruction& x, const Body& body) {
+  const bool computes = (x.opcode == Opcode::Compute || x.opcode == Opcode::Scan) && !only_moves(x);
+  return computes && is_floating(x.dtype) && is_floating(body.instructions[x.operands[0]].dtype);
+}
+
+}  // namespace
+
+void settle_nans(Body& body) {
+  std::vector<bool> reaches_memory(body.instructions.size());
+  for (ValueId id = body.instructions.size(); id-- > 0;) {
+    const Instruction& x = body.instructions[id];
+    if (!only_moves(x) || !(x.writes() || reaches_memory[id])) continue;
+    for (const ValueId operand : x.operands) reaches_memory[operand] = true;
+  }
+  // Arithmetic goes on from the plain values, which it has sooner.
+  std::vector<ValueId> plain;
+  std::vector<ValueId> settled;
+  for (Instruction& x : std::exchange(body.instructions, {})) {
+    renumber(x, only_moves(x) ? settled : plain);
+    const bool needs_settling = reaches_memory[plain.size()] && can_make_nan(x, body);
+    const DType dtype = x.dtype;
+    plain.push_back(body.instructions.size());
+    body.instructions.push_back(std::move(x));
+    if (needs_settling) body.instructions.push_back({Opcode::OneNan, dtype, {plain.back()}});
+    settled.push_back(body.instructions.size() - 1);
+  }
+}
+
+}  // namespace weft::engine
