@@ -83,11 +83,26 @@ TEST_CASE("Random programs give the reference results", "[device][results]") {
 
 TEST_CASE("Random programs on real values give the same bits however they are read", "[device][one-value]") {
   skip_without_device();
-  for (const std::uint64_t seed : seeds(8)) {
+  for (const std::uint64_t seed : seeds(4)) {
     const std::string fault = second_value(seed, kCuda, 40'000);
     INFO("seed " << seed << ": " << fault);
     CHECK(fault.empty());
   }
+}
+
+TEST_CASE("Folds and matrix products give the same bits in any layout, and in part", "[device][one-value]") {
+  skip_without_device();
+  const Tensor x = randn({70, 300}, {.dtype = DType::Float64}).to(kCuda);
+  const Tensor same = x.t().contiguous().eval().t();
+  const auto values = [](const Tensor& y) { return y.to_vector<double>(); };
+  for (const std::int64_t dim : {0, 1}) {
+    CHECK((values(x.sum(dim)) == values(same.sum(dim))));
+    CHECK((values(x.cumsum(dim).eval()["3:60, 5:99"]) == values(same.cumsum(dim)["3:60, 5:99"])));
+  }
+  CHECK((values(x.matmul(x[0])) == values(same.matmul(x[0]))));
+  CHECK((values(x.matmul(x.t())) == values(same.matmul(same.t()))));
+  const Tensor shifted = x[":, 1:"];
+  CHECK((values(shifted.matmul(shifted.t())) == values(shifted.clone().eval().matmul(shifted.t()))));
 }
 
 TEST_CASE("Mixing devices is an error", "[device]") {

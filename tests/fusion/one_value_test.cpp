@@ -1,4 +1,5 @@
 // Every read of a tensor sees the same bits, whatever was evaluated before.
+#include <bit>
 #include <cmath>
 
 #include "support/catch.h"
@@ -56,6 +57,16 @@ TEST_CASE("The greatest of many zeros is positive if any is, and the least negat
     CHECK(std::signbit((-x).eval().min().item<float>()));
   }
   CHECK(std::signbit(full({40}, -0.0).eval().max().item<float>()));
+}
+
+TEST_CASE("Arithmetic gives one NaN, and a copy keeps the one that it has", "[one-value]") {
+  const Tensor x = tensor(std::vector<double>(40, -std::nan("7")));
+  const auto bits_of_last = [](const Tensor& y) { return std::bit_cast<std::uint64_t>(values_of(y).back()); };
+  for (const Tensor& y :
+       {x + x.abs(), x.abs() + x, x.cumsum(0), x.sum(), x.max(), x.cumsum(0).flip({0}), cat({x, x * 2})}) {
+    CHECK(bits_of_last(y) == 0x7ff8'0000'0000'0000);
+  }
+  CHECK(bits_of_last(cat({x * 2, x})) == 0xfff8'0000'0000'0007);
 }
 
 TEST_CASE("Large folds and products with a vector give the same bits in either layout", "[one-value]") {

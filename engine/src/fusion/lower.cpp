@@ -215,7 +215,10 @@ class PartWriter {
 class Lowering {
  public:
   Lowering(const IndexedGraph& graph, Inlining inlining)
-      : graph_(graph), inlining_(std::move(inlining)), values_(inlining_.uses.size()) {
+      : graph_(graph),
+        inlining_(std::move(inlining)),
+        values_(inlining_.uses.size()),
+        is_shown_(find_shown_nodes(graph)) {
     for (std::size_t slot = 0; slot < graph.outputs().size(); ++slot) {
       const Strides& strides = graph.outputs()[slot].strides;
       if (!strides.empty()) output_strides_.emplace(graph.output(slot), strides);
@@ -301,13 +304,14 @@ class Lowering {
       writer.reduce(reduce->combiner, nest.width, copies, {false, nest.node}, address);
     }
     part.body = specialised(part.body, part.box());
-    settle_nans(part.body);
+    if (is_shown_[nest.node]) settle_nans(part.body);
     return part;
   }
 
   const IndexedGraph& graph_;
   Inlining inlining_;
   std::vector<ValueId> values_;
+  std::vector<bool> is_shown_;
   std::unordered_map<NodeId, Strides> output_strides_;
 };
 

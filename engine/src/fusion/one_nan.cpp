@@ -16,7 +16,24 @@ bool can_make_nan(const Instruction& x, const Body& body) {
   return computes && is_floating(x.dtype) && is_floating(body.instructions[x.operands[0]].dtype);
 }
 
+bool is_arithmetic(const Node& node) {
+  const auto* map = node.as<Elementwise>();
+  if (map == nullptr) return node.as<Scan>() != nullptr;
+  return map->op == Op::Cast ? node.dtype != node.inputs[0]->dtype : map->op != Op::Where;
+}
+
 }  // namespace
+
+std::vector<bool> find_shown_nodes(const IndexedGraph& graph) {
+  std::vector<bool> is_shown(graph.size());
+  for (std::size_t slot = 0; slot < graph.outputs().size(); ++slot) is_shown[graph.output(slot)] = true;
+  for (NodeId id = graph.size(); id-- > 0;) {
+    const Node& node = graph[id];
+    if (!is_shown[id] || is_arithmetic(node) || !is_floating(node.dtype)) continue;
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) is_shown[graph.input(id, i)] = true;
+  }
+  return is_shown;
+}
 
 void settle_nans(Body& body) {
   std::vector<bool> reaches_memory(body.instructions.size());
