@@ -43,7 +43,7 @@ TEST_CASE("Terms that overflow change no earlier result of a scan", "[one-value]
 }
 
 TEST_CASE("A sine does not depend on its neighbours", "[one-value]") {
-  const Tensor x = sample_of_doubles({4000, 2}) * 10;
+  const Tensor x = sample_of_doubles({4000, 2}) * 1e10;
   x[":, 1"] *= 1e20;
   x.eval();
   CHECK(values_of(x.sin()[":, 0"]) == values_of(x.sin().eval()[":, 0"]));
@@ -57,6 +57,13 @@ TEST_CASE("The greatest of many zeros is positive if any is, and the least negat
     CHECK(std::signbit((-x).eval().min().item<float>()));
   }
   CHECK(std::signbit(full({40}, -0.0).eval().max().item<float>()));
+}
+
+TEST_CASE("The sign of the greatest zero does not depend on gaps between rows", "[one-value]") {
+  const Tensor x = full({100, 4}, -0.0);
+  x["50, 0"] = 0;
+  const Tensor rows = x.eval()[":, :3"];
+  CHECK(std::signbit(rows.max().item<float>()) == std::signbit(rows.clone().eval().max().item<float>()));
 }
 
 TEST_CASE("Arithmetic gives one NaN, and a copy keeps the one that it has", "[one-value]") {

@@ -347,8 +347,9 @@ class Inliner {
     hints.is_ragged = hints.is_ragged || element_count(graph_[nest.node].shape) > 1;
     std::vector<bool> keep_whole(shape.size());
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
-      const bool is_ordered = width > 0 && reduce.blocks[axis] > 1;
-      keep_whole[axis] = is_blocked(axis) || (is_ordered && !hints.splits_into_groups(axis, width));
+      // Unrolled copies are joined first, which would change a sum's order, and which of two zeros is the greatest.
+      const bool folds_floats = reduce.blocks[axis] > 1 && is_floating(graph_[source].dtype);
+      keep_whole[axis] = is_blocked(axis) || (folds_floats && !hints.splits_into_groups(axis, width));
     }
     const Loops loops = choose_loops(shape, hints, keep_whole, target_);
     nest.loops = loops.loops;

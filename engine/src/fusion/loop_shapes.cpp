@@ -126,7 +126,7 @@ LoopHints hints_of(const IndexedGraph& graph, NodeId id, const std::vector<LoopH
 
 bool LoopHints::splits_into_groups(std::size_t axis, std::int64_t width) const {
   if (axes.empty() || axes[axis].runs.empty() || axes[axis].period > 1) return false;
-  return axes[axis].runs[0] > kShortAxis && axes[axis].runs[0] % width == 0;
+  return axes[axis].runs[0] > kShortAxis && (width == 0 || axes[axis].runs[0] % width == 0);
 }
 
 std::vector<LoopHints> find_loop_hints(const IndexedGraph& graph, const std::vector<bool>& is_stored) {

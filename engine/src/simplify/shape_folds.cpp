@@ -103,7 +103,8 @@ PerAxis<std::int64_t> blocks_of(std::int64_t terms, const Shape& shape, const st
   return blocks;
 }
 
-/// Strands lie along the last reduced axis, so a short one would leave most of them idle.
+/// Lanes lie along the last reduced axis, and fusion may not unroll one of floats, so a short one would leave most
+/// idle.
 bool ends_in_short_rows(const Shape& shape, const std::vector<std::size_t>& axes) {
   return axes.size() > 1 && shape[axes.back()] <= kShortAxis && shape[axes[axes.size() - 2]] > kShortAxis &&
          columns_after(shape, axes.back()) <= kShortAxis;
@@ -115,7 +116,7 @@ NodePtr shaped_reduction(Combiner combiner, NodePtr x, std::vector<std::size_t> 
   const bool drifts = is_floating(dtype) && combiner == Combiner::Sum && dtype != DType::Float32;
   do {
     std::erase_if(axes, [&](std::size_t axis) { return x->shape[axis] == 1; });
-    if (rounds(combiner, dtype) && ends_in_short_rows(x->shape, axes)) {
+    if (is_floating(dtype) && ends_in_short_rows(x->shape, axes)) {
       x = unrolled_reduction(combiner, x, {axes.back()}, wide);
       axes.pop_back();
     }
