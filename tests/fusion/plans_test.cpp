@@ -197,7 +197,8 @@ TEST_CASE("Code grows linearly with the order of a difference and the rounds of 
   for (const int n : {4, 16, 64, 256}) {
     INFO("n = " << n);
     // An order takes a delay and a subtraction, and a round about eight instructions, in up to three codes.
-    CHECK(code_size(rows.diff({.n = n})) <= static_cast<std::size_t>(8 * n));
+    // Each code also settles the NaN that it stores.
+    CHECK(code_size(rows.diff({.n = n})) <= static_cast<std::size_t>(8 * n + 3));
     CHECK(code_size(anova(x, n)) <= static_cast<std::size_t>(24 * n));
   }
 }
