@@ -3,6 +3,7 @@
 
 #include <engine/check.h>
 #include <engine/shape.h>
+#include <fmt/format.h>
 #include <weft/tensor.h>
 
 #include <span>
