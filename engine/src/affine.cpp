@@ -8,6 +8,10 @@ Interval intersect(Interval a, Interval b) { return {std::max(a.begin, b.begin),
 
 Interval hull(Interval a, Interval b) { return {std::min(a.begin, b.begin), std::max(a.end, b.end)}; }
 
+bool meet(const Box& a, const Box& b) {
+  return std::ranges::equal(a, b, [](Interval x, Interval y) { return !intersect(x, y).empty(); });
+}
+
 std::int64_t volume(const Box& box) {
   std::int64_t points = 1;
   for (const Interval side : box) points *= side.empty() ? 0 : side.size();

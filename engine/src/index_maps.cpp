@@ -27,6 +27,12 @@ bool stays_inside(const Box& box, const IndexMap& map, const Shape& shape) {
   return true;
 }
 
+Box ranges(const IndexMap& map, const Box& box) {
+  Box result;
+  for (const Affine& index : map) result.push_back(index.range(box));
+  return result;
+}
+
 Affine flat_index(const IndexMap& map, const Shape& shape) {
   return compose(Affine{0, row_major_strides(shape)}, map, map.empty() ? 0 : map[0].factors.size());
 }
@@ -61,10 +67,7 @@ std::optional<IndexMap> unflatten(Affine flat, const Box& box, const Shape& shap
 }
 
 PieceHit hit_piece(const Box& box, const IndexMap& map, const Placement& at, const Shape& piece_shape) {
-  for (std::size_t axis = 0; axis < map.size(); ++axis) {
-    const Interval span{at.starts[axis], at.starts[axis] + at.steps[axis] * (piece_shape[axis] - 1) + 1};
-    if (intersect(map[axis].range(box), span).empty()) return {};
-  }
+  if (!meet(ranges(map, box), span_of(at, piece_shape))) return {};
   PieceHit hit{PieceHit::Kind::Partly, map};
   for (std::size_t axis = 0; axis < map.size(); ++axis) {
     Affine& index = hit.map[axis];
@@ -81,6 +84,14 @@ PieceHit hit_piece(const Box& box, const IndexMap& map, const Placement& at, con
   if (hit.kind == PieceHit::Kind::Irregular) return hit;
   if (stays_inside(box, hit.map, piece_shape)) hit.kind = PieceHit::Kind::Inside;
   return volume(clip(box, hit.map, piece_shape)) == 0 ? PieceHit{} : hit;
+}
+
+Box span_of(const Placement& at, const Shape& piece_shape) {
+  Box span(piece_shape.size());
+  for (std::size_t axis = 0; axis < span.size(); ++axis) {
+    span[axis] = {at.starts[axis], at.starts[axis] + at.steps[axis] * (piece_shape[axis] - 1) + 1};
+  }
+  return span;
 }
 
 IndexMap placement_map(const Placement& at) {

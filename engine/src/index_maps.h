@@ -12,6 +12,9 @@ namespace weft::engine {
 Box clip(Box box, const IndexMap& map, const Shape& shape);
 bool stays_inside(const Box& box, const IndexMap& map, const Shape& shape);
 
+/// The smallest box that holds all the indices.
+Box ranges(const IndexMap& map, const Box& box);
+
 /// The row-major position of the element.
 Affine flat_index(const IndexMap& map, const Shape& shape);
 /// The inverse of flat_index, where it needs no division.
@@ -40,5 +43,7 @@ PieceHit hit_piece(const Box& box, const IndexMap& map, const Placement& at, con
 
 /// From an index into a piece to the index into the whole.
 IndexMap placement_map(const Placement& at);
+/// The smallest box of the whole that holds the piece.
+Box span_of(const Placement& at, const Shape& piece_shape);
 
 }  // namespace weft::engine

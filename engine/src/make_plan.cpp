@@ -1,6 +1,8 @@
 // The passes, in order.
 #include <engine/plan.h>
 
+#include <algorithm>
+
 #include "fusion/lower.h"
 #include "schedule/assemble.h"
 #include "schedule/order_axes.h"
@@ -13,21 +15,39 @@
 
 namespace weft::engine {
 
-Plan make_plan(const Graph& graph, const Target& target) {
-  IndexedGraph indexed = simplify(IndexedGraph(graph));
-  const std::vector<NodePtr> simple = Graph{indexed.outputs()}.roots();
-  indexed = sink_gathers(std::move(indexed));
-  indexed = sink_views(std::move(indexed));
-  indexed = shape_folds(std::move(indexed), target);
-  indexed = flatten_pieces(std::move(indexed));
-  if (Graph{indexed.outputs()}.roots() != simple) indexed = simplify(std::move(indexed));
-  indexed = separate_outputs(std::move(indexed));
+KernelPlan make_plan(const Graph& graph, const Target& target, const PassObserver& observer) {
+  IndexedGraph indexed(graph);
+  const auto report = [&](std::string_view pass) {
+    if (observer) observer(pass, indexed);
+  };
+  const auto rewrite = [&](std::string_view pass, IndexedGraph result) {
+    indexed = std::move(result);
+    report(pass);
+  };
+  report("as built");
+
+  // Simplifying first shows the other passes which reads are left, and again, clears up after them.
+  rewrite("simplify", simplify(std::move(indexed)));
+  const std::vector<Output> simple = indexed.outputs();
+  rewrite("sink_gathers", sink_gathers(std::move(indexed)));
+  rewrite("sink_views", sink_views(std::move(indexed)));
+  rewrite("shape_folds", shape_folds(std::move(indexed), target));
+  rewrite("flatten_pieces", flatten_pieces(std::move(indexed)));
+  if (!std::ranges::equal(indexed.outputs(), simple, {}, &Output::node, &Output::node)) {
+    rewrite("simplify", simplify(std::move(indexed)));
+  }
+  // Last, since the simplifier would remove its copies.
+  rewrite("separate_outputs", separate_outputs(std::move(indexed)));
 
   std::vector<Stage> stages = lower(indexed, inline_nodes(indexed, target));
   for (Stage& stage : stages) order_axes(stage, target);
+  report("inline_nodes, lower and order_axes");
   const std::vector<Group> groups = group_stages(indexed, stages, target);
   const MemoryPlan memory = plan_memory(indexed, groups, stages, target);
-  return assemble(indexed, groups, std::move(stages), memory, target);
+  report("group_stages and plan_memory");
+  KernelPlan plan = assemble(indexed, groups, std::move(stages), memory, target);
+  report("assemble");
+  return plan;
 }
 
 }  // namespace weft::engine

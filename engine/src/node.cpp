@@ -1,8 +1,7 @@
 #include <engine/check.h>
-#include <engine/node.h>
+#include <engine/traits.h>
 
 #include <algorithm>
-#include <array>
 #include <utility>
 
 namespace weft::engine {
@@ -23,8 +22,6 @@ NodePtr make(DType dtype, const Shape& shape, Kind&& kind, NodeList&& inputs = {
   return std::make_shared<Node>(dtype, shape, std::forward<Kind>(kind), std::move(inputs));
 }
 
-Placement at_origin(std::size_t rank) { return {PerAxis<std::int64_t>(rank, 0), PerAxis<std::int64_t>(rank, 1)}; }
-
 bool is_identity(const IndexMap& map, const Shape& shape) {
   for (std::size_t axis = 0; axis < map.size(); ++axis) {
     const Affine& index = map[axis];
@@ -33,9 +30,19 @@ bool is_identity(const IndexMap& map, const Shape& shape) {
   return true;
 }
 
+NodeList with_results(Primitive primitive, NodeList inputs) {
+  const auto whole = std::make_shared<Node>(DType::Bool, Shape{}, std::move(primitive), std::move(inputs));
+  NodeList results;
+  for (const TensorType& type : result_types(*whole)) {
+    whole->results.push_back(results.emplace_back(make(type.dtype, type.shape, Result{results.size()}, {whole})));
+  }
+  return results;
+}
+
 }  // namespace
 
 Node::~Node() {
+  for (const NodePtr& input : inputs) --input->readers;
   // Only the outermost destructor releases nodes, so that a long chain needs no stack.
   thread_local NodeList* to_release = nullptr;
   if (to_release != nullptr) {
@@ -54,6 +61,18 @@ Node::~Node() {
   to_release = nullptr;
 }
 
+NodeList Node::become(Data data) {
+  primitive = std::move(data);
+  for (const NodePtr& input : inputs) --input->readers;
+  return std::exchange(inputs, {});
+}
+
+NodePtr with_inputs(const Node& node, NodeList inputs) {
+  auto copy = std::make_shared<Node>(node.dtype, node.shape, node.primitive, std::move(inputs));
+  copy->birth = node.birth;
+  return copy;
+}
+
 NodePtr data(DType dtype, const Shape& shape, Data data) {
   ensure(data.strides.size() == shape.size(), "data needs one stride for each axis");
   return make(dtype, shape, std::move(data));
@@ -65,6 +84,8 @@ NodePtr input(DType dtype, const Shape& shape, Input input) {
 }
 
 NodePtr constant(DType dtype, const Shape& shape, Bits bits) { return make(dtype, shape, Constant{bits}); }
+
+NodePtr scalar(DType dtype, const Shape& shape, std::size_t slot) { return make(dtype, shape, Scalar{slot}); }
 
 NodePtr iota(std::int64_t count) { return make(DType::Int64, {count}, Iota{}); }
 
@@ -194,7 +215,7 @@ NodePtr scan(Combiner combiner, NodeList inputs, std::size_t axis) {
   const Node& first = *inputs[0];
   ensure(axis < first.rank(), "a scan's axis is out of range");
   ensure(inputs.back()->shape == first.shape && inputs.back()->dtype == first.dtype, "a scan's operands differ");
-  ensure(first.dtype != DType::Bool || combiner == Combiner::Max || combiner == Combiner::Min, "arithmetic on bool");
+  ensure(first.dtype != DType::Bool || !traits_of(combiner).rounds, "arithmetic on bool");
   return make(first.dtype, first.shape, Scan{combiner, axis}, std::move(inputs));
 }
 
@@ -211,8 +232,8 @@ NodePtr reduce(Combiner combiner, NodePtr x, const std::vector<std::size_t>& axe
 
 NodePtr reduce_blocks(Combiner combiner, NodePtr x, PerAxis<std::int64_t> blocks) {
   const DType dtype = x->dtype;
-  ensure(combiner <= Combiner::Min && blocks.size() == x->rank(), "not a reduction");
-  ensure(dtype != DType::Bool || combiner >= Combiner::Max, "arithmetic on bool");
+  ensure(traits_of(combiner).step && blocks.size() == x->rank(), "not a reduction");
+  ensure(dtype != DType::Bool || !traits_of(combiner).rounds, "arithmetic on bool");
   Shape shape = x->shape;
   for (std::size_t axis = 0; axis < shape.size(); ++axis) shape[axis] = ceil_div(shape[axis], blocks[axis]);
   return make(dtype, shape, Reduce{combiner, std::move(blocks)}, node_list(std::move(x)));
@@ -243,44 +264,35 @@ NodePtr matmul(NodePtr a, NodePtr b) {
   Shape shape = a->shape;
   shape.back() = b->shape.back();
   if (a->shape.back() == 0) return constant(dtype, shape, 0);
-  return make(dtype, shape, Call{Call::Kind::Matmul}, node_list(std::move(a), std::move(b)));
+  return make(dtype, shape, Call{Matmul{}}, node_list(std::move(a), std::move(b)));
 }
 
-NodePtr argsort(NodePtr x, std::int64_t count, bool descending) {
+NodeList sort(NodePtr x, std::int64_t count, bool descending) {
   ensure(x->rank() > 0 && count <= x->shape.back(), "a sort asks for more elements than there are");
-  Shape shape = x->shape;
-  shape.back() = count;
-  const Call call{Call::Kind::Argsort, x->rank() - 1, descending};
-  return make(DType::Int64, shape, call, node_list(std::move(x)));
+  return with_results(Sort{count, descending}, node_list(std::move(x)));
 }
 
 NodePtr true_positions(NodePtr mask, std::int64_t count) {
   ensure(mask->dtype == DType::Bool && mask->rank() == 1 && count <= mask->shape[0], "not a mask");
-  return make(DType::Int64, {count}, Call{Call::Kind::TruePositions}, node_list(std::move(mask)));
+  return make(DType::Int64, {count}, Call{TruePositions{}}, node_list(std::move(mask)));
 }
 
-NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, bool add) {
+NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, bool adds) {
   const DType dtype = base->dtype;
-  ensure(index->dtype == DType::Int64 && values->dtype == dtype && (!add || (dtype != DType::Bool && !is_half(dtype))),
+  ensure(index->dtype == DType::Int64 && values->dtype == dtype && (!adds || (dtype != DType::Bool && !is_half(dtype))),
          "a scatter's dtypes");
   ensure(axis < base->rank() && index->shape == values->shape && index->rank() == base->rank(), "a scatter's shapes");
   if (is_empty(index->shape)) return base;
   Shape shape = base->shape;
-  return make(dtype, shape, Call{add ? Call::Kind::ScatterAdd : Call::Kind::Scatter, axis},
-              {std::move(base), std::move(index), std::move(values)});
+  return make(dtype, shape, Call{Scatter{axis, adds}}, {std::move(base), std::move(index), std::move(values)});
 }
 
-std::string describe(const Node& node) {
-  if (const auto* map = node.as<Elementwise>()) return std::string(name_of(map->op));
-  if (const auto* fold = node.as<Scan>()) return fmt::format("scan {}", name_of(fold->combiner));
-  if (const auto* fold = node.as<Reduce>()) return fmt::format("reduce {}", name_of(fold->combiner));
-  if (const auto* call = node.as<Call>()) {
-    static constexpr std::array kCalls{"matmul", "sort", "nonzero", "scatter", "scatter_add"};
-    return kCalls.at(static_cast<std::size_t>(call->kind));
-  }
-  static constexpr std::array kKinds{"data",    "input",  "constant", "iota", "",      "view",
-                                     "reshape", "pieces", "",         "",     "gather"};
-  return kKinds.at(node.primitive.index());
+std::vector<TensorType> result_types(const Node& node) {
+  const auto* sorting = node.as<Sort>();
+  if (sorting == nullptr) return {};
+  Shape shape = node.inputs[0]->shape;
+  shape.back() = sorting->count;
+  return {{DType::Int64, shape}, {node.inputs[0]->dtype, shape}};
 }
 
 }  // namespace weft::engine

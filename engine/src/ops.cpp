@@ -1,54 +1,110 @@
 #include <engine/check.h>
 #include <engine/ops.h>
 
+#include <algorithm>
 #include <array>
 #include <limits>
 
 namespace weft::engine {
+namespace {
 
-std::string_view name_of(Op op) {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"cast",  "neg", "abs",   "not",   "sqrt",  "floor", "ceil",        "trunc",      "round", "exp",
-       "expm1", "log", "log1p", "sin",   "cos",   "tanh",  "erf",         "add",        "sub",   "mul",
-       "div",   "rem", "pow",   "atan2", "hypot", "min",   "max",         "and",        "or",    "xor",
-       "shl",   "shr", "eq",    "ne",    "lt",    "le",    "check_index", "wrap_index", "where"});
-  static_assert(kNames.size() == static_cast<std::size_t>(Op::Where) + 1);
-  return kNames.at(static_cast<std::size_t>(op));
+using enum OpTraits::Operands;
+using enum OpTraits::Kind;
+
+constexpr auto kOps = std::to_array<OpTraits>({
+    {Op::Cast, "cast", 1, Any, Exact, 1},
+    {Op::Neg, "neg", 1, Numbers, Exact, 1},
+    {Op::Abs, "abs", 1, Numbers, Exact, 1},
+    {Op::Not, "not", 1, IntegersOrBools, Exact, 1},
+    {Op::Sqrt, "sqrt", 1, Floats, Exact, 4},
+    {Op::Floor, "floor", 1, Floats, Rounding, 1},
+    {Op::Ceil, "ceil", 1, Floats, Rounding, 1},
+    {Op::Trunc, "trunc", 1, Floats, Rounding, 1},
+    {Op::Round, "round", 1, Floats, Rounding, 1},
+    {Op::Exp, "exp", 1, Floats, Function, kSlow},
+    {Op::Expm1, "expm1", 1, Floats, Function, kSlow},
+    {Op::Log, "log", 1, Floats, Function, kSlow},
+    {Op::Log1p, "log1p", 1, Floats, Function, kSlow},
+    {Op::Sin, "sin", 1, Floats, Function, kSlow},
+    {Op::Cos, "cos", 1, Floats, Function, kSlow},
+    {Op::Tanh, "tanh", 1, Floats, Function, kSlow},
+    {Op::Erf, "erf", 1, Floats, Function, kSlow},
+    {Op::Add, "add", 2, Numbers, Exact, 1},
+    {Op::Sub, "sub", 2, Numbers, Exact, 1},
+    {Op::Mul, "mul", 2, Numbers, Exact, 1},
+    {Op::Div, "div", 2, Numbers, Division, 4},
+    {Op::Rem, "rem", 2, Numbers, Division, kSlow},
+    {Op::Pow, "pow", 2, Numbers, Function, kSlow},
+    {Op::Atan2, "atan2", 2, Floats, Function, kSlow},
+    {Op::Hypot, "hypot", 2, Floats, Function, kSlow},
+    {Op::Min, "min", 2, Any, Exact, 1},
+    {Op::Max, "max", 2, Any, Exact, 1},
+    {Op::And, "and", 2, IntegersOrBools, Exact, 1},
+    {Op::Or, "or", 2, IntegersOrBools, Exact, 1},
+    {Op::Xor, "xor", 2, IntegersOrBools, Exact, 1},
+    {Op::ShiftLeft, "shl", 2, Integers, Exact, 1},
+    {Op::ShiftRight, "shr", 2, Integers, Exact, 1},
+    {Op::Equal, "eq", 2, Any, Comparison, 1},
+    {Op::NotEqual, "ne", 2, Any, Comparison, 1},
+    {Op::Less, "lt", 2, Any, Comparison, 1},
+    {Op::LessEqual, "le", 2, Any, Comparison, 1},
+    {Op::CheckIndex, "check_index", 2, Indices, Check, 1},
+    {Op::WrapIndex, "wrap_index", 2, Indices, Check, 1},
+    {Op::Where, "where", 3, Any, Exact, 1},
+});
+
+constexpr auto kCombiners = std::to_array<CombinerTraits>({
+    {Combiner::Sum, "sum", 1, 1, true, Op::Add},
+    {Combiner::Product, "product", 1, 1, true, Op::Mul},
+    {Combiner::Max, "max", 1, 1, false, Op::Max},
+    {Combiner::Min, "min", 1, 1, false, Op::Min},
+    {Combiner::LogSumExp, "logsumexp", 1, 1, true, {}},
+    {Combiner::Linear, "linear", 2, 1, true, {}},
+    {Combiner::ComplexProductReal, "complex_product_real", 2, 2, true, {}},
+    {Combiner::ComplexProductImaginary, "complex_product_imaginary", 2, 2, true, {}},
+});
+
+constexpr bool follows_enum(const auto& table, auto key) {
+  return std::ranges::all_of(table,
+                             [&](const auto& row) { return &table[static_cast<std::size_t>(row.*key)] == &row; });
 }
+static_assert(follows_enum(kOps, &OpTraits::op) && follows_enum(kCombiners, &CombinerTraits::combiner));
 
-std::size_t arity(Op op) {
-  if (op == Op::Where) return 3;
-  return op < Op::Add ? 1 : 2;
-}
+}  // namespace
 
-bool is_comparison(Op op) { return op >= Op::Equal && op <= Op::LessEqual; }
+const OpTraits& traits_of(Op op) { return kOps.at(static_cast<std::size_t>(op)); }
+const CombinerTraits& traits_of(Combiner combiner) { return kCombiners.at(static_cast<std::size_t>(combiner)); }
 
 bool accepts(Op op, DType operand) {
   if (is_complex(operand)) return false;
-  if ((op >= Op::Sqrt && op <= Op::Erf) || op == Op::Atan2 || op == Op::Hypot) return is_floating(operand);
-  if ((op >= Op::Add && op <= Op::Pow) || op == Op::Neg || op == Op::Abs) return operand != DType::Bool;
-  if ((op >= Op::And && op <= Op::Xor) || op == Op::Not) return !is_floating(operand);
-  if (op == Op::ShiftLeft || op == Op::ShiftRight) return is_integer(operand);
-  if (op == Op::CheckIndex || op == Op::WrapIndex) return operand == DType::Int64;
-  return true;
+  switch (traits_of(op).operands) {
+    case Any:
+      return true;
+    case Numbers:
+      return operand != DType::Bool;
+    case Floats:
+      return is_floating(operand);
+    case Integers:
+      return is_integer(operand);
+    case IntegersOrBools:
+      return !is_floating(operand);
+    case Indices:
+      return operand == DType::Int64;
+  }
+  return false;
 }
 
 bool can_fault(Op op, DType operand) {
-  return op == Op::CheckIndex || op == Op::WrapIndex || ((op == Op::Div || op == Op::Rem) && is_integer(operand));
+  return traits_of(op).kind == Check || (traits_of(op).kind == Division && is_integer(operand));
 }
 
-std::string_view name_of(Combiner combiner) {
-  static constexpr auto kNames = std::to_array<std::string_view>(
-      {"sum", "product", "max", "min", "logsumexp", "linear", "complex_product_real", "complex_product_imaginary"});
-  return kNames.at(static_cast<std::size_t>(combiner));
+std::int64_t cost_of(Op op, DType operand) {
+  return traits_of(op).kind == Division && is_integer(operand) ? kSlow : traits_of(op).cost;
 }
-
-std::size_t arity(Combiner combiner) { return combiner >= Combiner::Linear ? 2 : 1; }
 
 DType accumulator_dtype(Combiner combiner, DType dtype) {
   if (is_half(dtype)) return DType::Float32;
-  const bool rounds = combiner != Combiner::Max && combiner != Combiner::Min;
-  return dtype == DType::Float32 && rounds ? DType::Float64 : dtype;
+  return dtype == DType::Float32 && traits_of(combiner).rounds ? DType::Float64 : dtype;
 }
 
 Bits identity_of(Combiner combiner, DType dtype, std::size_t operand) {

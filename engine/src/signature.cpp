@@ -26,6 +26,7 @@ struct Appender {
     add_all(input.strides);
   }
   void operator()(const Constant& constant) const { add(constant.bits); }
+  void operator()(const Scalar& scalar) const { add(scalar.slot); }
   void operator()(const Iota&) const {}
   void operator()(const Elementwise& map) const { add(map.op); }
   void operator()(const View& view) const {
@@ -51,7 +52,15 @@ struct Appender {
     add(gather.axes.size());
     add_all(gather.axes);
   }
-  void operator()(const Call& call) const { add(call.kind, call.axis, call.descending); }
+  void operator()(const Call& call) const {
+    add(call.index());
+    std::visit(*this, call);
+  }
+  void operator()(const Matmul&) const {}
+  void operator()(const Sort& sort) const { add(sort.count, sort.descending); }
+  void operator()(const TruePositions&) const {}
+  void operator()(const Scatter& scatter) const { add(scatter.axis, scatter.adds, scatter.is_in_place); }
+  void operator()(const Result& result) const { add(result.index); }
 };
 
 }  // namespace
@@ -68,12 +77,13 @@ std::size_t SignatureHash::operator()(const Signature& signature) const {
   return hash;
 }
 
-void append_signature(const Node& node, Signature& signature) {
+void append_signature(const Node& node, const Primitive& primitive, Signature& signature) {
+  static_assert(std::variant_size_v<Primitive> <= 16);
   const Appender appender{signature};
-  appender.add(node.primitive.index() | static_cast<std::size_t>(node.dtype) << 4 | node.rank() << 8 |
+  appender.add(primitive.index() | static_cast<std::size_t>(node.dtype) << 4 | node.rank() << 8 |
                node.inputs.size() << 32);
   appender.add_all(node.shape);
-  std::visit(appender, node.primitive);
+  std::visit(appender, primitive);
 }
 
 }  // namespace weft::engine

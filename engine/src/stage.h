@@ -46,6 +46,8 @@ struct Stage {
   std::vector<Part> parts = {};
   bool has_part_per_piece = false;
   std::vector<NodeId> members = {};
+  /// The nodes whose buffers it fills: its own, or those of its results that are read.
+  std::vector<NodeId> results = {};
 
   /// For a library call.
   std::vector<BufferView> operands = {};

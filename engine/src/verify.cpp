@@ -45,7 +45,7 @@ void verify_access(const Code& code, const CodeInstruction& access) {
     ensure(count == 1 || strides.back().is(static_cast<std::int64_t>(count)), "an interleaved store leaves gaps");
     ensure(std::ranges::count(code.axes, AxisKind::Reduced) == 0, "a store along a reduced axis");
   } else {
-    ensure(operands_are(code, access, 1, access.dtype) && access.combiner <= Combiner::Min, "a bad reduction");
+    ensure(operands_are(code, access, 1, access.dtype) && traits_of(access.combiner).step, "a bad reduction");
     ensure(!is_half(access.dtype), "a reduction in half precision");
     for (std::size_t axis = 0; axis < strides.size(); ++axis) {
       ensure(code.axes[axis] == AxisKind::Parallel || strides[axis].is(0), "a result moves along a reduced axis");
@@ -80,7 +80,7 @@ void verify_instruction(const Code& code, const CodeInstruction& instruction) {
       ensure(instruction.lag > 0 && instruction.lag <= kMaxLag, "a delay's lag is out of range");
       return ensure(operands_are(code, instruction, 1, dtype), "a delay has bad operands");
     default:
-      return ensure(instruction.operands.empty(), "a scalar has operands");
+      return ensure(instruction.opcode == Opcode::Scalar && instruction.operands.empty(), "a bad scalar");
   }
 }
 

@@ -6,6 +6,8 @@
 #include <frontend/tensor_access.h>
 #include <frontend/tensor_files.h>
 #include <runtime/evaluate.h>
+#include <runtime/variable.h>
+#include <weft/functions.h>
 #include <weft/graph_file.h>
 #include <weft/plan.h>
 
@@ -148,6 +150,7 @@ Benchmark benchmark(const Job& job) {
 }  // namespace
 
 void run(const Options& options) {
+  if (options.seed) manual_seed(*options.seed);
   const bool has_room_for_state = !options.output.empty() && output_kind(options.output) != OutputKind::Npy;
   const Job job(options, Device::named(options.device));
   const NamedTensors expected = read_expected(options, job.graph);
@@ -180,6 +183,7 @@ void bench(const Options& options) {
 
 void explain(const Options& options) {
   const Device device = Device::named(options.device);
+  const runtime::KeepPending whole;
   // A graph is the same on every device, so it is built where no GPU is needed.
   Job job(options, device.is_cuda() ? Device::cpu() : device);
   frontend::in_context(job.path, [&] { add_placeholders(job.graph.program(), job.inputs, job.device); });

@@ -3,6 +3,7 @@
 
 #include <weft/device.h>
 
+#include <cstdint>
 #include <optional>
 #include <stdexcept>
 #include <string>
@@ -31,6 +32,7 @@ struct Options {
   std::string stats;
   std::vector<std::string> expected;
   Tolerance tolerance;
+  std::optional<std::uint64_t> seed;
   bool json = false;
   std::string emit = "plan";
 };

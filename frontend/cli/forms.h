@@ -6,6 +6,8 @@
 
 namespace weft::cli {
 
-inline std::vector<std::string> form_names() { return {"plan", "loops", "dot", "llvm", "asm", "cuda", "ptx"}; }
+inline std::vector<std::string> form_names() {
+  return {"plan", "loops", "dot", "llvm", "asm", "cuda", "ptx", "passes"};
+}
 
 }  // namespace weft::cli

@@ -45,6 +45,10 @@ int parse_and_run(int argc, char** argv) {
                   "A .safetensors, .npz or .npy file, or a directory for one .npy file an output")
       ->type_name("PATH");
   run_command.add_option("--stats", options.stats, "Write the counts of kernels and bytes as JSON")->type_name("FILE");
+  run_command
+      .add_option_function<std::uint64_t>(
+          "--seed", [&](std::uint64_t seed) { options.seed = seed; }, "Draw the same random numbers each time")
+      ->check(CLI::NonNegativeNumber);
   CLI::Option* expect =
       run_command
           .add_option("--expect", options.expected, "Compare the outputs with those in a file, given like an input")

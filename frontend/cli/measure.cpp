@@ -1,9 +1,10 @@
 #include "measure.h"
 
 #include <frontend/tensor_access.h>
-#include <runtime/backend.h>
+#include <runtime/compile.h>
 #include <runtime/counters.h>
 #include <runtime/evaluate.h>
+#include <runtime/variable.h>
 
 #include <algorithm>
 #include <chrono>
@@ -16,18 +17,19 @@ std::vector<Tensor> in_row_major_memory(std::vector<Tensor> tensors) {
   for (Tensor& tensor : tensors) {
     if (tensor.numel() == 0) continue;
     const engine::NodePtr node = frontend::node_of(tensor);
-    engine::Data data{runtime::row_major_memory(node, tensor.device()), 0, row_major_strides(node->shape)};
-    tensor =
-        frontend::make_tensor(engine::data(node->dtype, node->shape, std::move(data)), tensor.dtype(), tensor.device());
+    const engine::NodePtr stored = runtime::adopt(
+        node->dtype, node->shape, runtime::row_major_memory(node, tensor.device()), runtime::Storage::Access::Borrowed);
+    tensor = frontend::make_tensor(stored, tensor.dtype(), tensor.device());
   }
   return tensors;
 }
 
 runtime::Capture capture(const std::vector<Tensor>& tensors) {
-  std::vector<engine::NodePtr> roots;
+  std::vector<engine::Output> roots;
   for (const Tensor& tensor : tensors) {
-    engine::NodePtr root = frontend::node_in_memory_order(tensor);
-    if (tensor.numel() > 0 && std::ranges::find(roots, root) == roots.end()) roots.push_back(std::move(root));
+    engine::NodePtr root = frontend::node_of(tensor);
+    if (tensor.numel() == 0 || std::ranges::count(roots, root, &engine::Output::node) > 0) continue;
+    roots.push_back({std::move(root), frontend::wished_strides(tensor)});
   }
   return runtime::capture(roots);
 }
@@ -46,27 +48,30 @@ struct Allocations {
 };
 
 /// A run of a graph that is planned and compiled once.
-std::function<void()> compiled_run(runtime::Capture captured, runtime::Backend& backend) {
-  std::shared_ptr<const runtime::Executable> executable = backend.compile(captured.graph);
+std::function<void()> compiled_run(runtime::Capture captured, Device device) {
+  runtime::Backend& backend = runtime::backend_of(device);
+  std::shared_ptr<const runtime::Executable> executable = runtime::compile(captured.graph, {}, device);
   std::vector<const void*> inputs;
-  inputs.reserve(captured.inputs.size());
-  for (const std::shared_ptr<void>& memory : captured.inputs) inputs.push_back(memory.get());
+  inputs.reserve(captured.arguments.inputs.size());
+  for (const runtime::StoragePtr& storage : captured.arguments.inputs) inputs.push_back(storage->address());
   return [&backend, captured = std::move(captured), executable = std::move(executable), inputs = std::move(inputs)] {
     Allocations allocations{backend};
     std::vector<void*> outputs;
     outputs.reserve(captured.graph.outputs.size());
     for (const engine::Output& output : captured.graph.outputs) {
-      outputs.push_back(allocations.add(element_count(output.node->shape) * size_of(output.node->dtype)));
+      outputs.push_back(allocations.add(output.node->bytes()));
     }
-    executable->run({inputs, outputs, allocations.add(executable->workspace_bytes())});
+    executable->run(
+        {inputs, outputs, allocations.add(executable->workspace_bytes()), nullptr, captured.arguments.scalars});
     backend.synchronize();
   };
 }
 
 std::function<void()> whole_run(const Builder& build, Device device) {
+  const runtime::KeepPending whole;
   const std::int64_t kernels_before = stats().kernels;
   const std::vector<Tensor> outputs = build();
-  if (stats().kernels == kernels_before) return compiled_run(capture(outputs), runtime::backend_of(device));
+  if (stats().kernels == kernels_before) return compiled_run(capture(outputs), device);
   // Some shape or number depends on data, so building the graph is part of every run.
   return [&build, device] {
     const std::vector<Tensor> results = build();

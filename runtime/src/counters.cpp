@@ -9,6 +9,8 @@ namespace {
 std::atomic<std::int64_t> kernels_launched;
 std::atomic<std::int64_t> kernels_compiled;
 std::atomic<double> compile_milliseconds;
+std::atomic<std::int64_t> graphs_planned;
+std::atomic<std::int64_t> nodes_visited;
 std::atomic<std::int64_t> bytes_in_use;
 std::atomic<std::int64_t> peak_bytes;
 
@@ -31,6 +33,11 @@ void count_memory(std::int64_t bytes) {
   while (now > peak && !peak_bytes.compare_exchange_weak(peak, now)) {
   }
 }
+
+void count_planned_graph() { ++graphs_planned; }
+void count_visited_nodes(std::int64_t nodes) { nodes_visited += nodes; }
+std::int64_t planned_graphs() { return graphs_planned; }
+std::int64_t visited_nodes() { return nodes_visited; }
 
 std::int64_t memory_in_use() { return bytes_in_use; }
 

@@ -43,7 +43,7 @@ TEST_CASE("A tensor owns its data, and takes over a vector that is moved in") {
 
   const void* address = kept.data();
   const Tensor moved = weft::tensor(std::move(kept), {2, 1});
-  CHECK(weft::runtime::data_of(weft::frontend::node_of(moved))->memory.get() == address);
+  CHECK(weft::runtime::data_of(weft::frontend::node_of(moved))->storage->address() == address);
 }
 
 TEST_CASE("A dim may come by position or by name") {

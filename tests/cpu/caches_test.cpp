@@ -120,7 +120,7 @@ TEST_CASE("threads compile a kernel once, and a fork in their midst still compil
 }
 
 TEST_CASE("a routine's memory is freed with it") {
-  const Plan plan = make_plan({{{iota(100)}}}, {});
+  const KernelPlan plan = make_plan({{{iota(100)}}}, {});
   const std::string object = codegen::cpu::compile_object({.code = &plan.codes.at(0)});
   const auto executable_mappings = [] {
     std::ifstream maps("/proc/self/maps");

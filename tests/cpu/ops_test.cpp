@@ -15,7 +15,7 @@ namespace {
 /// How far from the reference, whose results are correctly rounded.
 std::uint64_t allowed_ulps(Op op) {
   if (op == Op::Sin || op == Op::Cos) return 3;
-  return (op >= Op::Exp && op <= Op::Erf) || (op >= Op::Pow && op <= Op::Hypot) ? 1 : 0;
+  return traits_of(op).kind == OpTraits::Kind::Function ? 1 : 0;
 }
 
 /// Every combination of the special values, without divisors of 0.

@@ -54,7 +54,7 @@ NodePtr all_ops(Inputs& in, DType dtype, bool exact) {
   const NodePtr divisor = elementwise(Op::Where, {apply(Op::Equal, y, filled(y, 0)), filled(y, 5), y});
   Nodes results;
   for (Op op = Op::Neg; op <= Op::LessEqual; op = static_cast<Op>(static_cast<int>(op) + 1)) {
-    const bool rounds = (op >= Op::Exp && op <= Op::Erf) || (op >= Op::Pow && op <= Op::Hypot && is_floating(dtype));
+    const bool rounds = traits_of(op).kind == OpTraits::Kind::Function && is_floating(dtype);
     if (!accepts(op, dtype) || rounds == exact) continue;
     const NodePtr result = arity(op) == 1 ? elementwise(op, {x}) : apply(op, x, can_fault(op, dtype) ? divisor : y);
     results.push_back(cast(result, dtype));

@@ -46,7 +46,7 @@ NodePtr on_device(const Numbers& values) {
 }
 
 NodePtr evaluated(const NodePtr& node) {
-  runtime::evaluate({&node, 1}, kCuda);
+  runtime::evaluate(node, kCuda);
   return node;
 }
 
@@ -231,7 +231,7 @@ TEST_CASE("A plan runs on the caller's stream and buffers, in place", "[device]"
   const weft::Plan plan(step, {{DType::Int64, {2, 3}}, {DType::Int64, {1}}, {DType::Int64, {3}}},
                         {.device = kCuda, .in_place = {{0, 0}, {2, 1}}});
   const NodePtr memory = on_device({1, 1, 1, 1, 1, 1, -1, 10, 20, 30, 0, 7, 0});
-  auto* const at = static_cast<std::int64_t*>(runtime::data_of(memory)->memory.get());
+  auto* const at = static_cast<std::int64_t*>(runtime::data_of(memory)->storage->address());
   const weft::Buffer cache(at, {2, 3}, {}, kCuda);
   const weft::Buffer sums(at + 7, {3}, {}, kCuda);
   const std::vector<ConstBuffer> inputs{cache, {at + 6, {1}, {}, kCuda}, sums};

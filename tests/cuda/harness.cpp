@@ -105,7 +105,7 @@ std::vector<Bytes> run(const Case& test, Device device, std::int64_t skew) {
   }
   std::vector<Bytes> results;
   std::vector<void*> outputs;
-  for (const NodePtr& node : test.graph.roots()) {
+  for (const auto& [node, strides] : test.graph.outputs) {
     outputs.push_back(
         buffer(results.emplace_back(static_cast<std::size_t>(element_count(node->shape) * size_of(node->dtype)))));
   }

@@ -103,11 +103,11 @@ TEST_CASE("NVRTC compiles the kernels of every test graph for sm_80 and sm_90", 
   }
   for (const RandomProgram& program : random_programs()) {
     INFO(program.json);
-    std::set<NodePtr> roots;
+    std::vector<engine::Output> roots;
     for (const auto& [name, result] : GraphFile::parse(program.json).build(program.inputs)) {
-      if (result.numel() > 0) roots.insert(frontend::node_of(result));
+      if (result.numel() > 0) roots.push_back({frontend::node_of(result)});
     }
-    compile_all(runtime::capture(Nodes(roots.begin(), roots.end())).graph);
+    compile_all(runtime::capture(roots).graph);
   }
 }
 

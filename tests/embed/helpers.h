@@ -1,10 +1,9 @@
 #pragma once
 
+#include <engine/indexed_graph.h>
 #include <frontend/binding.h>
 #include <frontend/tensor_access.h>
 #include <weft/weft.h>
-
-#include <unordered_map>
 
 #include "support/random_graph.h"
 #include "support/workloads.h"
@@ -18,7 +17,8 @@ inline std::vector<TensorSpec> specs_of(const RandomGraph& random) {
   std::vector<TensorSpec> specs;
   specs.reserve(random.inputs.size());
   for (const auto& values : random.inputs) specs.push_back({DType::Int64, {std::ssize(values)}});
-  for (const engine::NodePtr& node : engine::topological_order(random.graph.roots())) {
+  const engine::IndexedGraph graph(random.graph);
+  for (const engine::NodePtr& node : graph.nodes()) {
     if (const auto* input = node->as<engine::Input>()) specs[input->slot].shape = node->shape;
   }
   return specs;
@@ -26,18 +26,18 @@ inline std::vector<TensorSpec> specs_of(const RandomGraph& random) {
 
 inline Function function_of(const RandomGraph& random, Device device) {
   return [&random, device](const std::vector<Tensor>& inputs) {
-    std::unordered_map<const engine::Node*, engine::NodePtr> live;
-    for (const engine::NodePtr& node : engine::topological_order(random.graph.roots())) {
+    const engine::IndexedGraph graph(random.graph);
+    std::vector<engine::NodePtr> live;
+    for (engine::NodeId id = 0; id < graph.size(); ++id) {
       engine::NodeList operands;
-      for (const engine::NodePtr& operand : node->inputs) operands.push_back(live.at(operand.get()));
-      const auto* input = node->as<engine::Input>();
-      live[node.get()] = input != nullptr ? frontend::node_of(inputs[input->slot])
-                                          : std::make_shared<engine::Node>(node->dtype, node->shape, node->primitive,
-                                                                           std::move(operands));
+      for (const engine::NodeId operand : graph.inputs(id)) operands.push_back(live[operand]);
+      const auto* input = graph[id].as<engine::Input>();
+      live.push_back(input != nullptr ? frontend::node_of(inputs[input->slot])
+                                      : with_inputs(graph[id], std::move(operands)));
     }
     std::vector<Tensor> outputs;
-    for (const engine::NodePtr& root : random.graph.roots()) {
-      outputs.push_back(frontend::make_tensor(live.at(root.get()), DType::Int64, device));
+    for (std::size_t slot = 0; slot < graph.outputs().size(); ++slot) {
+      outputs.push_back(frontend::make_tensor(live[graph.output(slot)], DType::Int64, device));
     }
     return outputs;
   };

@@ -1,4 +1,5 @@
 #include <dlpack/dlpack.h>
+#include <engine/region.h>
 #include <runtime/counters.h>
 
 #include <complex>
@@ -7,7 +8,6 @@
 #include <set>
 
 #include "helpers.h"
-#include "plan/region.h"
 #include "support/catch.h"
 #include "support/seeds.h"
 
@@ -328,22 +328,22 @@ TEST_CASE("Two regions overlap exactly if they have a byte in common", "[plan]")
   std::mt19937_64 random(1);
   const auto below = [&](std::uint64_t end) { return static_cast<std::int64_t>(random() % end); };
   const auto draw = [&] {
-    frontend::Region region{below(200), std::int64_t{1} << below(3), {}, {}};
+    engine::Region region{below(200), std::int64_t{1} << below(3), {}, {}};
     for (std::int64_t rank = below(4); rank > 0; --rank) {
       region.shape.push_back(1 + below(4));
       region.strides.push_back(below(41) - 20);
     }
     return region;
   };
-  const auto bytes_of = [](frontend::Region region) {
+  const auto bytes_of = [](engine::Region region) {
     for (std::int64_t& stride : region.strides) stride *= region.element_bytes;
     region.shape.push_back(region.element_bytes);
     region.strides.push_back(1);
     return offsets_of(region.shape, region.strides, region.address);
   };
   for (int round = 0; round < 5000; ++round) {
-    const frontend::Region a = draw();
-    const frontend::Region b = draw();
+    const engine::Region a = draw();
+    const engine::Region b = draw();
     const Integers bytes = bytes_of(a);
     REQUIRE(overlap(a, b) == (std::ranges::find_first_of(bytes, bytes_of(b)) != bytes.end()));
   }

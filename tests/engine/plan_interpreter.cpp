@@ -186,7 +186,7 @@ class NestRun {
   std::set<const std::int64_t*> started_;
 };
 
-void run_tile(const Plan& plan, const Kernel& kernel, const Point& tile, const Target& target, Memory& memory) {
+void run_tile(const KernelPlan& plan, const Kernel& kernel, const Point& tile, const Target& target, Memory& memory) {
   ensure(kernel.scratch_bytes <= target.scratch_bytes, "a tile takes too much scratch");
   memory.scratch.assign(static_cast<std::size_t>(kernel.scratch_bytes), kJunk);
   for (const Nest& nest : kernel.nests) {
@@ -205,7 +205,7 @@ void run_tile(const Plan& plan, const Kernel& kernel, const Point& tile, const T
 
 }  // namespace
 
-void interpret(const Plan& plan, const Target& target, std::vector<Buffer> inputs, std::vector<Buffer>& outputs) {
+void interpret(const KernelPlan& plan, const Target& target, std::vector<Buffer> inputs, std::vector<Buffer>& outputs) {
   for (Buffer& output : outputs) std::ranges::fill(output, kJunk);
   Memory memory{std::move(inputs), outputs, Buffer(static_cast<std::size_t>(plan.workspace_bytes), kJunk), {}};
   for (const Step& step : plan.steps) {

@@ -34,7 +34,8 @@ TEST_CASE("Plans of random graphs give the reference evaluator's results on any 
     INFO("seed " << seed);
     const RandomGraph graph = random_graph(seed, 2500);
     const engine::Target target = odd_target(seed);
-    const engine::Plan plan = engine::make_plan(graph.graph, target);
+    const engine::KernelPlan plan =
+        engine::make_plan(graph.graph, target, [](auto, const auto& rewritten) { verify(rewritten); });
     const std::vector<Buffer> expected = run_on(graph, Device::reference());
     std::vector<Buffer> outputs = expected;
     CHECK_NOTHROW(interpret(plan, target, graph.inputs, outputs));

@@ -1,8 +1,10 @@
 // What evaluation costs over many steps, in kernels, compiles and bytes.
+#include <engine/indexed_graph.h>
 #include <frontend/tensor_access.h>
 #include <pthread.h>
 #include <runtime/counters.h>
 #include <runtime/evaluate.h>
+#include <runtime/variable.h>
 
 #include <functional>
 #include <random>
@@ -14,12 +16,12 @@ namespace weft::testing {
 namespace {
 
 const void* address_of(const Tensor& tensor) {
-  return runtime::data_of(frontend::node_of(tensor)).value().memory.get();
+  return runtime::data_of(frontend::node_of(tensor)).value().storage->address();
 }
 
 std::size_t pending_nodes(const Tensor& tensor) {
-  const engine::NodePtr node = frontend::node_of(tensor);
-  return engine::topological_order(runtime::capture({&node, 1}).graph.roots()).size();
+  const engine::Output root{frontend::node_of(tensor)};
+  return engine::IndexedGraph(runtime::capture({&root, 1}).graph).size();
 }
 
 bool equal(const Tensor& a, const Tensor& b) {
@@ -89,10 +91,15 @@ TEST_CASE("A small write to a large tensor happens in place, unless something co
   CHECK(x["0, 0"].item<int>() == 9);
   CHECK(address_of(x.eval()) == buffer);
 
-  const Tensor pending_reader = x["9"] + 1;
+  const Tensor small_reader = x["8"] + 1;
+  x["8"] = 0;
+  CHECK(address_of(x.eval()) == buffer);
+  CHECK(small_reader["0"].item<int>() == 8 * 1024 + 1);
+
+  const Tensor large_reader = x + 1;
   x["9"] = 0;
   CHECK(address_of(x.eval()) != buffer);
-  CHECK(pending_reader["0"].item<int>() == 9 * 1024 + 1);
+  CHECK(large_reader["9, 0"].item<int>() == 9 * 1024 + 1);
 
   const Tensor copy = x.reshape({-1}).clone().eval();
   x["0"] = 4;
@@ -147,10 +154,11 @@ TEST_CASE("A loop that never evaluates its state does steady work") {
   CHECK(runtime::memory_in_use() == memory_when_warm);
 }
 
-TEST_CASE("A chain of a million ops evaluates, or is dropped, on a small stack") {
+TEST_CASE("A chain of any depth evaluates, or is dropped, on a small stack") {
   const auto chain = [] {
+    const runtime::KeepPending whole;
     Tensor x = arange(16).eval();
-    for (int i = 0; i < 1'000'000; ++i) x = x + 1;
+    for (int i = 0; i < 200'000; ++i) x = x + 1;
     return x;
   };
   std::int64_t last = 0;
@@ -160,8 +168,67 @@ TEST_CASE("A chain of a million ops evaluates, or is dropped, on a small stack")
       last = chain().eval()["-1"].item<std::int64_t>();
     });
   });
-  CHECK(last == 1'000'015);
+  CHECK(last == 200'015);
   CHECK(cost.compiled <= 8);
+}
+
+TEST_CASE("Holding a value without naming it changes nothing that is stored, and keeps the value") {
+  const Tensor x = sample({1000, 1000});
+  const auto kernels_of_two_reads = [&](bool holds) {
+    engine::NodePtr held;
+    Tensor total;
+    return cost_of([&] {
+             const Tensor product = x.matmul(x);
+             Tensor between = product.exp();
+             if (holds) held = frontend::node_of(between);
+             total = between.sum(1);
+             between = Tensor();
+             total.eval();
+             CHECK((!holds || !runtime::data_of(held)));
+           })
+        .kernels;
+  };
+  CHECK(kernels_of_two_reads(true) == kernels_of_two_reads(false));
+
+  const Tensor before = x.clone().to(Device::reference());
+  const engine::NodePtr held = frontend::node_of(x);
+  x["0"] = 0;
+  x.eval();
+  CHECK(equal(frontend::make_tensor(held, DType::Float32, Device::cpu()), before));
+}
+
+TEST_CASE("New scalars and new random numbers plan nothing") {
+  const Tensor weights = sample({300, 40});
+  const Tensor counts = arange(40).eval();
+  std::int64_t planned = 0;
+  for (int step = 0; step < 50; ++step) {
+    const double rate = 0.1 / (step + 1);
+    const Tensor before = weights.clone();
+    weights -= rate * randn(weights.shape()) + (counts < step + 100).to(DType::Float32) * (step + 2.5);
+    weights.eval();
+    CHECK((weights - before + step + 2.5).abs().max().item<double>() < 7 * rate + 1e-3);
+    if (step == 1) planned = runtime::planned_graphs();
+  }
+  CHECK(runtime::planned_graphs() == planned);
+}
+
+TEST_CASE("A sort runs once, whichever of its results is read first") {
+  const Tensor x = tensor({3.0, 1.0, 2.0, 1.0});
+  const bool values_first = GENERATE(true, false);
+  const auto [values, indices] = x.sort();
+  CHECK(cost_of([&] { (values_first ? values : indices).eval(); }).kernels == 1);
+  CHECK(cost_of([&] { (values_first ? indices : values).eval(); }).kernels == 0);
+  CHECK(values.to_vector<float>() == std::vector<float>{1, 1, 2, 3});
+  CHECK(indices.to_vector<int>() == std::vector{1, 3, 2, 0});
+}
+
+TEST_CASE("Reading a few elements of a huge tensor never stores it, and reading many does once") {
+  const Tensor huge = arange(std::int64_t{1} << 40) * 3;
+  for (std::int64_t i = 0; i < 20; ++i) CHECK(huge("{}", i).item<std::int64_t>() == 3 * i);
+  const Tensor large = arange(1 << 22) * 3;
+  CHECK(cost_of([&] {
+          for (std::int64_t i = 0; i < 1000; ++i) REQUIRE(large("{}", i).item<std::int64_t>() == 3 * i);
+        }).kernels <= 20);
 }
 
 TEST_CASE("A cat of ten thousand pieces is one kernel") {

@@ -18,16 +18,16 @@ Tensor given(const Shape& shape, DType dtype = DType::Float32) {
 }
 
 engine::Graph graph_of(const std::vector<Tensor>& results) {
-  std::vector<engine::NodePtr> roots;
+  std::vector<engine::Output> roots;
   roots.reserve(results.size());
-  for (const Tensor& result : results) roots.push_back(frontend::node_of(result));
+  for (const Tensor& result : results) roots.push_back({frontend::node_of(result)});
   return runtime::capture(roots).graph;
 }
 
-engine::Plan plan_of(const std::vector<Tensor>& results) { return engine::make_plan(graph_of(results), {}); }
+engine::KernelPlan plan_of(const std::vector<Tensor>& results) { return engine::make_plan(graph_of(results), {}); }
 
 engine::Kernel only_kernel(const std::vector<Tensor>& results) {
-  const engine::Plan plan = plan_of(results);
+  const engine::KernelPlan plan = plan_of(results);
   INFO(engine::describe_plan(plan));
   REQUIRE(plan.steps.size() == 1);
   CHECK(plan.workspace_bytes == 0);
@@ -37,7 +37,7 @@ engine::Kernel only_kernel(const std::vector<Tensor>& results) {
 std::int64_t bytes_of(const Tensor& tensor) { return tensor.numel() * size_of(tensor.dtype()); }
 
 std::size_t code_size(const Tensor& result) {
-  const engine::Plan plan = plan_of({result});
+  const engine::KernelPlan plan = plan_of({result});
   // Cells that share a code count once for each nest, so that sharing cannot hide growth.
   std::size_t instructions = 0;
   for (const engine::Step& step : plan.steps) {
@@ -86,7 +86,7 @@ TEST_CASE("What registers cannot hold stays in the cache of one kernel") {
 TEST_CASE("Several outputs share their work and their inputs") {
   const Tensor x = given({4096, 512});
   const Tensor shared = x.exp().cumsum(1);
-  const engine::Plan plan = plan_of({shared + 1, shared * 2, shared.sum(1)});
+  const engine::KernelPlan plan = plan_of({shared + 1, shared * 2, shared.sum(1)});
   REQUIRE(plan.steps.size() == 1);
   std::size_t exps = 0;
   for (const engine::Code& code : plan.codes) {
@@ -102,14 +102,14 @@ TEST_CASE("Interleaved writes become one store") {
   const Tensor table = zeros({8192, 1024});
   table[":, 0::2"] = angle.sin();
   table[":, 1::2"] = angle.cos();
-  const engine::Plan plan = plan_of({table});
+  const engine::KernelPlan plan = plan_of({table});
   REQUIRE(plan.codes.size() == 1);
   CHECK(plan.codes[0].instructions.back().operands.size() == 2);
   CHECK_THAT(engine::to_string(plan.codes[0]), !ContainsSubstring("where"));
 }
 
 TEST_CASE("A window that slides over padding tests for it only at the edge") {
-  const engine::Plan plan = plan_of({(given({16, 48'000}).pad({31, 0}).unfold(1, 32, 1) * given({32})).sum(-1)});
+  const engine::KernelPlan plan = plan_of({(given({16, 48'000}).pad({31, 0}).unfold(1, 32, 1) * given({32})).sum(-1)});
   const engine::Nest& sum = std::get<engine::Kernel>(plan.steps.at(0)).nests[0];
   CHECK(sum.axes.back().extent == 48'000);
   CHECK(sum.cells.back().axes.back().indices == engine::Interval{31, 48'000});
@@ -167,7 +167,7 @@ TEST_CASE("Small tables that a large kernel reads are made by one launch") {
 TEST_CASE("Like pieces share one code that has no choices") {
   std::vector<Tensor> tiles(static_cast<std::size_t>(GENERATE(16, 10'000)));
   for (Tensor& tile : tiles) tile = given({256, 256});
-  const engine::Plan plan = plan_of({concat_nd(tiles, {4, std::ssize(tiles) / 4})});
+  const engine::KernelPlan plan = plan_of({concat_nd(tiles, {4, std::ssize(tiles) / 4})});
   REQUIRE(plan.codes.size() == 1);
   CHECK(plan.codes[0].instructions.size() == 2);
 }

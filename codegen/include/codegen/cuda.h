@@ -24,6 +24,8 @@ struct Relocation {
 struct Table {
   std::vector<std::int64_t> words;
   std::vector<Relocation> relocations;
+  /// By their positions among the words.
+  std::vector<engine::SuppliedArgument> supplied;
 
   void append(const engine::Location& location);
 };
@@ -75,7 +77,7 @@ enum class Alignment : std::uint8_t { Packs, Elements };
 constexpr std::int64_t kPackBytes = 16;
 
 /// The plan is the same for every card, and so is the order in which terms are added.
-engine::Plan make_plan(const engine::Graph& graph);
+engine::KernelPlan make_plan(const engine::Graph& graph, const engine::PassObserver& observer = {});
 Program make_program(const engine::Graph& graph, Alignment alignment = Alignment::Packs);
 
 }  // namespace weft::codegen::cuda

@@ -12,7 +12,7 @@ namespace {
 using engine::Combiner;
 using engine::Op;
 
-bool is_complex_product(Combiner combiner) { return combiner >= Combiner::ComplexProductReal; }
+bool is_complex_product(Combiner combiner) { return traits_of(combiner).state_size == 2; }
 int exponent_limit(Value* real) { return width_of(real) == 32 ? 128 : 1024; }
 
 Value* is_infinite_or_nan(Builder& b, Value* x) { return b.CreateFCmpUEQ(b.abs(x), b.like(x, INFINITY)); }

@@ -54,6 +54,7 @@ Value* Instructions::evaluate(ValueId id, const Point& at, Value* address) {
     case Opcode::Store:
       under_guard(instruction, at, [&](Value* mask) { store(id, at, address, mask); });
       return nullptr;
+    case Opcode::Supplied:
     case Opcode::Reduce:
       break;
   }

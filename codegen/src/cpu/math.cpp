@@ -279,7 +279,7 @@ Value* on_vectors(Builder& b, Op op, ArrayRef<Value*> operands) {
 }  // namespace
 
 Value* math_function(Builder& b, Op op, ArrayRef<Value*> operands) {
-  if (op >= Op::Floor && op <= Op::Round) return round(b, op, operands[0]);
+  if (traits_of(op).kind == engine::OpTraits::Kind::Rounding) return round(b, op, operands[0]);
   Values vectors;
   for (Value* operand : operands) vectors.push_back(b.widen(operand));
   Value* result = on_vectors(b, op, vectors);

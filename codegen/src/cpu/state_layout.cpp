@@ -13,7 +13,7 @@ StateLayout::StateLayout(const engine::Code& code, Isa isa) : offsets(code.instr
     if (!instruction.carries_state()) continue;
     const bool is_delay = instruction.opcode == engine::Opcode::Delay;
     const std::int64_t value_bytes = size_of(instruction.dtype) * (sweeps_lanes && !is_delay ? 1 : lanes_of(isa));
-    std::int64_t values = instruction.combiner >= engine::Combiner::ComplexProductReal ? 2 : 1;
+    std::int64_t values = traits_of(instruction.combiner).state_size;
     if (is_delay) values = sweeps_lanes ? 1 : instruction.lag;
 
     const std::int64_t wanted = std::min(value_bytes, engine::kBufferAlignment);

@@ -18,7 +18,7 @@ bool can_fault(const engine::Code& code) {
   });
 }
 
-void write_functions(const engine::Plan& plan, const engine::Kernel& kernel, const Schedule& schedule,
+void write_functions(const engine::KernelPlan& plan, const engine::Kernel& kernel, const Schedule& schedule,
                      SourceWriter& out) {
   out.paste(kArithmeticCode);
   out.line("using Index = {};", schedule.is_wide ? "int64" : "int32");
@@ -77,7 +77,7 @@ void write_searching_entry(const Schedule& schedule, bool table_is_in_memory, So
 
 }  // namespace
 
-Emitted emit(const engine::Plan& plan, const engine::Kernel& kernel, Alignment alignment) {
+Emitted emit(const engine::KernelPlan& plan, const engine::Kernel& kernel, Alignment alignment) {
   const Schedule schedule = make_schedule(plan, kernel, alignment);
   Launch launch;
   launch.blocks = element_count(kernel.tile_counts);

@@ -14,7 +14,7 @@ struct Emitted {
   Launch launch;
 };
 
-Emitted emit(const engine::Plan& plan, const engine::Kernel& kernel, Alignment alignment);
+Emitted emit(const engine::KernelPlan& plan, const engine::Kernel& kernel, Alignment alignment);
 
 /// Library kernels. device/routines.cuh and device/sort.cuh give their tables.
 enum class Routine : std::uint8_t { SortRuns, MergeRuns, TruePositions, Scatter, ScatterAdd };

@@ -8,13 +8,13 @@
 namespace weft::codegen::cuda {
 namespace {
 
+using engine::CallOperand;
 using engine::LibraryCall;
 using engine::Location;
 using engine::NodePtr;
 using engine::Op;
-using engine::Operand;
 
-NodePtr node_for(const Operand& operand, std::size_t slot = 0) {
+NodePtr node_for(const CallOperand& operand, std::size_t slot = 0) {
   return engine::input(operand.dtype, operand.shape, {slot, 0, operand.strides});
 }
 
@@ -23,15 +23,22 @@ Location room_for(const engine::Node& node, ProgramBuilder& builder) {
 }
 
 /// Computes a node of one operand into the workspace.
-Operand computed(const NodePtr& node, const Operand& operand, ProgramBuilder& builder) {
-  Operand result{room_for(*node, builder), node->dtype, node->shape, row_major_strides(node->shape)};
+CallOperand computed(const NodePtr& node, const CallOperand& operand, ProgramBuilder& builder) {
+  CallOperand result{room_for(*node, builder), node->dtype, node->shape, row_major_strides(node->shape)};
   builder.add_graph({node}, {&operand, 1}, {&result.location, 1});
   return result;
 }
 
+NodePtr take_along(const NodePtr& x, std::size_t axis, const NodePtr& positions) {
+  std::vector<int> axes(x->rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  axes[axis] = engine::Gather::kIndexed;
+  return engine::gather(x, std::move(axes), {positions});
+}
+
 /// cuBLAS picks its order of additions by the factors' orientations and alignments. So a factor is read in place only
 /// if those are a copy's, whose rows run along the depth, which is this operand's last axis.
-std::optional<MatrixProduct::Factor> as_factor(const Operand& operand) {
+std::optional<MatrixProduct::Factor> as_factor(const CallOperand& operand) {
   const std::size_t outer = operand.shape.size() - 2;
   const std::int64_t depth = operand.shape.back();
   const Shape batch(operand.shape.begin(), operand.shape.end() - 2);
@@ -51,24 +58,24 @@ std::optional<MatrixProduct::Factor> as_factor(const Operand& operand) {
 
 /// A fused kernel reads the matrix once in any layout, where cuBLAS might need a copy.
 void add_product_with_vector(const LibraryCall& call, ProgramBuilder& builder) {
-  const std::size_t depth_axis = call.output.shape.size() - 1;
+  const std::size_t depth_axis = call.output().shape.size() - 1;
   Shape terms = call.inputs[0].shape;
-  terms.push_back(call.output.shape.back());
+  terms.push_back(call.output().shape.back());
   Strides left = call.inputs[0].strides;
   Strides right = call.inputs[1].strides;
   left.push_back(0);
   right.insert(right.end() - 2, 0);
-  const DType dtype = call.output.dtype;
+  const DType dtype = call.output().dtype;
   const NodePtr products = engine::elementwise(
       Op::Mul, {engine::input(dtype, terms, {0, 0, left}), engine::input(dtype, terms, {1, 0, right})});
   builder.add_graph({engine::reduce(engine::Combiner::Sum, products, {depth_axis})}, call.inputs,
-                    {&call.output.location, 1});
+                    {&call.output().location, 1});
 }
 
-void add_matmul(const LibraryCall& call, ProgramBuilder& builder) {
-  const Shape& shape = call.output.shape;
+void add_call(const engine::Matmul& /*matmul*/, const LibraryCall& call, ProgramBuilder& builder) {
+  const Shape& shape = call.output().shape;
   if (shape[shape.size() - 2] == 1 || shape.back() == 1) return add_product_with_vector(call, builder);
-  const auto factor = [&](Operand operand, bool is_transposed) {
+  const auto factor = [&](CallOperand operand, bool is_transposed) {
     if (is_transposed) {
       std::swap(operand.shape.back(), operand.shape[shape.size() - 2]);
       std::swap(operand.strides.back(), operand.strides[shape.size() - 2]);
@@ -78,46 +85,58 @@ void add_matmul(const LibraryCall& call, ProgramBuilder& builder) {
     result->is_transposed = is_transposed;
     return *result;
   };
-  builder.add_product({.dtype = call.output.dtype,
+  builder.add_product({.dtype = call.output().dtype,
                        .batch = element_count(std::span(shape).first(shape.size() - 2)),
                        .rows = shape[shape.size() - 2],
                        .depth = call.inputs[0].shape.back(),
                        .columns = shape.back(),
                        .left = factor(call.inputs[0], false),
                        .right = factor(call.inputs[1], true),
-                       .result = call.output.location,
+                       .result = call.output().location,
                        .workspace = builder.take_workspace(MatrixProduct::kWorkspaceBytes)});
 }
 
-void add_argsort(const LibraryCall& call, ProgramBuilder& builder) {
-  const Operand& given = call.inputs[0];
-  const Operand values = is_row_major(given.shape, given.strides) ? given : computed(node_for(given), given, builder);
+void add_call(const engine::Sort& sort, const LibraryCall& call, ProgramBuilder& builder) {
+  const CallOperand& given = call.inputs[0];
+  const CallOperand values =
+      is_row_major(given.shape, given.strides) ? given : computed(node_for(given), given, builder);
   const std::int64_t total = element_count(values.shape);
   const std::int64_t length = values.shape.back();
   const std::int64_t rows = total / length;
   std::int64_t run = std::min(kSortEntries, static_cast<std::int64_t>(std::bit_ceil(std::uint64_t(length))));
 
+  Shape shape = values.shape;
+  shape.back() = sort.count;
+  const std::optional<CallOperand>& wanted = call.outputs[engine::Sort::kPositions];
+  const CallOperand positions{
+      wanted ? wanted->location : builder.take_workspace(rows * sort.count * size_of(DType::Int64)), DType::Int64,
+      shape, row_major_strides(shape)};
+
   const auto entries = [&](bool needed) {
     return builder.take_workspace(needed ? checked_mul(total, kSortEntryBytes) : 0);
   };
   std::array buffers{entries(length > run), entries(length > 2 * run)};
-  const auto result = [&](std::int64_t sorted) { return sorted >= length ? call.output.location : buffers[0]; };
-  const auto count = [&](std::int64_t sorted) { return sorted >= length ? call.output.shape.back() : 0; };
+  const auto result = [&](std::int64_t sorted) { return sorted >= length ? positions.location : buffers[0]; };
+  const auto count = [&](std::int64_t sorted) { return sorted >= length ? sort.count : 0; };
   builder.add_routine(Routine::SortRuns, values.dtype, rows * round_up(length, run), {values.location, result(run)},
-                      {rows, length, run, count(run), call.call.descending ? 1 : 0});
+                      {rows, length, run, count(run), sort.descending ? 1 : 0});
   for (; run < length; run *= 2) {
     std::swap(buffers[0], buffers[1]);
     builder.add_routine(Routine::MergeRuns, DType::Int64, total, {buffers[1], result(2 * run)},
                         {rows, length, run, count(2 * run)});
   }
+  if (const std::optional<CallOperand>& sorted = call.outputs[engine::Sort::kValues]) {
+    builder.add_graph({take_along(node_for(values), shape.size() - 1, node_for(positions, 1))},
+                      std::array{values, positions}, {&sorted->location, 1});
+  }
 }
 
-void add_true_positions(const LibraryCall& call, ProgramBuilder& builder) {
-  const Operand& mask = call.inputs[0];
+void add_call(const engine::TruePositions& /*positions*/, const LibraryCall& call, ProgramBuilder& builder) {
+  const CallOperand& mask = call.inputs[0];
   const NodePtr seen = engine::scan(engine::Combiner::Sum, {engine::cast(node_for(mask), DType::Int64)}, 0);
   builder.add_routine(Routine::TruePositions, DType::Int64, mask.shape[0],
-                      {computed(seen, mask, builder).location, call.output.location},
-                      {mask.shape[0], call.output.shape[0]});
+                      {computed(seen, mask, builder).location, call.output().location},
+                      {mask.shape[0], call.output().shape[0]});
 }
 
 /// Swaps an axis with the last.
@@ -126,13 +145,6 @@ NodePtr swapped(const NodePtr& x, std::size_t axis) {
   std::iota(order.begin(), order.end(), 0);
   std::swap(order[axis], order.back());
   return engine::permute(x, order);
-}
-
-NodePtr take_along(const NodePtr& x, std::size_t axis, const NodePtr& positions) {
-  std::vector<int> axes(x->rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  axes[axis] = engine::Gather::kIndexed;
-  return engine::gather(x, std::move(axes), {positions});
 }
 
 /// Where the elements go in a row-major result: to `index` along the axis, and to their own position along the others.
@@ -145,8 +157,8 @@ NodePtr flat_targets(const NodePtr& index, std::size_t axis, const Shape& result
   return engine::elementwise(Op::Add, {lines, engine::elementwise(Op::Mul, {index, stride})});
 }
 
-void add_scatter(const LibraryCall& call, ProgramBuilder& builder) {
-  const std::size_t axis = call.call.axis;
+void add_call(const engine::Scatter& scatter, const LibraryCall& call, ProgramBuilder& builder) {
+  const std::size_t axis = scatter.axis;
   const Shape& shape = call.inputs[1].shape;
   const NodePtr index = node_for(call.inputs[1], 1);
   // Lines that share their index, as those of `table[rows] += x` do, share their sort.
@@ -156,31 +168,23 @@ void add_scatter(const LibraryCall& call, ProgramBuilder& builder) {
   }
   const NodePtr order =
       engine::broadcast(swapped(engine::argsort(swapped(distinct, axis), shape[axis], false), axis), shape);
-  const NodePtr targets = flat_targets(take_along(index, axis, order), axis, call.output.shape);
+  const NodePtr targets = flat_targets(take_along(index, axis, order), axis, call.output().shape);
   const NodePtr values = take_along(node_for(call.inputs[2], 2), axis, order);
 
-  const std::array results{room_for(*targets, builder), room_for(*values, builder), call.output.location};
-  builder.add_graph({targets, values, node_for(call.inputs[0])}, call.inputs, results);
+  const std::array results{room_for(*targets, builder), room_for(*values, builder), call.output().location};
+  std::vector<NodePtr> nodes{targets, values};
+  if (!scatter.is_in_place) nodes.push_back(node_for(call.inputs[0]));
+  builder.add_graph(nodes, call.inputs, results);
   const std::int64_t total = element_count(shape);
-  builder.add_routine(call.call.kind == engine::Call::Kind::Scatter ? Routine::Scatter : Routine::ScatterAdd,
-                      call.output.dtype, total, {results[0], results[1], results[2]},
+  builder.add_routine(scatter.adds ? Routine::ScatterAdd : Routine::Scatter, call.output().dtype, total,
+                      {results[0], results[1], results[2]},
                       {total, shape[axis], element_count(std::span(shape).subspan(axis + 1))});
 }
 
 }  // namespace
 
 void add_library_call(const LibraryCall& call, ProgramBuilder& builder) {
-  switch (call.call.kind) {
-    case engine::Call::Kind::Matmul:
-      return add_matmul(call, builder);
-    case engine::Call::Kind::Argsort:
-      return add_argsort(call, builder);
-    case engine::Call::Kind::TruePositions:
-      return add_true_positions(call, builder);
-    case engine::Call::Kind::Scatter:
-    case engine::Call::Kind::ScatterAdd:
-      return add_scatter(call, builder);
-  }
+  std::visit([&](const auto& kind) { add_call(kind, call, builder); }, call.call);
 }
 
 }  // namespace weft::codegen::cuda

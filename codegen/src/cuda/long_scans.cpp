@@ -1,7 +1,8 @@
 #include "cuda/long_scans.h"
 
+#include <engine/indexed_graph.h>
+
 #include <optional>
-#include <unordered_map>
 
 namespace weft::codegen::cuda {
 namespace {
@@ -79,24 +80,11 @@ NodePtr split_scan(const NodePtr& x, Combiner combiner, std::size_t axis) {
 }  // namespace
 
 engine::Graph split_long_scans(const engine::Graph& graph) {
-  std::unordered_map<const Node*, NodePtr> replaced;
-  const auto current = [&](const NodePtr& node) {
-    const auto found = replaced.find(node.get());
-    return found == replaced.end() ? node : found->second;
+  const auto rule = [](engine::NodeId, const NodePtr& node) {
+    const auto* scan = node->as<engine::Scan>();
+    return is_worth_splitting(*node) ? split_scan(node->inputs[0], scan->combiner, scan->axis) : node;
   };
-  for (const NodePtr& node : topological_order(graph.roots())) {
-    engine::NodeList inputs = node->inputs;
-    for (NodePtr& input : inputs) input = current(input);
-    if (is_worth_splitting(*node)) {
-      const engine::Scan& scan = *node->as<engine::Scan>();
-      replaced[node.get()] = split_scan(inputs[0], scan.combiner, scan.axis);
-    } else if (inputs != node->inputs) {
-      replaced[node.get()] = std::make_shared<Node>(node->dtype, node->shape, node->primitive, std::move(inputs));
-    }
-  }
-  engine::Graph result = graph;
-  for (engine::Output& output : result.outputs) output.node = current(output.node);
-  return result;
+  return engine::IndexedGraph(graph).rewritten(rule).graph();
 }
 
 }  // namespace weft::codegen::cuda

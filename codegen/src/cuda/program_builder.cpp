@@ -11,11 +11,13 @@ namespace {
 using engine::Location;
 
 template <class Visit>
-void for_each_location(engine::Plan& plan, Visit visit) {
+void for_each_location(engine::KernelPlan& plan, Visit visit) {
   for (engine::Step& step : plan.steps) {
     if (auto* call = std::get_if<engine::LibraryCall>(&step)) {
-      for (engine::Operand& operand : call->inputs) visit(operand.location);
-      visit(call->output.location);
+      for (engine::CallOperand& operand : call->inputs) visit(operand.location);
+      for (std::optional<engine::CallOperand>& operand : call->outputs) {
+        if (operand) visit(operand->location);
+      }
       continue;
     }
     for (engine::Nest& nest : std::get<engine::Kernel>(step).nests) {
@@ -28,7 +30,7 @@ void for_each_location(engine::Plan& plan, Visit visit) {
 
 }  // namespace
 
-engine::Plan make_plan(const engine::Graph& graph) {
+engine::KernelPlan make_plan(const engine::Graph& graph, const engine::PassObserver& observer) {
   engine::Target target;
   target.lanes = kWarp;
   target.tile_points = kTilePoints;
@@ -42,18 +44,18 @@ engine::Plan make_plan(const engine::Graph& graph) {
   target.sweeps_across_reductions = false;
   target.has_thread_blocks = true;
   target.good_columns = kGoodColumns;
-  return engine::make_plan(split_long_scans(graph), target);
+  return engine::make_plan(split_long_scans(graph), target, observer);
 }
 
 Program make_program(const engine::Graph& graph, Alignment alignment) {
-  const engine::Plan plan = make_plan(graph);
+  const engine::KernelPlan plan = make_plan(graph);
   ProgramBuilder builder(alignment);
   builder.take_workspace(plan.workspace_bytes);
   builder.add_plan(plan);
   return std::move(builder).finish();
 }
 
-void ProgramBuilder::add_plan(const engine::Plan& plan) {
+void ProgramBuilder::add_plan(const engine::KernelPlan& plan) {
   const std::int64_t top = workspace_top_;
   for (const engine::Step& step : plan.steps) {
     if (const auto* kernel = std::get_if<engine::Kernel>(&step)) {
@@ -65,11 +67,11 @@ void ProgramBuilder::add_plan(const engine::Plan& plan) {
   }
 }
 
-void ProgramBuilder::add_graph(const std::vector<engine::NodePtr>& nodes, std::span<const engine::Operand> operands,
+void ProgramBuilder::add_graph(const std::vector<engine::NodePtr>& nodes, std::span<const engine::CallOperand> operands,
                                std::span<const Location> results) {
   engine::Graph graph;
   for (const engine::NodePtr& node : nodes) graph.outputs.push_back({node});
-  engine::Plan plan = make_plan(graph);
+  engine::KernelPlan plan = make_plan(graph);
   const std::int64_t top = workspace_top_;
   const Location workspace = take_workspace(plan.workspace_bytes);
   for_each_location(plan, [&](Location& location) {

@@ -11,9 +11,9 @@ class ProgramBuilder {
  public:
   explicit ProgramBuilder(Alignment alignment) : alignment_(alignment) {}
 
-  void add_plan(const engine::Plan& plan);
+  void add_plan(const engine::KernelPlan& plan);
   /// Computes nodes into row-major memory. Their input slots stand for the operands.
-  void add_graph(const std::vector<engine::NodePtr>& nodes, std::span<const engine::Operand> operands,
+  void add_graph(const std::vector<engine::NodePtr>& nodes, std::span<const engine::CallOperand> operands,
                  std::span<const engine::Location> results);
   /// A thread for each item, unless the routine is SortRuns.
   void add_routine(Routine routine, DType element, std::int64_t items, std::initializer_list<engine::Location> pointers,

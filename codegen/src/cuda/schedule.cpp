@@ -24,7 +24,7 @@ std::int64_t power_above(std::int64_t n) { return static_cast<std::int64_t>(std:
 /// A cell with its code, and what follows from the sizes of both.
 class CellFacts {
  public:
-  CellFacts(const engine::Plan& plan, const engine::Nest& nest, const engine::Cell& cell)
+  CellFacts(const engine::KernelPlan& plan, const engine::Nest& nest, const engine::Cell& cell)
       : code(plan.codes[cell.code]), cell(cell), last(cell.axes.size() - 1), nest_(nest) {}
 
   [[nodiscard]] std::int64_t extent(std::size_t axis) const { return cell.axes[axis].indices.size(); }
@@ -256,7 +256,7 @@ std::int64_t points_of(const engine::Nest& nest) {
 
 class Scheduler {
  public:
-  Scheduler(const engine::Plan& plan, Alignment alignment) : plan_(plan), alignment_(alignment) {}
+  Scheduler(const engine::KernelPlan& plan, Alignment alignment) : plan_(plan), alignment_(alignment) {}
 
   Schedule run(const engine::Kernel& kernel) && {
     schedule_.threads = kWarp;
@@ -303,7 +303,7 @@ class Scheduler {
     }
   }
 
-  const engine::Plan& plan_;
+  const engine::KernelPlan& plan_;
   Alignment alignment_;
   std::int64_t most_points_ = 0;
   Schedule schedule_;
@@ -312,7 +312,7 @@ class Scheduler {
 
 }  // namespace
 
-Schedule make_schedule(const engine::Plan& plan, const engine::Kernel& kernel, Alignment alignment) {
+Schedule make_schedule(const engine::KernelPlan& plan, const engine::Kernel& kernel, Alignment alignment) {
   return Scheduler(plan, alignment).run(kernel);
 }
 

@@ -58,6 +58,6 @@ struct Schedule {
   bool is_wide = false;
 };
 
-Schedule make_schedule(const engine::Plan& plan, const engine::Kernel& kernel, Alignment alignment);
+Schedule make_schedule(const engine::KernelPlan& plan, const engine::Kernel& kernel, Alignment alignment);
 
 }  // namespace weft::codegen::cuda

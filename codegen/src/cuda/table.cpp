@@ -40,7 +40,7 @@ std::size_t search_axis(const engine::Nest& nest) {
 
 class TableWriter {
  public:
-  TableWriter(const engine::Plan& plan, const engine::Kernel& kernel, const Schedule& schedule)
+  TableWriter(const engine::KernelPlan& plan, const engine::Kernel& kernel, const Schedule& schedule)
       : plan_(plan), kernel_(kernel), schedule_(schedule), rank_(tile_rank(kernel)) {
     std::vector<std::int64_t> counts = kernel.tile_counts;
     counts.resize(rank_, 1);
@@ -126,6 +126,8 @@ class TableWriter {
       table_.append(pointer.location);
       append_words(pointer.tile_byte_strides, rank_);
     }
+    for (const auto& [position, slot] : cell.supplied)
+      table_.supplied.push_back({table_.words.size() + position, slot});
     append_words(cell.arguments, argument_count(plan_.codes[cell.code]));
     const NestSchedule& own = schedule_.nests[n];
     if (schedule_.functions[own.functions[c]].kind == Mapping::Kind::Team) {
@@ -134,7 +136,7 @@ class TableWriter {
     }
   }
 
-  const engine::Plan& plan_;
+  const engine::KernelPlan& plan_;
   const engine::Kernel& kernel_;
   const Schedule& schedule_;
   const std::size_t rank_;
@@ -153,11 +155,11 @@ std::size_t tile_rank(const engine::Kernel& kernel) {
   return std::max<std::size_t>(2, (kernel.tile_counts.size() + 1) / 2 * 2);
 }
 
-Table direct_table(const engine::Plan& plan, const engine::Kernel& kernel, const Schedule& schedule) {
+Table direct_table(const engine::KernelPlan& plan, const engine::Kernel& kernel, const Schedule& schedule) {
   return TableWriter(plan, kernel, schedule).direct();
 }
 
-Table searched_table(const engine::Plan& plan, const engine::Kernel& kernel, const Schedule& schedule) {
+Table searched_table(const engine::KernelPlan& plan, const engine::Kernel& kernel, const Schedule& schedule) {
   return TableWriter(plan, kernel, schedule).searched();
 }
 

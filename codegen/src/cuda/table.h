@@ -9,8 +9,8 @@ namespace weft::codegen::cuda {
 std::size_t tile_rank(const engine::Kernel& kernel);
 
 /// A Header, and then the record of each cell.
-Table direct_table(const engine::Plan& plan, const engine::Kernel& kernel, const Schedule& schedule);
+Table direct_table(const engine::KernelPlan& plan, const engine::Kernel& kernel, const Schedule& schedule);
 /// A Directory and all that it points to.
-Table searched_table(const engine::Plan& plan, const engine::Kernel& kernel, const Schedule& schedule);
+Table searched_table(const engine::KernelPlan& plan, const engine::Kernel& kernel, const Schedule& schedule);
 
 }  // namespace weft::codegen::cuda

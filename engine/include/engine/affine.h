@@ -23,6 +23,7 @@ using Box = PerAxis<Interval>;
 Interval intersect(Interval a, Interval b);
 /// The smallest interval that holds both.
 Interval hull(Interval a, Interval b);
+bool meet(const Box& a, const Box& b);
 std::int64_t volume(const Box& box);
 Box whole_box(const Shape& extents);
 

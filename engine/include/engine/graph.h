@@ -2,7 +2,6 @@
 
 #include <engine/node.h>
 
-#include <span>
 #include <vector>
 
 namespace weft::engine {
@@ -13,15 +12,10 @@ struct Output {
   Strides strides = {};
 };
 
-/// A computation that is cut loose from its tensors: it has Input nodes and no Data, and nothing changes it.
-/// A run supplies one buffer for each input slot and one for each output.
+/// A computation that is cut loose from its tensors: it has Input and Scalar nodes and no Data, and nothing changes it.
+/// A run supplies one buffer for each input slot and for each output, and the bits for each scalar slot.
 struct Graph {
   std::vector<Output> outputs;
-
-  [[nodiscard]] std::vector<NodePtr> roots() const;
 };
-
-/// Every node that the roots need, once, after its inputs.
-std::vector<NodePtr> topological_order(std::span<const NodePtr> roots);
 
 }  // namespace weft::engine

@@ -20,17 +20,18 @@ constexpr ValueId kNoGuard = static_cast<ValueId>(-1);
 /// fault, and its value is unspecified. Half precision occurs only in Scalar, Load, Store, Delay, OneNan, Cast and
 /// Where. Which NaN a Compute, a Scan or a Reduce gives is unspecified, but Where keeps the bits that it picks.
 enum class Opcode : std::uint8_t {
-  Scalar,   // `offset` holds its Bits.
-  Index,    // offset + sum(factors[a] * i[a]), in int64.
-  Within,   // begin <= i[axis] < end.
-  Load,     // The element at the address.
-  Compute,  // `op` of the operands. It has a guard only if it can fault.
-  OneNan,   // The operand, but the positive quiet NaN with no payload in place of any other.
-  Scan,     // Folds the operands into a state, which starts afresh at i[sweep] == 0, and gives the new state.
-  Delay,    // The operand's value at i[sweep] - lag; unspecified before the start.
-  Store,    // Writes operand k to the address plus k. With n > 1 operands, the last axis has stride n.
-  Reduce,   // Writes to the address the fold of the operand over the tile's part of the reduced axes.
-            // Neither the address nor the guard depends on those axes.
+  Scalar,    // `offset` holds its Bits.
+  Supplied,  // The run's scalar in slot `offset`. In a Code it is a Scalar whose argument each run fills in.
+  Index,     // offset + sum(factors[a] * i[a]), in int64.
+  Within,    // begin <= i[axis] < end.
+  Load,      // The element at the address.
+  Compute,   // `op` of the operands. It has a guard only if it can fault.
+  OneNan,    // The operand, but the positive quiet NaN with no payload in place of any other.
+  Scan,      // Folds the operands into a state, which starts afresh at i[sweep] == 0, and gives the new state.
+  Delay,     // The operand's value at i[sweep] - lag; unspecified before the start.
+  Store,     // Writes operand k to the address plus k. With n > 1 operands, the last axis has stride n.
+  Reduce,    // Writes to the address the fold of the operand over the tile's part of the reduced axes.
+             // Neither the address nor the guard depends on those axes.
 };
 
 // A Scan or a Reduce that rounds has a width, which fixes the order of its terms. Its bits are then the same whichever
@@ -72,6 +73,14 @@ struct BasicInstruction {
   [[nodiscard]] bool carries_state() const { return opcode == Opcode::Scan || opcode == Opcode::Delay; }
   bool operator==(const BasicInstruction&) const = default;
 };
+
+/// In plain instructions, of which a core does about two in a cycle.
+template <class Number>
+std::int64_t cost_of(const BasicInstruction<Number>& instruction) {
+  if (instruction.opcode == Opcode::Compute) return cost_of(instruction.op, instruction.dtype);
+  return instruction.opcode == Opcode::Scan ? kSlow : instruction.accesses_memory() ? 4 : 1;
+}
+constexpr double kCyclesPerInstruction = 0.5;
 
 /// A walk through one buffer, shared by the accesses that differ only in their offsets. A body never reads memory that
 /// it writes. A bool is a byte that holds 0 or 1.

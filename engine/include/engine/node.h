@@ -5,15 +5,20 @@
 #include <engine/ops.h>
 #include <engine/shape.h>
 
+#include <atomic>
 #include <memory>
 #include <variant>
 #include <vector>
 
+namespace weft::runtime {
+class Storage;
+}
+
 namespace weft::engine {
 
-/// Elements in memory. The engine never looks behind the handle, whose get() is an address on the tensor's device.
+/// Elements in memory. Only live graphs have them, and the engine never looks behind the pointer.
 struct Data {
-  std::shared_ptr<void> memory;
+  std::shared_ptr<runtime::Storage> storage;
   std::int64_t offset = 0;
   Strides strides;
   bool operator==(const Data&) const = default;
@@ -31,6 +36,12 @@ struct Input {
 struct Constant {
   Bits bits = 0;
   bool operator==(const Constant&) const = default;
+};
+
+/// Stands for a Constant in a captured graph: the bits that each run supplies in `slot`.
+struct Scalar {
+  std::size_t slot = 0;
+  bool operator==(const Scalar&) const = default;
 };
 
 /// 0, 1, 2, ... in int64, along its only axis.
@@ -62,6 +73,10 @@ struct Placement {
   bool operator==(const Placement&) const = default;
 };
 
+inline Placement at_origin(std::size_t rank) {
+  return {PerAxis<std::int64_t>(rank, 0), PerAxis<std::int64_t>(rank, 1)};
+}
+
 /// Its inputs, laid out in order, later over earlier. Together they cover the result.
 struct Piecewise {
   std::vector<Placement> placements;
@@ -91,17 +106,57 @@ struct Gather {
   bool operator==(const Gather&) const = default;
 };
 
-/// Work that a back end does with a library routine. The functions below that build each kind give its meaning.
-struct Call {
-  enum class Kind : std::uint8_t { Matmul, Argsort, TruePositions, Scatter, ScatterAdd };
-  Kind kind = Kind::Matmul;
-  std::size_t axis = 0;
-  bool descending = false;
-  bool operator==(const Call&) const = default;
+/// [batch..., m, k] times [batch..., k, n], with equal batch sizes, in float32 or float64.
+struct Matmul {
+  bool operator==(const Matmul&) const = default;
 };
 
-using Primitive =
-    std::variant<Data, Input, Constant, Iota, Elementwise, View, Reshape, Piecewise, Scan, Reduce, Gather, Call>;
+/// The first `count` elements in a stable sort along the last axis. NaN is the largest value.
+struct Sort {
+  /// Its results: where the elements were, in int64, and the elements.
+  static constexpr std::size_t kPositions = 0;
+  static constexpr std::size_t kValues = 1;
+  std::int64_t count = 0;
+  bool descending = false;
+  bool operator==(const Sort&) const = default;
+};
+
+/// The int64 positions, rising, of the true elements of a bool vector.
+struct TruePositions {
+  bool operator==(const TruePositions&) const = default;
+};
+
+/// Inputs are (base, index, values). A copy of the base in which element i of the values replaces, or is added to,
+/// the element at i with `index[i]` on `axis`, in rising order along that axis. The index is int64, within range and
+/// of the values' shape, which is at most the base's on the other axes. Additions round one by one, and are never on
+/// bool or half precision.
+struct Scatter {
+  std::size_t axis = 0;
+  bool adds = false;
+  /// It is a row-major output whose buffer holds the base already.
+  bool is_in_place = false;
+  bool operator==(const Scatter&) const = default;
+};
+
+/// Work that a back end does with a library routine.
+using Call = std::variant<Matmul, Sort, TruePositions, Scatter>;
+
+/// One result of its input, a node that has several. Such a node has no elements of its own, and no other readers.
+struct Result {
+  std::size_t index = 0;
+  bool operator==(const Result&) const = default;
+};
+
+using Primitive = std::variant<Data, Input, Constant, Scalar, Iota, Elementwise, View, Reshape, Piecewise, Scan, Reduce,
+                               Gather, Call, Result>;
+
+/// For std::visit, which then refuses to compile where a kind has no case.
+template <class... Functions>
+struct Cases : Functions... {
+  using Functions::operator()...;
+};
+template <class... Functions>
+Cases(Functions...) -> Cases<Functions...>;
 
 struct Node;
 using NodePtr = std::shared_ptr<Node>;
@@ -120,29 +175,55 @@ NodeList node_list(Nodes&&... nodes) {
 struct Node {
   template <class Kind>
   Node(DType dtype, const Shape& shape, Kind&& primitive, NodeList&& inputs)
-      : dtype(dtype), shape(shape), primitive(std::forward<Kind>(primitive)), inputs(std::move(inputs)) {}
+      : dtype(dtype), shape(shape), primitive(std::forward<Kind>(primitive)), inputs(std::move(inputs)) {
+    for (const NodePtr& input : this->inputs) ++input->readers;
+  }
   Node(const Node&) = delete;
   Node& operator=(const Node&) = delete;
   ~Node();
 
+  /// Takes a primitive, or a kind of Call.
   template <class Kind>
   [[nodiscard]] const Kind* as() const {
-    return std::get_if<Kind>(&primitive);
+    if constexpr (std::is_constructible_v<Call, Kind> && !std::is_same_v<Kind, Call>) {
+      return std::get_if<Kind>(std::get_if<Call>(&primitive));
+    } else {
+      return std::get_if<Kind>(&primitive);
+    }
   }
   [[nodiscard]] std::size_t rank() const { return shape.size(); }
+  [[nodiscard]] std::int64_t bytes() const { return checked_mul(element_count(shape), size_of(dtype)); }
+
+  /// Returns the old inputs.
+  NodeList become(Data data);
+
+  /// How many nodes the process has built.
+  static inline std::atomic<std::uint64_t> births = 0;
 
   const DType dtype;
   const Shape shape;
   Primitive primitive;
   NodeList inputs;
+  /// Work that runs in this order needs no more memory than it would have needed eagerly.
+  std::uint64_t birth = births.fetch_add(1, std::memory_order_relaxed);
+
+  /// Who wants its value: the variables that name it, and the nodes that read it. A bare pointer is neither.
+  std::atomic<std::uint32_t> names = 0;
+  std::atomic<std::uint32_t> readers = 0;
+  /// For a node with several results: the nodes that were built for them.
+  std::vector<std::weak_ptr<Node>> results;
 
   /// Kept by the runtime, under its lock.
   struct Bookkeeping {
     std::uint64_t last_walk = 0;
-    std::uint32_t position_in_walk = 0;
-    bool was_computed = false;
+    std::size_t position_in_walk = 0;
+    /// What has been spent on computing it without storing it, in elements.
+    double spent = 0;
   } bookkeeping;
 };
+
+/// The same node, of the same birth, on other inputs of the same dtypes and shapes.
+NodePtr with_inputs(const Node& node, NodeList inputs);
 
 // The frontend checks the user's arguments; these functions only assert. They return their argument where the result
 // would equal it, and a Constant where the result is empty, so no other primitive ever has a size of 0.
@@ -150,6 +231,7 @@ struct Node {
 NodePtr data(DType dtype, const Shape& shape, Data data);
 NodePtr input(DType dtype, const Shape& shape, Input input);
 NodePtr constant(DType dtype, const Shape& shape, Bits bits);
+NodePtr scalar(DType dtype, const Shape& shape, std::size_t slot);
 NodePtr iota(std::int64_t count);
 
 NodePtr cast(NodePtr x, DType dtype);
@@ -177,18 +259,21 @@ NodePtr reduce_blocks(Combiner combiner, NodePtr x, PerAxis<std::int64_t> blocks
 /// Pass the user's indices through Op::CheckIndex or Op::WrapIndex first, before they are broadcast.
 NodePtr gather(NodePtr source, std::vector<int> axes, NodeList indices);
 
-/// [batch..., m, k] times [batch..., k, n], with equal batch sizes, in float32 or float64.
 NodePtr matmul(NodePtr a, NodePtr b);
-/// The int64 positions of the first `count` elements in a stable sort along the last axis. NaN is the largest value.
-NodePtr argsort(NodePtr x, std::int64_t count, bool descending);
-/// The int64 positions, rising, of the `count` true elements of a bool vector.
+/// One node for each result.
+NodeList sort(NodePtr x, std::int64_t count, bool descending);
+inline NodePtr argsort(NodePtr x, std::int64_t count, bool descending) {
+  return sort(std::move(x), count, descending)[Sort::kPositions];
+}
+/// `count` is the number of true elements.
 NodePtr true_positions(NodePtr mask, std::int64_t count);
-/// A copy of `base` in which element i of `values` replaces, or is added to, the element at i with `index[i]` on
-/// `axis`, in rising order along that axis. `index` is int64, within range and of the shape of `values`, which is at
-/// most that of `base` on the other axes. Additions round one by one, and are never on bool or half precision.
-NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, bool add);
+NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, bool adds);
 
-/// A word or two for plans and pictures, such as "mul" or "scan sum".
-std::string describe(const Node& node);
+struct TensorType {
+  DType dtype = DType::Bool;
+  Shape shape;
+};
+/// Empty, unless the node has several results.
+std::vector<TensorType> result_types(const Node& node);
 
 }  // namespace weft::engine

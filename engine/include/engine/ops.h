@@ -5,6 +5,7 @@
 #include <weft/error.h>
 
 #include <cstdint>
+#include <optional>
 #include <string>
 #include <string_view>
 
@@ -64,13 +65,38 @@ enum class Op : std::uint8_t {
   Where,
 };
 
-std::string_view name_of(Op op);
-std::size_t arity(Op op);
-bool is_comparison(Op op);
+/// All that passes know about an op. ops.cpp has the table.
+struct OpTraits {
+  enum class Operands : std::uint8_t { Any, Numbers, Floats, Integers, IntegersOrBools, Indices };
+  enum class Kind : std::uint8_t {
+    Exact,
+    Comparison,
+    Rounding,  // To a whole number.
+    Division,  // Faults on integers.
+    Check,     // Faults.
+    Function,  // On floats, its last bit is a math library's choice.
+  };
+  Op op;
+  std::string_view name;
+  std::size_t arity;
+  Operands operands;
+  Kind kind;
+  /// In plain instructions.
+  std::int64_t cost;
+};
+
+/// The cost of a math function, an integer division, a gather or a step of a scan.
+constexpr std::int64_t kSlow = 20;
+
+const OpTraits& traits_of(Op op);
+inline std::string_view name_of(Op op) { return traits_of(op).name; }
+inline std::size_t arity(Op op) { return traits_of(op).arity; }
+inline bool is_comparison(Op op) { return traits_of(op).kind == OpTraits::Kind::Comparison; }
 bool accepts(Op op, DType operand);
 bool can_fault(Op op, DType operand);
+std::int64_t cost_of(Op op, DType operand);
 
-/// How a scan or a reduction folds a value into its state. Reductions use the first four.
+/// How a scan or a reduction folds a value into its state.
 enum class Combiner : std::uint8_t {
   Sum,
   Product,
@@ -82,8 +108,20 @@ enum class Combiner : std::uint8_t {
   ComplexProductImaginary,
 };
 
-std::string_view name_of(Combiner combiner);
-std::size_t arity(Combiner combiner);
+struct CombinerTraits {
+  Combiner combiner;
+  std::string_view name;
+  std::size_t arity;
+  /// How many numbers its state holds.
+  std::int64_t state_size;
+  bool rounds;
+  /// The op that folds a value in, for those that reductions may use.
+  std::optional<Op> step;
+};
+
+const CombinerTraits& traits_of(Combiner combiner);
+inline std::string_view name_of(Combiner combiner) { return traits_of(combiner).name; }
+inline std::size_t arity(Combiner combiner) { return traits_of(combiner).arity; }
 /// The dtype of the state when the values have `dtype`.
 DType accumulator_dtype(Combiner combiner, DType dtype);
 

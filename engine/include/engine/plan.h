@@ -6,9 +6,10 @@
 //         run the code on the points that the cell and the tile share
 #pragma once
 
-#include <engine/graph.h>
 #include <engine/loop_ir.h>
+#include <engine/passes.h>
 
+#include <optional>
 #include <string>
 #include <variant>
 #include <vector>
@@ -81,13 +82,20 @@ struct CellAxis {
   }
 };
 
+/// An argument that each run takes from one of its scalars.
+struct SuppliedArgument {
+  std::size_t position = 0;
+  std::size_t slot = 0;
+};
+
 struct Cell {
   std::vector<CellAxis> axes;
-  /// A position in Plan::codes.
+  /// A position in KernelPlan::codes.
   std::size_t code = 0;
   std::vector<std::int64_t> arguments;
   /// One for each stream of the code.
   std::vector<Pointer> pointers;
+  std::vector<SuppliedArgument> supplied = {};
 };
 
 struct NestAxis {
@@ -114,7 +122,7 @@ struct Nest {
   std::vector<Cell> cells;
   bool cells_overlap = false;
 
-  /// For people: the node that it stores and the nodes that it computes, as positions in Plan::nodes, and why its
+  /// For people: the node that it stores and the nodes that it computes, as positions in KernelPlan::nodes, and why its
   /// result is not computed where it is read.
   std::size_t result = 0;
   std::vector<std::size_t> members;
@@ -134,7 +142,7 @@ struct Kernel {
   std::string reason;
 };
 
-struct Operand {
+struct CallOperand {
   Location location;
   DType dtype = DType::Bool;
   Shape shape;
@@ -144,16 +152,19 @@ struct Operand {
 
 struct LibraryCall {
   Call call;
-  std::vector<Operand> inputs;
-  /// Row-major, and apart from the inputs.
-  Operand output;
-  /// Its position in Plan::nodes.
-  std::size_t result = 0;
+  std::vector<CallOperand> inputs;
+  /// One for each result, or nothing for one that nobody reads. Row-major, and apart from the inputs.
+  std::vector<std::optional<CallOperand>> outputs;
+  /// Its position in KernelPlan::nodes.
+  std::size_t node = 0;
+
+  /// Of a call that has one result.
+  [[nodiscard]] const CallOperand& output() const { return *outputs[0]; }
 };
 
 using Step = std::variant<Kernel, LibraryCall>;
 
-struct Plan {
+struct KernelPlan {
   std::vector<Code> codes;
   std::vector<Step> steps;
   std::int64_t workspace_bytes = 0;
@@ -161,13 +172,13 @@ struct Plan {
   std::vector<NodePtr> nodes;
 };
 
-Plan make_plan(const Graph& graph, const Target& target);
+KernelPlan make_plan(const Graph& graph, const Target& target, const PassObserver& observer = {});
 
 /// Each kernel with its ops, its traffic, its axes and why fusion stopped there.
-std::string describe_plan(const Plan& plan);
+std::string describe_plan(const KernelPlan& plan);
 /// The nests, their cells and the loop IR.
-std::string describe_loops(const Plan& plan);
+std::string describe_loops(const KernelPlan& plan);
 /// Graphviz source, with one cluster for each kernel.
-std::string draw_plan(const Plan& plan);
+std::string draw_plan(const KernelPlan& plan);
 
 }  // namespace weft::engine

@@ -14,7 +14,8 @@ struct SignatureHash {
   std::size_t operator()(const Signature& signature) const;
 };
 
-/// Appends all that defines the node, apart from which inputs it has and, for Data, which memory.
-void append_signature(const Node& node, Signature& signature);
+/// Appends all that would define the node if it had this primitive, apart from which inputs it has and, for Data,
+/// which storage.
+void append_signature(const Node& node, const Primitive& primitive, Signature& signature);
 
 }  // namespace weft::engine

@@ -1,11 +1,15 @@
 #include "fusion/inline_nodes.h"
 
+#include <engine/traits.h>
+
 #include <algorithm>
+#include <unordered_map>
 
 #include "fold_widths.h"
 #include "fusion/narrow_pieces.h"
 #include "fusion/reuse.h"
 #include "index_maps.h"
+#include "waiting_results.h"
 
 namespace weft::engine {
 namespace {
@@ -14,8 +18,6 @@ namespace {
 constexpr std::size_t kMaxInlinePieces = 32;
 // Bounds compile time. A long unrolled loop is cut into equal bodies, which share code too.
 constexpr std::size_t kMaxInstructions = 320;
-
-bool is_view(const Node& node) { return node.as<View>() != nullptr || node.as<Reshape>() != nullptr; }
 
 /// The pieces that a use meets, from the top down to the first that covers it.
 std::vector<std::pair<std::size_t, PieceHit>> visible_pieces(const Node& node, const IndexMap& map, const Box& box) {
@@ -89,7 +91,7 @@ class Inliner {
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_[id];
       const bool is_call = node.as<Call>() != nullptr;
-      if (is_call) must_store(id, "a library routine computes it");
+      if (is_call || node.as<Result>() != nullptr) must_store(id, "a library routine computes it");
       if (node.as<Reduce>() != nullptr) must_store(id, "a reduction has to finish before it is read");
       for (const NodeId operand : stored_operands(id)) {
         must_store(operand, is_call ? "a library routine reads it" : "a gather reads it");
@@ -137,9 +139,16 @@ class Inliner {
     for (const NodeId operand : stored_operands(id)) is_read_[operand] = true;
     if (reasons_[id].empty()) reasons_[id] = try_to_inline(id, leaders);
     if (reasons_[id].empty()) return;
-    for (const Leader& leader : leaders) settle(leader.use, Use::Kind::Loaded);
-    open_nest(id);
+    for (const Leader& leader : leaders) {
+      settle(leader.use, Use::Kind::Loaded);
+      waiting_for(leader).add(graph_, id);
+    }
+    if (graph_[id].as<Result>() == nullptr) return open_nest(id);
+    is_read_[graph_.input(id, 0)] = true;
+    read_results_[graph_.input(id, 0)].push_back(id);
   }
+
+  WaitingResults& waiting_for(const Leader& leader) { return waiting_[nest_of_body_[result_.uses[leader.use].body]]; }
 
   /// Sorted by body. Uses with equal maps become one.
   std::vector<Leader> distinct_uses(NodeId id) {
@@ -166,8 +175,12 @@ class Inliner {
   /// Returns why not, having changed nothing, or an empty text.
   std::string_view try_to_inline(NodeId id, std::vector<Leader> leaders) {
     const Node& node = graph_[id];
+    const bool frees_memory = does_work(node) || (rearranges(node) && node.bytes() <= node.inputs[0]->bytes() / 2);
+    if (frees_memory && std::ranges::any_of(leaders, [&](const Leader& x) { return waiting_for(x).are_too_many(); })) {
+      return "its reader would keep too many results alive";
+    }
     Sweeps sweeps;
-    if (!node.inputs.empty() && !is_view(node)) {
+    if (does_work(node)) {
       for (const Leader& leader : leaders) {
         if (result_.bodies[result_.uses[leader.use].body].instructions > kMaxInstructions) {
           return "the body that reads it is full";
@@ -297,13 +310,14 @@ class Inliner {
     if (node.as<Scan>() != nullptr) {
       result_.uses[id].width = result_.bodies[use.body].orders.emplace_back(order_of(use)).width;
     }
-    if (!is_view(node) && node.as<Constant>() == nullptr) ++result_.bodies[use.body].instructions;
+    if (!rearranges(node) && !is_uniform(node)) ++result_.bodies[use.body].instructions;
     result_.uses[id].operands = std::move(operands);
     settle(id, Use::Kind::Computed);
   }
 
   std::size_t open_body(NestDraft& nest, const Box& box, bool may_sweep) {
     BodyDraft& body = result_.bodies.emplace_back();
+    nest_of_body_.push_back(result_.nests.size() - 1);
     for (const Interval side : box) body.axes.push_back({side});
     body.may_sweep.assign(box.size(), may_sweep);
     return nest.bodies.emplace_back(result_.bodies.size() - 1);
@@ -312,6 +326,8 @@ class Inliner {
   void open_nest(NodeId id) {
     const Node& node = graph_[id];
     NestDraft& nest = result_.nests.emplace_back(NestDraft{id, std::string(reasons_[id])});
+    waiting_.emplace_back(node.bytes());
+    if (read_results_.contains(id)) nest.results = std::move(read_results_[id]);
     if (node.as<Call>() != nullptr) return;
     if (const auto* reduce = node.as<Reduce>()) return open_reduction(nest, *reduce);
 
@@ -407,6 +423,10 @@ class Inliner {
   std::vector<std::int64_t> costs_;
   std::vector<LoopHints> hints_;
   std::vector<std::vector<UseId>> pending_;
+  std::unordered_map<NodeId, std::vector<NodeId>> read_results_;
+  /// For each nest.
+  std::vector<WaitingResults> waiting_;
+  std::vector<std::size_t> nest_of_body_;
   Inlining result_;
 };
 

@@ -43,6 +43,8 @@ struct NestDraft {
   bool has_body_per_piece = false;
   /// That of a reduction.
   std::int64_t width = 0;
+  /// For a node with several results: those that are read.
+  std::vector<NodeId> results = {};
 };
 
 struct Inlining {

@@ -5,9 +5,8 @@
 //   points * scale[:, None], of shape [n, 3]   for i: three copies, at [i, 0], [i, 1] and [i, 2]
 #pragma once
 
+#include <engine/indexed_graph.h>
 #include <engine/plan.h>
-
-#include "indexed_graph.h"
 
 namespace weft::engine {
 

@@ -1,7 +1,6 @@
 #include "fusion/lower.h"
 
 #include <algorithm>
-#include <array>
 #include <map>
 
 #include "body_builder.h"
@@ -62,12 +61,11 @@ class PartWriter {
     for (std::size_t v = 0; v < kept.size(); ++v) {
       if (part_.body.axes[v] == AxisKind::Reduced) kept[v] = builder_.box()[v];
     }
-    constexpr std::array kSteps{Op::Add, Op::Mul, Op::Max, Op::Min};
     std::optional<ValueId> total;
     for (const Write& term : terms) {
       const ValueId identity = builder_.scalar(dtype, identity_of(combiner, dtype));
       const ValueId value = builder_.where(within(term.box, kept), values_[term.value], identity);
-      total = total ? builder_.compute(kSteps.at(static_cast<std::size_t>(combiner)), {*total, value}) : value;
+      total = total ? builder_.compute(*traits_of(combiner).step, {*total, value}) : value;
     }
     Instruction fold{.opcode = Opcode::Reduce, .dtype = dtype, .operands = {*total}, .combiner = combiner};
     fold.width = width;
@@ -148,6 +146,10 @@ class PartWriter {
     if (const auto* buffer = node.as<Input>())
       return load(use, {true, buffer->slot}, {buffer->offset, buffer->strides});
     if (const auto* value = node.as<Constant>()) return builder_.scalar(node.dtype, value->bits);
+    if (const auto* value = node.as<Scalar>()) {
+      return builder_.add(
+          {.opcode = Opcode::Supplied, .dtype = node.dtype, .offset = static_cast<std::int64_t>(value->slot)});
+    }
     if (node.as<Iota>() != nullptr) return builder_.index(use.map[0]);
     if (const auto* map = node.as<Elementwise>()) {
       if (map->op == Op::Cast) return builder_.cast(values_[use.operands[0]], node.dtype);
@@ -237,6 +239,7 @@ class Lowering {
     const Node& node = graph_[nest.node];
     Stage stage{.node = nest.node, .reason = nest.reason, .has_part_per_piece = nest.has_body_per_piece};
     stage.members = {nest.node};
+    stage.results = nest.results.empty() ? stage.members : nest.results;
     if (node.as<Call>() != nullptr) {
       for (std::size_t i = 0; i < node.inputs.size(); ++i) {
         stage.operands.push_back(find_in_memory(graph_, graph_.input(nest.node, i)));

@@ -4,9 +4,8 @@
 //   cat([sin(x), cos(x), sin(2 * x), ...], -1), of shape [n, 60]    for each piece, for each of 3 columns: n rows
 #pragma once
 
+#include <engine/indexed_graph.h>
 #include <engine/plan.h>
-
-#include "indexed_graph.h"
 
 namespace weft::engine {
 

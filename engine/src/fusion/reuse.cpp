@@ -1,5 +1,7 @@
 #include "fusion/reuse.h"
 
+#include <engine/traits.h>
+
 #include <algorithm>
 
 namespace weft::engine {
@@ -11,12 +13,6 @@ constexpr double kMaxRepeatedCost = 6;
 // Beyond these, code size and planning time matter even if no element is computed twice.
 constexpr std::size_t kManyUses = 16;
 constexpr std::int64_t kMaxCostOfManyUses = 64;
-
-std::int64_t own_cost(const Node& node) {
-  if (const auto* map = node.as<Elementwise>()) return cost_of(map->op, node.dtype);
-  if (node.as<Scan>() != nullptr || node.as<Gather>() != nullptr) return 12;
-  return node.as<Input>() != nullptr || node.as<Iota>() != nullptr || node.as<Piecewise>() != nullptr ? 1 : 0;
-}
 
 double points_in(const Box& box) {
   double points = 1;
@@ -36,13 +32,6 @@ double elements_touched(const IndexMap& map, const Box& box) {
 
 }  // namespace
 
-std::int64_t cost_of(Op op, DType dtype) {
-  if (can_fault(op, dtype) && op <= Op::Rem) return 16;
-  if (op == Op::Div || op == Op::Sqrt) return 4;
-  const bool is_library_function = (op >= Op::Exp && op <= Op::Erf) || (op >= Op::Rem && op <= Op::Hypot);
-  return is_library_function ? 16 : 1;
-}
-
 std::vector<std::int64_t> estimate_costs(const IndexedGraph& graph, const std::vector<bool>& is_stored) {
   std::vector<std::int64_t> costs(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
@@ -55,7 +44,7 @@ std::vector<std::int64_t> estimate_costs(const IndexedGraph& graph, const std::v
       // Cells leave one piece at most points.
       inputs = node.as<Piecewise>() != nullptr ? std::max(inputs, cost) : inputs + cost;
     }
-    costs[id] = std::min(own_cost(node) + inputs, kMaxCost);
+    costs[id] = std::min(cost_of(node) + inputs, kMaxCost);
   }
   return costs;
 }

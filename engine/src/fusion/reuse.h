@@ -7,9 +7,6 @@
 
 namespace weft::engine {
 
-/// In plain instructions.
-std::int64_t cost_of(Op op, DType dtype);
-
 /// Roughly how many instructions it takes to compute one element of each node from memory.
 std::vector<std::int64_t> estimate_costs(const IndexedGraph& graph, const std::vector<bool>& is_stored);
 

@@ -1,10 +1,9 @@
 // What fusion in registers works on: nodes as they are used inside loop bodies.
 #pragma once
 
+#include <engine/indexed_graph.h>
 #include <engine/layout.h>
 #include <engine/plan.h>
-
-#include "indexed_graph.h"
 
 namespace weft::engine {
 

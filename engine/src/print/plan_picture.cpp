@@ -11,7 +11,7 @@ namespace {
 /// No text of the user's goes into a picture, so labels need no escaping.
 class Picture {
  public:
-  explicit Picture(const Plan& plan) : plan_(plan) {
+  explicit Picture(const KernelPlan& plan) : plan_(plan) {
     for (const NodePtr& node : plan.nodes) ids_.emplace(node.get(), ids_.size());
   }
 
@@ -20,7 +20,7 @@ class Picture {
       if (const auto* kernel = std::get_if<Kernel>(&plan_.steps[step])) {
         draw_kernel(step, *kernel);
       } else {
-        const std::size_t node = std::get<LibraryCall>(plan_.steps[step]).result;
+        const std::size_t node = std::get<LibraryCall>(plan_.steps[step]).node;
         draw_cluster(step, fmt::format("kernel {}: library", step + 1), {node}, {node});
       }
     }
@@ -37,7 +37,7 @@ class Picture {
     for (const Nest& nest : kernel.nests) {
       results.insert(nest.result);
       for (const std::size_t member : nest.members) {
-        if (member == nest.result || is_work(*plan_.nodes[member])) members.insert(member);
+        if (member == nest.result || does_work(*plan_.nodes[member])) members.insert(member);
       }
     }
     draw_cluster(step,
@@ -64,7 +64,8 @@ class Picture {
 
   /// Looks through views, and leaves constants out.
   void draw_edge(const Node* from, const std::string& to) {
-    while (!names_.contains(ids_.at(from)) && !from->inputs.empty() && !is_work(*from)) from = from->inputs[0].get();
+    while (!names_.contains(ids_.at(from)) && (rearranges(*from) || from->as<Result>() != nullptr))
+      from = from->inputs[0].get();
     if (const auto named = names_.find(ids_.at(from)); named != names_.end()) {
       outside_.insert(fmt::format("  {} -> {};\n", named->second, to));
     } else if (const auto* input = from->as<Input>()) {
@@ -74,7 +75,7 @@ class Picture {
     }
   }
 
-  const Plan& plan_;
+  const KernelPlan& plan_;
   std::unordered_map<const Node*, std::size_t> ids_;
   std::unordered_map<std::size_t, std::string> names_;
   std::string clusters_;
@@ -83,6 +84,6 @@ class Picture {
 
 }  // namespace
 
-std::string draw_plan(const Plan& plan) { return Picture(plan).draw(); }
+std::string draw_plan(const KernelPlan& plan) { return Picture(plan).draw(); }
 
 }  // namespace weft::engine

@@ -11,32 +11,30 @@ namespace {
 // An unrolled loop has thousands of like nests, and the first few tell its story.
 constexpr std::size_t kMaxListed = 12;
 
-std::int64_t bytes_of(const Node& node) { return element_count(node.shape) * size_of(node.dtype); }
-
 /// What the ops would read and write if each ran alone.
-std::int64_t unfused_bytes(const Plan& plan, const Kernel& kernel) {
+std::int64_t unfused_bytes(const KernelPlan& plan, const Kernel& kernel) {
   std::set<std::size_t> members;
   for (const Nest& nest : kernel.nests) members.insert(nest.members.begin(), nest.members.end());
   std::int64_t bytes = 0;
   for (const std::size_t member : members) {
     const Node& node = *plan.nodes[member];
-    if (!is_work(node)) continue;
-    bytes += bytes_of(node);
+    if (!does_work(node)) continue;
+    bytes += node.bytes();
     for (const NodePtr& input : node.inputs) {
-      if (input->as<Constant>() != nullptr) continue;
-      const bool repeats = input->as<View>() != nullptr && bytes_of(*input->inputs[0]) < bytes_of(*input);
-      bytes += bytes_of(repeats ? *input->inputs[0] : *input);
+      if (is_uniform(*input)) continue;
+      const bool repeats = input->as<View>() != nullptr && input->inputs[0]->bytes() < input->bytes();
+      bytes += (repeats ? input->inputs[0] : input)->bytes();
     }
   }
   return bytes;
 }
 
 /// "3 x mul, 3 x add, scan sum"
-std::string ops_text(const Plan& plan, const Nest& nest) {
+std::string ops_text(const KernelPlan& plan, const Nest& nest) {
   std::vector<std::pair<std::string, int>> counts;
   for (const std::size_t member : nest.members) {
     const Node& node = *plan.nodes[member];
-    if (!is_work(node)) continue;
+    if (!does_work(node)) continue;
     const auto known = std::ranges::find(counts, describe(node), &std::pair<std::string, int>::first);
     ++(known != counts.end() ? known->second : counts.emplace_back(describe(node), 0).second);
   }
@@ -46,7 +44,7 @@ std::string ops_text(const Plan& plan, const Nest& nest) {
   return words.empty() ? "copy" : fmt::format("{}", fmt::join(words, ", "));
 }
 
-std::string axes_text(const Plan& plan, const Nest& nest) {
+std::string axes_text(const KernelPlan& plan, const Nest& nest) {
   const Code& code = plan.codes[nest.cells[0].code];
   std::vector<std::string> axes;
   for (std::size_t index = 0; index < nest.axes.size(); ++index) {
@@ -67,8 +65,8 @@ std::string heading(std::size_t index, const Kernel& kernel) {
                      counted(element_count(kernel.tile_counts), "tile"));
 }
 
-std::string call_text(const Plan& plan, std::size_t index, const LibraryCall& call) {
-  const Node& node = *plan.nodes[call.result];
+std::string call_text(const KernelPlan& plan, std::size_t index, const LibraryCall& call) {
+  const Node& node = *plan.nodes[call.node];
   std::vector<std::string> inputs;
   inputs.reserve(node.inputs.size());
   for (const NodePtr& input : node.inputs) inputs.push_back(type_text(*input));
@@ -85,7 +83,7 @@ std::string listed(const std::vector<Item>& items, std::string_view indent, Desc
 }
 
 template <class Describe>
-std::string steps_text(const Plan& plan, Describe describe_kernel) {
+std::string steps_text(const KernelPlan& plan, Describe describe_kernel) {
   std::string text;
   for (std::size_t index = 0; index < plan.steps.size(); ++index) {
     const auto* kernel = std::get_if<Kernel>(&plan.steps[index]);
@@ -113,13 +111,16 @@ std::string cell_text(const Cell& cell) {
   }
   std::vector<std::string> pointers(cell.pointers.size());
   std::ranges::transform(cell.pointers, pointers.begin(), pointer_text);
+  std::vector<std::string> arguments(cell.arguments.size());
+  std::ranges::transform(cell.arguments, arguments.begin(), [](std::int64_t number) { return std::to_string(number); });
+  for (const auto& [position, slot] : cell.supplied) arguments[position] = fmt::format("scalar{}", slot);
   return fmt::format("    [{}] runs code {} with p = ({}), $ = ({})\n", fmt::join(sides, ", "), cell.code,
-                     fmt::join(pointers, ", "), fmt::join(cell.arguments, ", "));
+                     fmt::join(pointers, ", "), fmt::join(arguments, ", "));
 }
 
 }  // namespace
 
-std::string describe_plan(const Plan& plan) {
+std::string describe_plan(const KernelPlan& plan) {
   const auto describe_nest = [&](const Nest& nest) {
     return fmt::format("  {}\n    ops:    {}\n    loops:  {}\n    stored: {}\n", type_text(*plan.nodes[nest.result]),
                        ops_text(plan, nest), axes_text(plan, nest), nest.reason);
@@ -136,7 +137,7 @@ std::string describe_plan(const Plan& plan) {
                                                          bytes_text(plan.workspace_bytes));
 }
 
-std::string describe_loops(const Plan& plan) {
+std::string describe_loops(const KernelPlan& plan) {
   const auto describe_nest = [&](const Nest& nest) {
     return fmt::format("  nest over {}\n", axes_text(plan, nest)) + listed(nest.cells, "    ", cell_text);
   };

@@ -17,15 +17,17 @@ std::string bytes_text(std::int64_t bytes) {
 }
 
 std::string type_text(const Node& node) {
-  return fmt::format("{} {}", name_of(node.dtype), weft::to_string(node.shape));
+  std::vector<TensorType> types = result_types(node);
+  if (types.empty()) types.push_back({node.dtype, node.shape});
+  std::string text;
+  for (const auto& [dtype, shape] : types) {
+    text += fmt::format("{}{} {}", text.empty() ? "" : " and ", name_of(dtype), weft::to_string(shape));
+  }
+  return text;
 }
 
 std::string counted(std::int64_t count, std::string_view noun) {
   return fmt::format("{} {}{}", count, noun, count == 1 ? "" : "s");
-}
-
-bool is_work(const Node& node) {
-  return !node.inputs.empty() && node.as<View>() == nullptr && node.as<Reshape>() == nullptr;
 }
 
 }  // namespace weft::engine

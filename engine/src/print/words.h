@@ -2,6 +2,7 @@
 #pragma once
 
 #include <engine/plan.h>
+#include <engine/traits.h>
 
 #include <string>
 
@@ -13,7 +14,5 @@ std::string bytes_text(std::int64_t bytes);
 std::string type_text(const Node& node);
 /// "1 tile", "8 tiles"
 std::string counted(std::int64_t count, std::string_view noun);
-/// Whether running the node alone would pass over memory.
-bool is_work(const Node& node);
 
 }  // namespace weft::engine

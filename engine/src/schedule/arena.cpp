@@ -1,5 +1,6 @@
 #include "schedule/arena.h"
 
+#include <engine/check.h>
 #include <engine/plan.h>
 
 #include <algorithm>
@@ -51,6 +52,14 @@ Arena pack(std::span<const Lifetime> buffers, std::int64_t capacity) {
     if (offset == Arena::kDoesNotFit) continue;
     in_use_until.emplace(buffer.last, Interval{offset, offset + bytes});
     arena.bytes = std::max(arena.bytes, offset + bytes);
+  }
+  return arena;
+}
+
+Arena pack_all(std::span<const Lifetime> buffers) {
+  Arena arena = pack(buffers, std::int64_t{1} << 60);
+  if (std::ranges::count(arena.offsets, Arena::kDoesNotFit) > 0) {
+    fail("the computation needs more than 2^60 bytes of memory");
   }
   return arena;
 }

@@ -24,6 +24,9 @@ struct Arena {
 /// Places buffers, given in the order of their first times, so that those in use together do not overlap.
 Arena pack(std::span<const Lifetime> buffers, std::int64_t capacity);
 
+/// The same with no limit but that of an address.
+Arena pack_all(std::span<const Lifetime> buffers);
+
 /// The most bytes in use at one time.
 std::int64_t peak_bytes(std::span<const Lifetime> buffers);
 

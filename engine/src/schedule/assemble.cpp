@@ -57,8 +57,13 @@ class Assembler {
 
   void add_call(const Stage& stage) {
     const Node& node = graph_[stage.node];
-    const Operand output = operand(node, {{false, stage.node}, {0, row_major_strides(node.shape)}});
-    LibraryCall call{*node.as<Call>(), {}, output, stage.node};
+    LibraryCall call{*node.as<Call>(), {}, {}, stage.node};
+    call.outputs.resize(std::max<std::size_t>(result_types(node).size(), 1));
+    for (const NodeId id : stage.results) {
+      const auto* which = graph_[id].as<Result>();
+      call.outputs[which != nullptr ? which->index : 0] =
+          operand(graph_[id], {{false, id}, {0, row_major_strides(graph_[id].shape)}});
+    }
     for (std::size_t i = 0; i < node.inputs.size(); ++i)
       call.inputs.push_back(operand(*node.inputs[i], stage.operands[i]));
     plan_.steps.emplace_back(std::move(call));
@@ -82,7 +87,7 @@ class Assembler {
     plan_.steps.emplace_back(std::move(kernel));
   }
 
-  Plan finish() && { return std::move(plan_); }
+  KernelPlan finish() && { return std::move(plan_); }
 
  private:
   [[nodiscard]] Location locate(BufferId buffer, std::int64_t offset, DType dtype) const {
@@ -91,7 +96,7 @@ class Assembler {
     return location;
   }
 
-  [[nodiscard]] Operand operand(const Node& node, const BufferView& view) const {
+  [[nodiscard]] CallOperand operand(const Node& node, const BufferView& view) const {
     return {locate(view.buffer, view.layout.offset, node.dtype), node.dtype, node.shape, view.layout.strides};
   }
 
@@ -133,7 +138,7 @@ class Assembler {
     const bool accumulates = graph_[stage.node].as<Reduce>() != nullptr;
     for (const Part& part : stage.parts) {
       for (CellDraft& draft : cut_into_cells(part, target_)) {
-        Cell cell{std::move(draft.axes), 0, std::move(draft.hoisted.arguments), {}};
+        Cell cell{std::move(draft.axes), 0, std::move(draft.hoisted.arguments), {}, std::move(draft.hoisted.supplied)};
         for (std::size_t i = 0; i < draft.hoisted.starts.size(); ++i) {
           const Hoisted::Start& start = draft.hoisted.starts[i];
           Pointer& pointer =
@@ -173,13 +178,13 @@ class Assembler {
   const MemoryPlan& memory_;
   const Target& target_;
   std::unordered_map<Code, std::size_t, CodeHash> code_indices_;
-  Plan plan_;
+  KernelPlan plan_;
 };
 
 }  // namespace
 
-Plan assemble(const IndexedGraph& graph, const std::vector<Group>& groups, std::vector<Stage> stages,
-              const MemoryPlan& memory, const Target& target) {
+KernelPlan assemble(const IndexedGraph& graph, const std::vector<Group>& groups, std::vector<Stage> stages,
+                    const MemoryPlan& memory, const Target& target) {
   Assembler assembler(graph, memory, target);
   for (std::size_t i = 0; i < groups.size(); ++i) {
     if (const Stage& first = stages[groups[i].members[0].stage]; first.is_call()) {

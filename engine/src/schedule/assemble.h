@@ -5,7 +5,7 @@
 namespace weft::engine {
 
 /// Turns each group into a step of the plan, with its cells, codes and pointers.
-Plan assemble(const IndexedGraph& graph, const std::vector<Group>& groups, std::vector<Stage> stages,
-              const MemoryPlan& memory, const Target& target);
+KernelPlan assemble(const IndexedGraph& graph, const std::vector<Group>& groups, std::vector<Stage> stages,
+                    const MemoryPlan& memory, const Target& target);
 
 }  // namespace weft::engine

@@ -1,6 +1,7 @@
 #include "schedule/group_stages.h"
 
 #include <engine/check.h>
+#include <engine/traits.h>
 
 #include <algorithm>
 #include <map>
@@ -9,6 +10,7 @@
 #include <utility>
 
 #include "schedule/slabs.h"
+#include "waiting_results.h"
 
 namespace weft::engine {
 namespace {
@@ -50,6 +52,8 @@ struct Cluster {
   std::int64_t most_points = 0;
   /// Of the buffers that pass from one of its stages to another and go no further.
   std::int64_t most_passed_bytes = 0;
+  /// Only those of library calls, since any other result may yet join the cluster.
+  WaitingResults waiting;
   std::string_view reason;
 };
 
@@ -136,6 +140,13 @@ class Grouping {
     const Stage& stage = stages_[index];
     Cluster& cluster = clusters_[index];
     cluster.most_points = stage.points();
+    cluster.waiting = WaitingResults(graph_[stage.node].bytes());
+    for (const Part& part : stage.parts) {
+      for (const Access& access : part.accesses) {
+        const auto [is_input, node] = access.buffer;
+        if (!is_input && is_from_library(graph_[node])) cluster.waiting.add(graph_, node);
+      }
+    }
     for (std::size_t axis = 0; axis < stage.axes.size(); ++axis) {
       const StageAxis& own = stage.axes[axis];
       if (own.can_be_cut) cluster.axes[label(index, axis)] = {own.extent, own.block, axis + 1 == stage.axes.size()};
@@ -145,13 +156,15 @@ class Grouping {
   void join_readers(std::size_t index) {
     open_cluster(index);
     const Stage& stage = stages_[index];
-    const auto readers = by_cluster(reads_[{false, stage.node}]);
+    std::vector<Read> all_reads;
+    for (const NodeId result : stage.results) std::ranges::copy(reads_[{false, result}], std::back_inserter(all_reads));
+    const auto readers = by_cluster(all_reads);
     for (const auto& [cluster, reads] : readers) clusters_[index].readers.insert(cluster);
     if (stage.is_call() || readers.empty()) return;
 
     const Node& node = graph_[stage.node];
     const bool goes_no_further = readers.size() == 1 && !outputs_.contains(stage.node);
-    const std::int64_t passed_bytes = goes_no_further ? element_count(node.shape) * size_of(node.dtype) : 0;
+    const std::int64_t passed_bytes = goes_no_further ? node.bytes() : 0;
     std::string_view reason = "its result is also read after another kernel";
     std::size_t joined = 0;
     for (const std::size_t reader : independent(readers)) {
@@ -256,6 +269,7 @@ class Grouping {
     }
     passed_bytes = std::max({passed_bytes, ours.most_passed_bytes, theirs.most_passed_bytes});
     if (passed_bytes / tiles > target_.scratch_bytes / 2) return "one tile of its result would not fit the cache";
+    if (!ours.waiting.absorb(graph_, theirs.waiting)) return "one kernel would keep too many results alive";
 
     for (const auto& [their_label, our_label] : kept) labels_.absorb(our_label, their_label);
     owners_.absorb(survivor, other);

@@ -89,6 +89,10 @@ class Hoister {
       to.offset = number(from.offset - result_.starts[to.stream].offset, 1 - kMaxLag, kMaxLag - 1);
     } else if (from.opcode == Opcode::Scalar) {
       to.offset = number(from.offset, 0, 0);
+    } else if (from.opcode == Opcode::Supplied) {
+      result_.supplied.push_back({result_.arguments.size(), static_cast<std::size_t>(from.offset)});
+      to.opcode = Opcode::Scalar;
+      to.offset = number(0);
     } else if (from.opcode == Opcode::Index) {
       to.offset = number(from.offset);
     } else if (from.opcode == Opcode::Within) {

@@ -16,6 +16,7 @@ struct Hoisted {
   std::vector<std::int64_t> arguments;
   /// Where each stream's pointer goes.
   std::vector<Start> starts;
+  std::vector<SuppliedArgument> supplied;
 };
 
 /// Also lets accesses share streams, and turns stores to neighbouring elements into one.

@@ -1,7 +1,5 @@
 #include "schedule/memory.h"
 
-#include <engine/check.h>
-
 #include <map>
 
 #include "schedule/arena.h"
@@ -11,10 +9,8 @@
 namespace weft::engine {
 namespace {
 
-constexpr std::int64_t kMaxWorkspace = std::int64_t{1} << 60;
-
 /// A result with the places, in the order of running, that touch it.
-struct Result {
+struct Accesses {
   std::size_t group = 0;
   std::size_t last_group = 0;
   /// Within its own group.
@@ -43,20 +39,16 @@ class MemoryPlanner {
  private:
   Stage& stage_at(std::size_t group, std::size_t member) { return stages_[groups_[group].members[member].stage]; }
 
-  [[nodiscard]] std::int64_t bytes_of(NodeId node) const {
-    return element_count(graph_[node].shape) * size_of(graph_[node].dtype);
-  }
-
   void trace(std::size_t group, std::size_t member) {
     Stage& stage = stage_at(group, member);
-    results_[stage.node] = {group, group, member};
+    for (const NodeId node : stage.results) results_[node] = {group, group, member};
     for (const BufferView& operand : stage.operands) {
       if (!operand.buffer.is_input) results_.at(operand.buffer.index).last_group = group;
     }
     for (Part& part : stage.parts) {
       for (Instruction& access : part.body.instructions) {
         if (!access.accesses_memory() || part.accesses[access.stream].buffer.is_input) continue;
-        Result& result = results_.at(part.accesses[access.stream].buffer.index);
+        Accesses& result = results_.at(part.accesses[access.stream].buffer.index);
         result.last_group = group;
         if (result.group != group) continue;
         result.last_member = member;
@@ -73,9 +65,9 @@ class MemoryPlanner {
     std::vector<Lifetime> passed;
     for (std::size_t member = 0; member < group.members.size(); ++member) {
       const NodeId node = stage_at(index, member).node;
-      const Result& result = results_.at(node);
+      const Accesses& result = results_.at(node);
       if (result.last_group == index && result.last_member > member && !plan_.homes.contains(node)) {
-        passed.push_back({bytes_of(node), member, result.last_member});
+        passed.push_back({graph_[node].bytes(), member, result.last_member});
       }
     }
     memory.tile_sizes = choose_tile_sizes(group, stages_, peak_bytes(passed), target_);
@@ -124,18 +116,18 @@ class MemoryPlanner {
     std::vector<Lifetime> buffers;
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       for (std::size_t member = 0; member < groups_[group].members.size(); ++member) {
-        const NodeId node = stage_at(group, member).node;
-        const Result& result = results_.at(node);
-        const auto [home, needs_room] = plan_.homes.try_emplace(node);
-        home->second.is_read_in_own_group = result.last_member > member;
-        if (!needs_room) continue;
-        nodes.push_back(node);
-        buffers.push_back({bytes_of(node), group, result.last_group});
+        for (const NodeId node : stage_at(group, member).results) {
+          const Accesses& result = results_.at(node);
+          const auto [home, needs_room] = plan_.homes.try_emplace(node);
+          home->second.is_read_in_own_group = result.last_member > member;
+          if (!needs_room) continue;
+          nodes.push_back(node);
+          buffers.push_back({graph_[node].bytes(), group, result.last_group});
+        }
       }
     }
-    const Arena arena = pack(buffers, kMaxWorkspace);
+    const Arena arena = pack_all(buffers);
     for (std::size_t i = 0; i < nodes.size(); ++i) {
-      if (arena.offsets[i] == Arena::kDoesNotFit) fail("the computation needs more than 2^60 bytes of memory");
       plan_.homes[nodes[i]].location = {Location::Space::Workspace, 0, arena.offsets[i]};
     }
     plan_.workspace_bytes = arena.bytes;
@@ -145,7 +137,7 @@ class MemoryPlanner {
   const std::vector<Group>& groups_;
   std::vector<Stage>& stages_;
   const Target& target_;
-  std::unordered_map<NodeId, Result> results_;
+  std::unordered_map<NodeId, Accesses> results_;
   MemoryPlan plan_;
 };
 

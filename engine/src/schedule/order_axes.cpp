@@ -34,7 +34,7 @@ double cost_of_vector(const Part& part, std::size_t last, const Target& target) 
     const std::size_t along = instruction.writes() ? part.body.last_reduced_axis() : part.body.sweep;
     if (instruction.width == 1 && along == last) cost += kCostOfLanesInOrder;
     if (instruction.opcode == Opcode::Compute)
-      cost += 0.5 * static_cast<double>(cost_of(instruction.op, instruction.dtype));
+      cost += kCyclesPerInstruction * static_cast<double>(cost_of(instruction));
     if (!instruction.accesses_memory()) continue;
     // Cells leave a piece's loads out of the others' loops.
     const auto share =

@@ -3,13 +3,14 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "box_index.h"
 #include "index_maps.h"
 
 namespace weft::engine {
 namespace {
 
-// How many later pieces are asked whether they hide a piece.
-constexpr std::size_t kLookAhead = 8;
+// Bounds the work of finding out that several later pieces hide one between them.
+constexpr std::size_t kMaxFragments = 32;
 
 struct Piece {
   NodePtr node;
@@ -24,20 +25,61 @@ Placement nested(const Placement& outer, Placement inner) {
   return inner;
 }
 
-bool is_hidden(const std::vector<Piece>& pieces, std::size_t which) {
-  const Box box = whole_box(pieces[which].node->shape);
-  const IndexMap map = placement_map(pieces[which].at);
-  for (std::size_t later = which + 1; later < std::min(pieces.size(), which + 1 + kLookAhead); ++later) {
-    if (hit_piece(box, map, pieces[later].at, pieces[later].node->shape).kind == PieceHit::Kind::Inside) return true;
+/// The pieces that show, the latest first.
+class VisiblePieces {
+ public:
+  /// Adds a piece under all the others, unless they hide it.
+  void add(Piece piece) {
+    const Box span = span_of(piece.at, piece.node->shape);
+    if (hides(piece, span)) return;
+    spans_.push_back(span);
+    pieces_.push_back(std::move(piece));
   }
-  return false;
-}
+
+  [[nodiscard]] const std::vector<Piece>& latest_first() const { return pieces_; }
+
+ private:
+  bool hides(const Piece& piece, const Box& span) {
+    std::vector<Box> fragments{span};
+    std::size_t unasked = pieces_.size();
+    for (std::size_t round = 0; round < kMaxFragments && fragments.size() <= kMaxFragments; ++round) {
+      const std::optional<std::size_t> found = spans_.last_meeting(span, unasked);
+      if (!found) return false;
+      const auto& [later, at] = pieces_[unasked = *found];
+      const PieceHit hit = hit_piece(whole_box(piece.node->shape), placement_map(piece.at), at, later->shape);
+      if (hit.kind == PieceHit::Kind::Inside) return true;
+      if (const Box cover = span_of(at, later->shape); volume(cover) == element_count(later->shape)) {
+        fragments = outside(fragments, cover);
+      }
+      if (fragments.empty()) return true;
+    }
+    return false;
+  }
+
+  static std::vector<Box> outside(const std::vector<Box>& boxes, const Box& cover) {
+    std::vector<Box> rest;
+    for (Box box : boxes) {
+      if (!meet(box, cover)) rest.push_back(box);
+      for (std::size_t axis = 0; axis < box.size() && meet(box, cover); ++axis) {
+        const Interval side = box[axis];
+        for (const Interval beside : {Interval{side.begin, cover[axis].begin}, Interval{cover[axis].end, side.end}}) {
+          if (!beside.empty()) rest.emplace_back(box)[axis] = beside;
+        }
+        box[axis] = intersect(side, cover[axis]);
+      }
+    }
+    return rest;
+  }
+
+  std::vector<Piece> pieces_;
+  BoxIndex spans_;
+};
 
 NodePtr flattened(const NodePtr& root, const std::unordered_set<const Node*>& dissolves) {
-  std::vector<Piece> pieces;
+  VisiblePieces pieces;
   std::vector<Piece> to_visit;
   const auto open = [&](const Node& node, const Placement* at) {
-    for (std::size_t i = node.inputs.size(); i-- > 0;) {
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const Placement& inner = node.as<Piecewise>()->placements[i];
       to_visit.push_back({node.inputs[i], at != nullptr ? nested(*at, inner) : inner});
     }
@@ -48,16 +90,15 @@ NodePtr flattened(const NodePtr& root, const std::unordered_set<const Node*>& di
     if (dissolves.contains(piece.node.get())) {
       open(*piece.node, &piece.at);
     } else {
-      pieces.push_back(std::move(piece));
+      pieces.add(std::move(piece));
     }
   }
 
   NodeList nodes;
   std::vector<Placement> placements;
-  for (std::size_t i = 0; i < pieces.size(); ++i) {
-    if (is_hidden(pieces, i)) continue;
-    nodes.push_back(pieces[i].node);
-    placements.push_back(pieces[i].at);
+  for (std::size_t i = pieces.latest_first().size(); i-- > 0;) {
+    nodes.push_back(pieces.latest_first()[i].node);
+    placements.push_back(pieces.latest_first()[i].at);
   }
   if (nodes == root->inputs) return root;
   return piecewise(root->dtype, root->shape, std::move(nodes), std::move(placements));

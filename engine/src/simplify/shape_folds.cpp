@@ -31,7 +31,7 @@ NodePtr initial_state(Combiner combiner, DType dtype, const Shape& shape) {
 }
 
 bool is_short(const Node& node, const Scan& scan) {
-  const bool has_plain_step = scan.combiner <= Combiner::Min || scan.combiner == Combiner::Linear;
+  const bool has_plain_step = traits_of(scan.combiner).step || scan.combiner == Combiner::Linear;
   const std::int64_t length = node.shape[scan.axis];
   return has_plain_step && (length == 1 || (length <= kShortAxis && columns_after(node.shape, scan.axis) == 1 &&
                                             element_count(node.shape) > length));
@@ -160,7 +160,7 @@ NodePtr last_of_scan(const Node& node, const Scan& scan, const NodePtr& terms, c
 NodePtr as_reduction(NodePtr node, const Target& target) {
   const Node& source = *node->inputs[0];
   const auto* scan = source.as<Scan>();
-  if (scan == nullptr || scan->combiner > Combiner::Min) return node;
+  if (scan == nullptr || !traits_of(scan->combiner).step) return node;
   IndexMap map = node->as<View>()->map;
   if (map[scan->axis].variables_used() != 0) return node;
   const NodePtr terms = slice(source.inputs[0], scan->axis, 0, std::exchange(map[scan->axis].offset, 0) + 1);

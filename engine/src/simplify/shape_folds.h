@@ -1,8 +1,7 @@
 #pragma once
 
+#include <engine/indexed_graph.h>
 #include <engine/plan.h>
-
-#include "indexed_graph.h"
 
 namespace weft::engine {
 

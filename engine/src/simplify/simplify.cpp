@@ -2,12 +2,14 @@
 
 #include <engine/layout.h>
 #include <engine/signature.h>
+#include <engine/traits.h>
 
 #include <cmath>
 #include <memory_resource>
 #include <unordered_set>
 
 #include "index_maps.h"
+#include "simplify/piece_finder.h"
 
 namespace weft::engine {
 namespace {
@@ -23,25 +25,12 @@ bool is_overwrite(const Node& node) {
   return node.as<Piecewise>() != nullptr && node.inputs.size() == 2 && node.inputs[0]->shape == node.shape;
 }
 
-Box ranges(const IndexMap& map, const Box& box) {
-  Box result;
-  for (const Affine& index : map) result.push_back(index.range(box));
-  return result;
-}
-
-bool are_disjoint(const Box& a, const Box& b) {
-  for (std::size_t axis = 0; axis < a.size(); ++axis) {
-    if (intersect(a[axis], b[axis]).empty()) return true;
-  }
-  return false;
-}
-
 bool is_broadcast_along(const Node& node, std::size_t axis) {
   if (const auto* buffer = node.as<Input>()) return buffer->strides[axis] == 0;
   if (const auto* window = node.as<View>()) {
     return std::ranges::all_of(window->map, [&](const Affine& index) { return index.factors[axis] == 0; });
   }
-  return node.as<Constant>() != nullptr;
+  return is_uniform(node);
 }
 
 /// The overwrites of most of a tensor that some view reads across the edge of, as the next step of a stencil does.
@@ -64,7 +53,7 @@ std::vector<bool> find_straddled(const IndexedGraph& graph) {
 class Simplifier {
  public:
   /// Views will not look through this piecewise node. It is needed whole, and its piece would be stored a second time.
-  void keep_whole(const Node& node) { kept_whole_.insert(&node); }
+  void keep_whole(const Node& node) { pieces_.remove(node); }
 
   /// The node's inputs have been through here already.
   NodePtr simplified(NodePtr node) {
@@ -79,23 +68,17 @@ class Simplifier {
     if (node->as<Elementwise>() != nullptr) node = with_broadcast_last(std::move(node));
     if (is_overwrite(*node) && writes_what_is_there(*node)) return node->inputs[0];
     node = shared(std::move(node));
-    if (is_overwrite(*node)) remember_writes(*node);
+    if (node->as<Piecewise>() != nullptr) pieces_.add(node);
     return node;
   }
 
  private:
-  /// A run of overwrites: the tensor under them, and a box that holds all they changed.
-  struct Writes {
-    NodePtr bottom;
-    Box changed;
-  };
-
   /// Tells nodes apart by what they compute.
   struct SameValue {
     std::size_t operator()(const NodePtr& node) const {
       Signature signature;
       signature.reserve(32);
-      append_signature(*node, signature);
+      append_signature(*node, node->primitive, signature);
       for (const NodePtr& input : node->inputs) signature.push_back(reinterpret_cast<std::intptr_t>(input.get()));
       return SignatureHash{}(signature);
     }
@@ -109,7 +92,7 @@ class Simplifier {
   /// A view or a reshape of a constant or an input is another constant or input.
   static NodePtr absorbed_by_leaf(NodePtr node) {
     const Node& source = *node->inputs[0];
-    if (const auto* value = source.as<Constant>()) return constant(node->dtype, node->shape, value->bits);
+    if (is_uniform(source)) return resized(source, node->shape);
     if (const auto* buffer = source.as<Input>()) {
       if (std::optional<Layout> layout = layout_through(*node, {buffer->offset, buffer->strides})) {
         return input(node->dtype, node->shape, {buffer->slot, layout->offset, std::move(layout->strides)});
@@ -128,14 +111,14 @@ class Simplifier {
     return absorbed_by_leaf(reshape(source, node->shape));
   }
 
-  NodePtr simplified_view(NodePtr source, const Shape& shape, IndexMap map) const {
+  NodePtr simplified_view(NodePtr source, const Shape& shape, IndexMap map) {
     const Box box = whole_box(shape);
     for (bool moved = true; moved;) {
       if (const auto* inner = source->as<View>()) {
         map = compose(inner->map, map, shape.size());
         source = source->inputs[0];
       }
-      moved = enter_piece(source, map, box);
+      moved = pieces_.look_through(source, map, box);
     }
     NodePtr result = view(source, shape, std::move(map));
     return result == source ? result : absorbed_by_leaf(std::move(result));
@@ -158,27 +141,6 @@ class Simplifier {
                      node->shape);
   }
 
-  /// Moves on to the one piece that the view shows, if there is one.
-  bool enter_piece(NodePtr& source, IndexMap& map, const Box& box) const {
-    const auto* pieces = source->as<Piecewise>();
-    if (pieces == nullptr || kept_whole_.contains(source.get())) return false;
-    // Without this jump, a loop that reads and writes one row after another would take quadratic time.
-    if (const auto run = writes_.find(source.get());
-        run != writes_.end() && are_disjoint(ranges(map, box), run->second.changed)) {
-      source = run->second.bottom;
-      return true;
-    }
-    for (std::size_t i = source->inputs.size(); i-- > 0;) {
-      PieceHit hit = hit_piece(box, map, pieces->placements[i], source->inputs[i]->shape);
-      if (hit.kind == PieceHit::Kind::Misses) continue;
-      if (hit.kind != PieceHit::Kind::Inside) return false;
-      map = std::move(hit.map);
-      source = source->inputs[i];
-      return true;
-    }
-    return false;
-  }
-
   bool writes_what_is_there(const Node& node) {
     const NodePtr& piece = node.inputs[1];
     const IndexMap place = placement_map(node.as<Piecewise>()->placements[1]);
@@ -186,22 +148,9 @@ class Simplifier {
     return shared(simplified_view(node.inputs[0], piece->shape, old->as<View>()->map)) == piece;
   }
 
-  void remember_writes(const Node& node) {
-    const IndexMap place = placement_map(node.as<Piecewise>()->placements[1]);
-    Writes run{node.inputs[0], ranges(place, whole_box(node.inputs[1]->shape))};
-    if (const auto earlier = writes_.find(run.bottom.get()); earlier != writes_.end()) {
-      run.bottom = earlier->second.bottom;
-      for (std::size_t axis = 0; axis < node.rank(); ++axis) {
-        run.changed[axis] = hull(run.changed[axis], earlier->second.changed[axis]);
-      }
-    }
-    writes_.emplace(&node, std::move(run));
-  }
-
   std::pmr::monotonic_buffer_resource arena_;
   std::pmr::unordered_set<NodePtr, SameValue, SameValue> known_{&arena_};
-  std::unordered_map<const Node*, Writes> writes_;
-  std::unordered_set<const Node*> kept_whole_;
+  PieceFinder pieces_;
 };
 
 }  // namespace

@@ -1,5 +1,7 @@
 #include "simplify/sink_gathers.h"
 
+#include <engine/traits.h>
+
 #include <map>
 
 namespace weft::engine {
@@ -24,7 +26,7 @@ class Sinker {
  private:
   NodePtr recomputed(const Node& node) {
     // The elements that are not picked still have to raise their faults.
-    if (can_fault(node.as<Elementwise>()->op, node.dtype)) return nullptr;
+    if (can_fault(node)) return nullptr;
     NodeList inputs;
     for (const NodePtr& input : node.inputs) {
       if (inputs.emplace_back(picked(input)) == nullptr) return nullptr;
@@ -33,10 +35,10 @@ class Sinker {
   }
 
   [[nodiscard]] NodePtr read(const NodePtr& source) const {
-    if (const auto* value = source->as<Constant>()) return constant(source->dtype, gather_.shape, value->bits);
+    if (is_uniform(*source)) return resized(*source, gather_.shape);
     const bool is_broadcast = source->as<View>() != nullptr &&
                               element_count(source->inputs[0]->shape) <= element_count(source->shape) / kMinShrink;
-    if (!is_broadcast && source->as<Input>() == nullptr && source->as<Call>() == nullptr) return nullptr;
+    if (!is_broadcast && source->as<Input>() == nullptr && !is_from_library(*source)) return nullptr;
     return gather(source, gather_.as<Gather>()->axes, {gather_.inputs.begin() + 1, gather_.inputs.end()});
   }
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "indexed_graph.h"
+#include <engine/indexed_graph.h>
 
 namespace weft::engine {
 

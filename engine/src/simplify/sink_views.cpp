@@ -1,5 +1,7 @@
 #include "simplify/sink_views.h"
 
+#include <engine/traits.h>
+
 #include <algorithm>
 #include <map>
 
@@ -52,8 +54,7 @@ class Tracer {
   }
 
   [[nodiscard]] NodePtr read(const NodePtr& node, const Positions& positions) const {
-    const bool is_uniform = node->inputs.empty() && node->as<Input>() == nullptr;
-    if (is_uniform) return std::make_shared<Node>(node->dtype, shape_, node->primitive, NodeList{});
+    if (is_uniform(*node)) return resized(*node, shape_);
     if (positions.empty()) return broadcast(node, shape_);
     return gather(node, std::vector(node->rank(), Gather::kIndexed), {positions.begin(), positions.end()});
   }
@@ -130,10 +131,7 @@ bool shows_few_of_many(const Node& node) {
 
 IndexedGraph sink_views(IndexedGraph graph) {
   // Every piece is read at its nearest element, which may be one that nothing needs and that faults.
-  const bool may_fault = std::ranges::any_of(graph.nodes(), [](const NodePtr& node) {
-    return node->as<Elementwise>() != nullptr && can_fault(node->as<Elementwise>()->op, node->dtype);
-  });
-  if (may_fault) return graph;
+  if (std::ranges::any_of(graph.nodes(), [](const NodePtr& node) { return can_fault(*node); })) return graph;
   std::vector<bool> is_worth_tracing(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
     is_worth_tracing[id] = shows_few_of_many(graph[id]) && graph.uses(graph.input(id, 0)) == 1;

@@ -1,6 +1,8 @@
 #include "repl/session.h"
 
 #include <engine/check.h>
+#include <engine/indexed_graph.h>
+#include <engine/traits.h>
 #include <fmt/format.h>
 #include <frontend/python_ops.h>
 #include <frontend/suggest.h>
@@ -75,12 +77,10 @@ History entries_of(std::vector<Statement> statements) {
 bool must_not_wait(const Tensor& tensor) {
   // Searching an ever longer graph after each line would make a long script slow.
   constexpr std::size_t kLongestSearch = 1000;
-  const engine::NodePtr root = frontend::node_of(tensor);
-  const std::vector<engine::NodePtr> nodes = engine::topological_order(runtime::capture({&root, 1}).graph.roots());
-  return nodes.size() > kLongestSearch || std::ranges::any_of(nodes, [](const engine::NodePtr& node) {
-           const auto* elementwise = node->as<engine::Elementwise>();
-           return elementwise != nullptr && engine::can_fault(elementwise->op, node->dtype);
-         });
+  const engine::Output root{frontend::node_of(tensor)};
+  const engine::IndexedGraph graph(runtime::capture({&root, 1}).graph);
+  return graph.size() > kLongestSearch ||
+         std::ranges::any_of(graph.nodes(), [](const engine::NodePtr& node) { return can_fault(*node); });
 }
 
 void evaluate_what_can_fault(const History& entries, const frontend::Interpreter::Variables& variables, Device device) {

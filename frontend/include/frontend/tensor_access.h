@@ -15,8 +15,8 @@ Tensor make_tensor(engine::NodePtr node, DType dtype, Device device, const Strid
 
 /// Its present value. Later writes to the tensor leave this node as it is.
 engine::NodePtr node_of(const Tensor& tensor);
-/// The same, with its axes in the order in which PyTorch would store them.
-engine::NodePtr node_in_memory_order(const Tensor& tensor);
+/// The strides with which PyTorch would store that node. Empty stands for row-major.
+Strides wished_strides(const Tensor& tensor);
 
 /// Like eval(), for tensors that are about to be copied out in row-major order.
 void eval_row_major(const std::vector<Tensor>& tensors);

@@ -37,7 +37,7 @@ Tensor tensor(std::vector<T> elements) {
   return tensor(std::move(elements), shape);
 }
 
-/// Restarts the process's sequence for rand and randn. It starts as if seeded with 0.
+/// Restarts the process's sequence for rand and randn. Without this, each process has a seed of its own.
 void manual_seed(std::uint64_t seed);
 
 inline Tensor operator-(const Tensor& x) { return neg(x); }

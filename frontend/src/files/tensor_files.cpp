@@ -76,9 +76,9 @@ NamedTensors read_all(const TensorFile& file, Device device) {
 Tensor from_host(HostArray array, Device device) {
   const DType dtype = storage_dtype(array.dtype);
   const Shape shape = storage_shape(array.shape, array.dtype);
-  engine::NodePtr node = device.is_cuda()
-                             ? runtime::upload(dtype, shape, array.memory.get(), device)
-                             : engine::data(dtype, shape, {std::move(array.memory), 0, row_major_strides(shape)});
+  engine::NodePtr node =
+      device.is_cuda() ? runtime::upload(dtype, shape, array.memory.get(), device)
+                       : runtime::adopt(dtype, shape, std::move(array.memory), runtime::Storage::Access::Borrowed);
   return make_tensor(std::move(node), array.dtype, device);
 }
 

@@ -117,7 +117,7 @@ Tensor detail::adopt(std::shared_ptr<void> elements, std::size_t count, DType dt
   const Device device = device_of(options);
   if (device.is_cuda()) return from_bytes(elements.get(), dtype, shape, device).to({.dtype = options.dtype});
   const Shape stored = storage_shape(shape, dtype);
-  NodePtr node = engine::data(storage_dtype(dtype), stored, {std::move(elements), 0, row_major_strides(stored)});
+  NodePtr node = runtime::adopt(storage_dtype(dtype), stored, std::move(elements), runtime::Storage::Access::Owned);
   return make_tensor(std::move(node), dtype, device).to({.dtype = options.dtype});
 }
 

@@ -12,7 +12,7 @@ Operands::Operands(const char* op, unsigned kinds, std::span<const Operand> oper
     const TensorImpl* const x = Access::impl(operand);
     operands_.push_back({x, operand.number()});
     if (x == nullptr) continue;
-    const Shape& shape = x->layout.shape;
+    const Shape& shape = x->geometry.shape;
     if (shape != shape_) shape_ = shape_.empty() ? shape : broadcast_shapes(op, shape_, shape);
     // A CPU tensor of rank 0 goes with any device, as a number does.
     if (shape.empty() && x->device == Device::cpu()) continue;
@@ -25,14 +25,14 @@ Operands::Operands(const char* op, unsigned kinds, std::span<const Operand> oper
 Expr Operands::as(std::size_t position, DType dtype) const {
   const auto& [x, number] = operands_[position];
   if (x == nullptr) return filled(number, dtype, shape_);
-  NodePtr node = convert(node_on(*x, device_), x->layout.dtype, dtype);
-  if (x->layout.shape == shape_) return node;
+  NodePtr node = convert(node_on(*x, device_), x->geometry.dtype, dtype);
+  if (x->geometry.shape == shape_) return node;
   return engine::broadcast(std::move(node), storage_shape(shape_, dtype));
 }
 
 bool Operands::is_single(std::size_t position) const {
   const TensorImpl* const x = operands_[position].tensor;
-  return x == nullptr || element_count(x->layout.shape) == 1;
+  return x == nullptr || element_count(x->geometry.shape) == 1;
 }
 
 Expr Operands::factor(std::size_t position) const {

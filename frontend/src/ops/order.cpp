@@ -18,9 +18,9 @@ ValuesIndices first_in_order(const Tensor& input, std::size_t axis, std::int64_t
   if (input.dim() == 0) return {input.clone(), zeros_like(input, {.dtype = DType::Int64})};
   const Expr x = node_of(input);
   const std::size_t last = x.rank() - 1;
-  const Expr order = moved_axis(engine::argsort(moved_axis(x, axis, last), count, descending), last, axis);
-  return {with_rank_of(input, pick(x, axis, order), input.dtype(), strides),
-          with_rank_of(input, order, DType::Int64, strides)};
+  const engine::NodeList sorted = engine::sort(moved_axis(x, axis, last), count, descending);
+  return {with_rank_of(input, moved_axis(sorted[engine::Sort::kValues], last, axis), input.dtype(), strides),
+          with_rank_of(input, moved_axis(sorted[engine::Sort::kPositions], last, axis), DType::Int64, strides)};
 }
 
 bool searches_right(const SearchOptions& options) {

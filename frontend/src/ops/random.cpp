@@ -1,7 +1,6 @@
 // Random numbers as a hash of each element's position, so that they fuse and do not depend on threads or devices.
 #include <weft/functions.h>
 
-#include <atomic>
 #include <cmath>
 #include <numbers>
 
@@ -9,6 +8,7 @@
 #include "tensor/dtypes.h"
 #include "tensor/expr.h"
 #include "tensor/impl.h"
+#include "tensor/random_state.h"
 
 namespace weft {
 
@@ -16,19 +16,15 @@ using namespace frontend;
 
 namespace {
 
-// The constants of SplitMix64 (Steele, Lea and Flood, 2014), whose nth output needs no earlier one.
-constexpr std::uint64_t kIncrement = 0x9e3779b97f4a7c15;
+// The hash of SplitMix64.
 constexpr std::uint64_t kFirstMultiplier = 0xbf58476d1ce4e5b9;
 constexpr std::uint64_t kSecondMultiplier = 0x94d049bb133111eb;
-
-std::atomic<std::uint64_t> generator_state = 0;
 
 Expr top_bits(const Expr& x, int count) { return (x >> (64 - count)) & ((std::uint64_t{1} << count) - 1); }
 
 /// In [0, 1), with `precision` random bits.
 Expr uniform(std::int64_t count, int precision, DType dtype) {
-  const std::uint64_t state = generator_state.fetch_add(static_cast<std::uint64_t>(count) * kIncrement);
-  Expr x = Expr(engine::iota(count)) * kIncrement + (state + kIncrement);
+  Expr x = take_counters(count);
   x = (x ^ top_bits(x, 34)) * kFirstMultiplier;
   x = (x ^ top_bits(x, 37)) * kSecondMultiplier;
   x = top_bits(x ^ top_bits(x, 33), precision);
@@ -51,8 +47,6 @@ Tensor random_tensor(const char* op, const Shape& size, const CreateOptions& opt
 }
 
 }  // namespace
-
-void manual_seed(std::uint64_t seed) { generator_state = seed; }
 
 Tensor rand(const Shape& size, const CreateOptions& options) {
   return random_tensor("rand", size, options, [](std::int64_t count, DType dtype) {

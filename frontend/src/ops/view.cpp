@@ -38,27 +38,27 @@ Shape resolved_shape(const char* op, const Tensor& x, const Shape& asked) {
 }
 
 std::optional<Tensor> reshaped_view(const Tensor& x, const Shape& shape) {
-  const Layout& layout = impl_of(x).layout;
-  std::optional<Strides> strides = reshaped_strides(layout.shape, layout.strides, shape);
+  const Geometry& geometry = impl_of(x).geometry;
+  std::optional<Strides> strides = reshaped_strides(geometry.shape, geometry.strides, shape);
   if (!strides) return std::nullopt;
-  return alias_of(x, {layout.dtype, shape, std::move(*strides), layout.offset});
+  return alias_of(x, {geometry.dtype, shape, std::move(*strides), geometry.offset});
 }
 
-/// The layout after `ratio` neighbours on the last axis have merged into one element.
-Layout merged_layout(const char* op, Layout layout, std::int64_t ratio) {
+/// The geometry after `ratio` neighbours on the last axis have merged into one element.
+Geometry merged_geometry(const char* op, Geometry geometry, std::int64_t ratio) {
   const auto divisible = [&](std::int64_t count) { return count % ratio == 0; };
-  bool aligned = divisible(layout.offset) && divisible(layout.shape.back());
-  for (std::size_t axis = 0; axis + 1 < layout.shape.size(); ++axis) {
-    aligned = aligned && (layout.shape[axis] == 1 || divisible(layout.strides[axis]));
-    layout.strides[axis] /= ratio;
+  bool aligned = divisible(geometry.offset) && divisible(geometry.shape.back());
+  for (std::size_t axis = 0; axis + 1 < geometry.shape.size(); ++axis) {
+    aligned = aligned && (geometry.shape[axis] == 1 || divisible(geometry.strides[axis]));
+    geometry.strides[axis] /= ratio;
   }
   if (!aligned) {
     fail("{}: the last size, the other strides and the offset must be multiples of {}, but the shape is {}", op, ratio,
-         to_string(layout.shape));
+         to_string(geometry.shape));
   }
-  layout.shape.back() /= ratio;
-  layout.offset /= ratio;
-  return layout;
+  geometry.shape.back() /= ratio;
+  geometry.offset /= ratio;
+  return geometry;
 }
 
 void check_last_stride(const char* op, const Tensor& x) {
@@ -121,19 +121,19 @@ Ref Tensor::view(const Shape& size) const& {
 }
 
 Ref Tensor::view(DType dtype) const& {
-  Layout layout = impl_of(*this).layout;
-  const std::int64_t from = size_of(layout.dtype);
+  Geometry geometry = impl_of(*this).geometry;
+  const std::int64_t from = size_of(geometry.dtype);
   const std::int64_t to = size_of(dtype);
-  layout.dtype = dtype;
+  geometry.dtype = dtype;
   if (from != to) check_last_stride("view", *this);
-  if (from < to) layout = merged_layout("view", std::move(layout), to / from);
+  if (from < to) geometry = merged_geometry("view", std::move(geometry), to / from);
   if (from > to) {
-    for (std::int64_t& stride : layout.strides) stride *= from / to;
-    layout.strides.back() = 1;
-    layout.shape.back() *= from / to;
-    layout.offset *= from / to;
+    for (std::int64_t& stride : geometry.strides) stride *= from / to;
+    geometry.strides.back() = 1;
+    geometry.shape.back() *= from / to;
+    geometry.offset *= from / to;
   }
-  return Access::ref(alias_of(*this, std::move(layout)));
+  return Access::ref(alias_of(*this, std::move(geometry)));
 }
 
 Ref Tensor::reshape(const Shape& shape) const& {
@@ -258,10 +258,11 @@ Ref Tensor::imag() const& {
 
 Ref Tensor::view_as_real() const& {
   check_dtype("view_as_real", dtype(), kComplex);
-  Layout layout{storage_dtype(dtype()), storage_shape(shape(), dtype()), strides(), 2 * impl_of(*this).layout.offset};
-  for (std::int64_t& stride : layout.strides) stride *= 2;
-  layout.strides.push_back(1);
-  return Access::ref(alias_of(*this, std::move(layout)));
+  Geometry geometry{storage_dtype(dtype()), storage_shape(shape(), dtype()), strides(),
+                    2 * impl_of(*this).geometry.offset};
+  for (std::int64_t& stride : geometry.strides) stride *= 2;
+  geometry.strides.push_back(1);
+  return Access::ref(alias_of(*this, std::move(geometry)));
 }
 
 Ref Tensor::view_as_complex() const& {
@@ -270,11 +271,11 @@ Ref Tensor::view_as_complex() const& {
          name_of(dtype()), to_string(shape()));
   }
   check_last_stride("view_as_complex", *this);
-  Layout layout = merged_layout("view_as_complex", impl_of(*this).layout, 2);
-  layout.dtype = complex_dtype(dtype());
-  layout.shape.pop_back();
-  layout.strides.pop_back();
-  return Access::ref(alias_of(*this, std::move(layout)));
+  Geometry geometry = merged_geometry("view_as_complex", impl_of(*this).geometry, 2);
+  geometry.dtype = complex_dtype(dtype());
+  geometry.shape.pop_back();
+  geometry.strides.pop_back();
+  return Access::ref(alias_of(*this, std::move(geometry)));
 }
 
 }  // namespace weft

@@ -76,7 +76,7 @@ std::vector<TensorSpec> planned_outputs(std::vector<TensorSpec> outputs, const s
 }
 
 runtime::Emit form_named(std::string_view name) {
-  static constexpr std::array kForms{"plan", "loops", "dot", "llvm", "asm", "cuda", "ptx"};
+  static constexpr std::array kForms{"plan", "loops", "dot", "llvm", "asm", "cuda", "ptx", "passes"};
   const auto* const found = std::ranges::find(kForms, name);
   if (found == kForms.end()) fail("explain: unknown form '{}'; the forms are {}", name, fmt::join(kForms, ", "));
   return static_cast<runtime::Emit>(found - kForms.begin());
@@ -172,35 +172,24 @@ void Plan::run(const std::vector<ConstBuffer>& inputs, const std::vector<Buffer>
   const CheckedBuffers buffers(inputs, impl_->inputs, outputs, impl_->outputs, impl_->device);
   const std::shared_ptr<const Variant> variant = impl_->variant_for(inputs, outputs, buffers.shared());
   buffers.check_workspace(workspace, variant->workspace_bytes());
-
-  std::vector<const void*> slots;
-  slots.reserve(inputs.size() + impl_->traced.captured.size() + outputs.size() + 1);
-  for (const ConstBuffer& input : inputs) slots.push_back(input.data);
-  for (const std::shared_ptr<void>& memory : impl_->traced.captured) slots.push_back(memory.get());
-  for (const Buffer& output : outputs) slots.push_back(output.data);
-  variant->run(std::move(slots), workspace.data, stream);
+  variant->run(inputs, outputs, workspace.data, stream);
 }
 
 std::string explain(const Plan& plan, std::string_view form, std::optional<Device> device) {
-  const runtime::Emit emit = form_named(form);
-  std::string text;
-  for (const Step& step : plan.impl_->planned->steps()) {
-    text += (text.empty() ? "" : "\n") + runtime::backend_of(device.value_or(plan.device())).explain(step.graph, emit);
-  }
-  return text;
+  return plan.impl_->planned->explain(device.value_or(plan.device()), form_named(form));
 }
 
 std::string explain(const std::vector<Tensor>& tensors, std::string_view form, std::optional<Device> device) {
   const runtime::Emit emit = form_named(form);
-  std::vector<engine::NodePtr> roots;
+  std::vector<engine::Output> roots;
   for (const Tensor& tensor : tensors) {
     if (tensor.device() != tensors[0].device()) {
       fail("explain: the tensors are on both {} and {}", tensors[0].device().name(), tensor.device().name());
     }
-    if (tensor.numel() > 0) roots.push_back(node_of(tensor));
+    if (tensor.numel() > 0) roots.push_back({node_of(tensor)});
   }
   const Device target = device.value_or(tensors.empty() ? Device::cpu() : tensors[0].device());
-  return runtime::backend_of(target).explain(runtime::capture(roots).graph, emit);
+  return runtime::explain(runtime::capture(roots).graph, {}, target, emit);
 }
 
 }  // namespace weft

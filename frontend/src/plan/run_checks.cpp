@@ -1,13 +1,16 @@
 #include "plan/run_checks.h"
 
+#include <engine/region.h>
 #include <frontend/file_io.h>
 #include <frontend/tensor_access.h>
 
-#include "plan/region.h"
 #include "tensor/strides.h"
 
 namespace weft::frontend {
 namespace {
+
+using engine::byte_range;
+using engine::Region;
 
 std::int64_t address_of(const void* pointer) { return reinterpret_cast<std::intptr_t>(pointer); }
 

@@ -1,10 +1,10 @@
 #include "plan/variant.h"
 
-#include <engine/plan.h>
+#include <engine/region.h>
 
 #include <algorithm>
 
-#include "plan/region.h"
+#include "tensor/random_state.h"
 
 namespace weft::frontend {
 namespace {
@@ -12,26 +12,46 @@ namespace {
 bool has_strides(const ConstBuffer& buffer, const Strides& strides) {
   if (element_count(buffer.shape) == 0) return true;
   return buffer.strides.empty() ? is_row_major(buffer.shape, strides)
-                                : same_strides(buffer.shape, buffer.strides, strides);
+                                : engine::same_strides(buffer.shape, buffer.strides, strides);
 }
 
-char* aligned(void* workspace) {
-  const std::int64_t address = reinterpret_cast<std::intptr_t>(workspace);
-  return reinterpret_cast<char*>(round_up(address, engine::kBufferAlignment));
+/// In terms of the node, where a complex number is two reals.
+Strides storage_strides(const TensorSpec& spec, Strides strides) {
+  const Strides dense = row_major_strides(spec.shape);
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    if (spec.shape[axis] == 1) strides[axis] = dense[axis];
+    if (is_complex(spec.dtype)) strides[axis] *= 2;
+  }
+  if (is_complex(spec.dtype)) strides.push_back(1);
+  return strides;
 }
 
 }  // namespace
 
 Variant::Variant(const Trace& trace, const std::vector<TensorSpec>& inputs, Arrangement arrangement, Device device)
-    : arrangement_(std::move(arrangement)), schedule_(make_schedule(trace, inputs, arrangement_)) {
-  std::int64_t largest = 0;
-  for (const Step& step : schedule_.steps) {
-    executables_.push_back(runtime::backend_of(device).compile(step.graph));
-    largest = std::max(largest, executables_.back()->workspace_bytes());
+    : trace_(trace), arrangement_(std::move(arrangement)) {
+  const auto with_strides = [&](engine::NodeId, const NodePtr& node) {
+    const auto* input = node->as<engine::Input>();
+    if (input == nullptr || input->slot >= inputs.size()) return node;
+    const Strides strides = storage_strides(inputs[input->slot], arrangement_.input_strides[input->slot]);
+    return engine::input(node->dtype, node->shape, {input->slot, 0, strides});
+  };
+  graph_ = engine::IndexedGraph(trace.graph).rewritten(with_strides).graph();
+  for (std::size_t i = 0; i < graph_.outputs.size(); ++i) {
+    graph_.outputs[i].strides = storage_strides(trace.outputs[i], arrangement_.output_strides[i]);
   }
+  for (const InPlace& pair : arrangement_.shared) donations_.push_back({pair.input, pair.output});
+  executable_ = runtime::compile(graph_, donations_, device);
+}
+
+std::size_t Variant::workspace_bytes() const {
   // The slack lets the caller's workspace start anywhere.
-  const std::int64_t bytes = checked_add(schedule_.staging_bytes, largest);
-  if (bytes > 0) workspace_bytes_ = static_cast<std::size_t>(checked_add(bytes, engine::kBufferAlignment - 1));
+  const std::int64_t bytes = executable_->workspace_bytes();
+  return static_cast<std::size_t>(bytes > 0 ? checked_add(bytes, engine::kBufferAlignment - 1) : 0);
+}
+
+std::string Variant::explain(Device device, runtime::Emit form) const {
+  return runtime::explain(graph_, donations_, device, form);
 }
 
 bool Variant::fits(const std::vector<ConstBuffer>& inputs, const std::vector<Buffer>& outputs,
@@ -40,17 +60,17 @@ bool Variant::fits(const std::vector<ConstBuffer>& inputs, const std::vector<Buf
          std::ranges::equal(outputs, arrangement_.output_strides, has_strides);
 }
 
-void Variant::run(std::vector<const void*> slots, void* workspace, void* stream) const {
-  char* const staging = aligned(workspace);
-  slots.push_back(staging);
-  std::vector<void*> targets;
-  for (std::size_t i = 0; i < executables_.size(); ++i) {
-    targets.clear();
-    for (const auto& [slot, byte_offset] : schedule_.steps[i].targets) {
-      targets.push_back(static_cast<char*>(const_cast<void*>(slots[slot])) + byte_offset);
-    }
-    executables_[i]->run({slots, targets, staging + schedule_.staging_bytes, stream});
-  }
+void Variant::run(const std::vector<ConstBuffer>& inputs, const std::vector<Buffer>& outputs, void* workspace,
+                  void* stream) const {
+  SmallVector<const void*, 16> sources;
+  for (const ConstBuffer& input : inputs) sources.push_back(input.data);
+  for (const runtime::StoragePtr& storage : trace_.captured) sources.push_back(storage->address());
+  SmallVector<void*, 8> targets;
+  for (const Buffer& output : outputs) targets.push_back(const_cast<void*>(output.data));
+  SmallVector<engine::Bits, 16> scalars(trace_.scalars.begin(), trace_.scalars.end());
+  if (trace_.draws > 0) scalars.push_back(take_start(trace_.draws));
+  const std::int64_t start = round_up(reinterpret_cast<std::intptr_t>(workspace), engine::kBufferAlignment);
+  executable_->run({sources, targets, reinterpret_cast<void*>(start), stream, scalars});
 }
 
 }  // namespace weft::frontend

@@ -1,29 +1,39 @@
 // A traced function, compiled for one arrangement of buffers.
 #pragma once
 
-#include <runtime/backend.h>
+#include <runtime/compile.h>
+#include <weft/plan.h>
 
-#include "plan/schedule.h"
+#include "plan/trace.h"
 
 namespace weft::frontend {
 
+struct Arrangement {
+  std::vector<Strides> input_strides;
+  std::vector<Strides> output_strides;
+  /// Ordered by output, and then by input.
+  std::vector<InPlace> shared;
+};
+
 class Variant {
  public:
+  /// The trace must outlive it.
   Variant(const Trace& trace, const std::vector<TensorSpec>& inputs, Arrangement arrangement, Device device);
 
   [[nodiscard]] bool fits(const std::vector<ConstBuffer>& inputs, const std::vector<Buffer>& outputs,
                           const std::vector<InPlace>& shared) const;
-  [[nodiscard]] std::size_t workspace_bytes() const { return workspace_bytes_; }
-  [[nodiscard]] const std::vector<Step>& steps() const { return schedule_.steps; }
+  [[nodiscard]] std::size_t workspace_bytes() const;
+  [[nodiscard]] std::string explain(Device device, runtime::Emit form) const;
 
-  /// `slots` has all of a step's slots but the last.
-  void run(std::vector<const void*> slots, void* workspace, void* stream) const;
+  void run(const std::vector<ConstBuffer>& inputs, const std::vector<Buffer>& outputs, void* workspace,
+           void* stream) const;
 
  private:
+  const Trace& trace_;
   Arrangement arrangement_;
-  Schedule schedule_;
-  std::vector<std::shared_ptr<const runtime::Executable>> executables_;
-  std::size_t workspace_bytes_ = 0;
+  engine::Graph graph_;
+  std::vector<engine::Donation> donations_;
+  std::shared_ptr<const runtime::Executable> executable_;
 };
 
 }  // namespace weft::frontend

@@ -1,3 +1,4 @@
+#include <engine/indexed_graph.h>
 #include <frontend/tensor_access.h>
 #include <frontend/tensor_files.h>
 #include <weft/recording.h>
@@ -5,7 +6,6 @@
 #include <algorithm>
 #include <cstring>
 #include <set>
-#include <unordered_map>
 
 #include "plan/trace.h"
 #include "record/spell_node.h"
@@ -52,16 +52,23 @@ class Recorder {
   }
 
   Recording run() && {
-    std::unordered_map<const Node*, Id> ids;
-    for (const engine::NodePtr& node : engine::topological_order(trace_.roots)) {
+    const engine::IndexedGraph graph =
+        engine::IndexedGraph(trace_.graph).rewritten([&](auto, const engine::NodePtr& node) {
+          const auto* scalar = node->as<engine::Scalar>();
+          const bool is_fixed = scalar != nullptr && scalar->slot < trace_.scalars.size();
+          return is_fixed ? engine::constant(node->dtype, node->shape, trace_.scalars[scalar->slot]) : node;
+        });
+    std::vector<Id> ids;
+    for (engine::NodeId id = 0; id < graph.size(); ++id) {
       std::vector<Id> inputs;
-      for (const engine::NodePtr& input : node->inputs) inputs.push_back(ids.at(input.get()));
-      ids.emplace(node.get(), node->as<engine::Input>() != nullptr ? read(*node) : spell_node(script_, *node, inputs));
+      for (const engine::NodeId input : graph.inputs(id)) inputs.push_back(ids[input]);
+      ids.push_back(graph[id].as<engine::Input>() != nullptr ? read(graph[id])
+                                                             : spell_node(script_, graph[id], inputs));
     }
-    const std::vector<std::string> names = names_for("output", options_.output_names, trace_.roots.size());
+    const std::vector<std::string> names = names_for("output", options_.output_names, graph.outputs().size());
     for (std::size_t i = 0; i < names.size(); ++i) {
-      Id id = ids.at(trace_.roots[i].get());
-      if (is_complex(trace_.outputs[i].dtype)) id = script_.as_complex(id, trace_.roots[i]->shape);
+      Id id = ids[graph.output(i)];
+      if (is_complex(trace_.outputs[i].dtype)) id = script_.as_complex(id, graph[graph.output(i)].shape);
       program_.outputs.push_back({names[i], id.text.substr(1)});
     }
     program_.doc = options_.doc;

@@ -78,6 +78,11 @@ class Speller {
   Id operator()(const Constant& constant) {
     return script_.call("full", {integers(node_.shape), literal_from_bits(constant.bits, node_.dtype)}, own_dtype());
   }
+  /// The one scalar that a recording keeps is where its random numbers start, which each run draws anew.
+  Id operator()(const Scalar&) {
+    const Id draw = script_.call("rand", {integers(node_.shape)}, {{"dtype", Value(DType::Float64)}});
+    return script_.call("to", {script_.call("mul", {draw, Value(0x1p53)}), Value(DType::Int64)});
+  }
   Id operator()(const Iota&) { return arange(node_.shape[0]); }
   Id operator()(const View& view) { return spell_view(script_, x_[0], node_.inputs[0]->shape, node_.shape, view.map); }
   Id operator()(const Reshape&) { return script_.reshape(x_[0], node_.shape); }
@@ -166,18 +171,24 @@ class Speller {
     return x_.size() == 2 && !free.empty() ? gather_along(gather, free[0]) : index_every_axis(gather);
   }
 
-  Id operator()(const Call& call) {
-    switch (call.kind) {
-      case Call::Kind::Matmul:
-        return script_.call("matmul", operands());
-      case Call::Kind::Argsort:
-        return argsort(call.descending);
-      case Call::Kind::TruePositions:
-        return script_.reshape(script_.call("nonzero", operands()), node_.shape);
-      default:
-        return script_.call(call.kind == Call::Kind::Scatter ? "scatter" : "scatter_add",
-                            {x_[0], integer(call.axis), x_[1], x_[2]});
-    }
+  Id operator()(const Call& call) { return std::visit(*this, call); }
+  Id operator()(const Matmul&) { return script_.call("matmul", operands()); }
+  Id operator()(const TruePositions&) { return script_.reshape(script_.call("nonzero", operands()), node_.shape); }
+  Id operator()(const Scatter& scatter) {
+    return script_.call(scatter.adds ? "scatter_add" : "scatter", {x_[0], integer(scatter.axis), x_[1], x_[2]});
+  }
+
+  /// Each result spells the sort out for itself. The simplifier makes them one again.
+  Id operator()(const Sort&) { return x_[0]; }
+  Id operator()(const Result& result) {
+    const Node& whole = *node_.inputs[0];
+    const Sort& sort = *whole.as<Sort>();
+    const Value descending = sort.descending;
+    const auto [values, positions] =
+        sort.count < whole.inputs[0]->shape.back()
+            ? script_.call_for_pair("topk", {x_[0], integer(sort.count)}, {{"largest", descending}})
+            : script_.call_for_pair("sort", {x_[0]}, {{"descending", descending}, {"stable", Value(true)}});
+    return result.index == Sort::kValues ? values : positions;
   }
 
  private:
@@ -258,14 +269,6 @@ class Speller {
     }
     const Id picked = script_.getitem(x_[0], items);
     return node_.rank() == 0 ? script_.reshape(picked, {}) : picked;
-  }
-
-  Id argsort(bool descending) {
-    const std::int64_t count = node_.shape.back();
-    if (count < node_.inputs[0]->shape.back()) {
-      return script_.call_for_pair("topk", {x_[0], integer(count)}, {{"largest", Value(descending)}}).second;
-    }
-    return script_.call_for_pair("sort", {x_[0]}, {{"descending", Value(descending)}, {"stable", Value(true)}}).second;
   }
 
   Script& script_;

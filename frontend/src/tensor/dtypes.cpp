@@ -6,6 +6,7 @@
 
 #include <array>
 #include <cmath>
+#include <complex>
 #include <cstring>
 #include <limits>
 
@@ -60,6 +61,29 @@ bool fits(const Number& number, DType dtype) {
 
 }  // namespace
 
+DType storage_dtype(DType dtype) {
+  if (!is_complex(dtype)) return dtype;
+  return dtype == DType::Complex64 ? DType::Float32 : DType::Float64;
+}
+
+Shape storage_shape(Shape shape, DType dtype) {
+  if (is_complex(dtype)) shape.push_back(2);
+  return shape;
+}
+
+Number load(const void* element, DType dtype) {
+  if (is_complex(dtype)) {
+    const DType part = storage_dtype(dtype);
+    const void* second = static_cast<const std::byte*>(element) + size_of(part);
+    return std::complex<double>(load(element, part).real(), load(second, part).real());
+  }
+  engine::Bits bits = 0;
+  std::memcpy(&bits, element, static_cast<std::size_t>(size_of(dtype)));
+  if (dtype == DType::Bool) return bits != 0;
+  if (is_integer(dtype)) return engine::integer_from_bits(bits, dtype);
+  return engine::double_from_bits(bits, dtype);
+}
+
 DType complex_dtype(DType part) { return part == DType::Float64 ? DType::Complex128 : DType::Complex64; }
 
 DType promote(DType a, DType b) {
@@ -79,8 +103,8 @@ DType result_type(std::span<const Operand> operands) {
   std::array<std::optional<DType>, 3> by_strength;
   for (const Operand& operand : operands) {
     const TensorImpl* const tensor = Access::impl(operand);
-    const DType dtype = tensor != nullptr ? tensor->layout.dtype : default_dtype(operand.number());
-    std::optional<DType>& so_far = by_strength[tensor == nullptr ? 2 : tensor->layout.shape.empty() ? 1 : 0];
+    const DType dtype = tensor != nullptr ? tensor->geometry.dtype : default_dtype(operand.number());
+    std::optional<DType>& so_far = by_strength[tensor == nullptr ? 2 : tensor->geometry.shape.empty() ? 1 : 0];
     so_far = promote(so_far.value_or(dtype), dtype);
   }
   return *outrank(by_strength[0], outrank(by_strength[1], by_strength[2]));

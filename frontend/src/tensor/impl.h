@@ -1,22 +1,23 @@
-// What a Tensor is: a cell that all its aliases share, and the view steps that lead from the cell's value to its own.
+// What a Tensor is: a base that all its aliases share, and the view steps that lead from the base's value to its own.
 #pragma once
 
 #include <frontend/tensor_access.h>
+#include <runtime/variable.h>
 
 #include <functional>
 #include <mutex>
 
 namespace weft::frontend {
 
-/// A write puts a new node here. Pending readers keep the old one, so they see what they would have seen eagerly.
-struct Cell {
+/// A write gives the variable a new node. Pending readers keep the old one, so they see what they would have eagerly.
+struct Base {
+  Base(engine::NodePtr node, Device device) : value(std::move(node), device) {}
+
   std::mutex mutex;
-  engine::NodePtr node;
-  /// The first view to be evaluated is computed alone and kept here; the next one evaluates the whole node.
-  std::weak_ptr<TensorImpl> evaluated_view;
-  engine::NodePtr evaluated_part;
-  /// Then it keeps its order of axes, so that the writes can happen in place.
-  bool has_partial_writes = false;
+  runtime::Variable value;
+  /// The last view that was evaluated alone, with its node, so that reading it again costs nothing.
+  std::weak_ptr<TensorImpl> view_of_part;
+  engine::NodePtr part;
 };
 
 /// In terms of nodes, so a complex tensor's last axis of two is spelt out.
@@ -30,7 +31,7 @@ struct ViewStep {
 };
 
 /// What PyTorch would say of a tensor.
-struct Layout {
+struct Geometry {
   DType dtype = DType::Float32;
   Shape shape;
   Strides strides;
@@ -38,9 +39,9 @@ struct Layout {
 };
 
 struct TensorImpl {
-  Layout layout;
+  Geometry geometry;
   Device device;
-  std::shared_ptr<Cell> cell;
+  std::shared_ptr<Base> base;
   SmallVector<ViewStep, 1> steps = {};
 
   /// The shape of x[mask] takes an evaluation, which `x[mask] = 0` must not pay for. So the first use fills in the
@@ -86,7 +87,7 @@ inline const TensorImpl& impl_of(const Tensor& tensor) {
   return impl != nullptr && !impl->deferred ? *impl : resolved_impl(tensor);
 }
 engine::NodePtr node_of(const TensorImpl& impl);
-inline const Strides& strides_of(const Tensor& tensor) { return impl_of(tensor).layout.strides; }
+inline const Strides& strides_of(const Tensor& tensor) { return impl_of(tensor).geometry.strides; }
 
 Tensor deferred_tensor(std::function<Tensor()> make);
 /// Makes the tensor, and every copy of its handle, stand for `value`, whatever its shape.

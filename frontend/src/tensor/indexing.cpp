@@ -225,9 +225,9 @@ void scatter_picks(const Tensor& view, const Picks& picks, const Expr& value) {
 
 Expr true_positions(const Expr& mask, Device device) {
   const Expr flat = reshaped(mask, {element_count(mask.shape())});
-  const std::vector<NodePtr> roots{mask, fold(Combiner::Sum, flat.to(DType::Int64), {0})};
+  const std::vector<engine::Output> roots{{mask}, {fold(Combiner::Sum, flat.to(DType::Int64), {0})}};
   runtime::evaluate(roots, device);
-  return engine::true_positions(flat, make_tensor(roots[1], DType::Int64, device).item().as_integer());
+  return engine::true_positions(flat, make_tensor(roots[1].node, DType::Int64, device).item().as_integer());
 }
 
 Expr checked_indices(const char* op, Op check, const Expr& index, std::int64_t size) {

@@ -54,7 +54,7 @@ Ref Tensor::operator[](IndexText<0> index) && { return std::move(*this)(index); 
 
 Ref Tensor::operator[](const Subscript& index) && { return std::move(*this)("{}", index); }
 
-bool Tensor::is_unshared() const { return frontend::impl_of(*this).cell.use_count() == 1 && impl_.use_count() == 1; }
+bool Tensor::is_unshared() const { return frontend::impl_of(*this).base.use_count() == 1 && impl_.use_count() == 1; }
 
 void Ref::assign(const Operand& value) const {
   refuse_if(cut_off_);

@@ -99,7 +99,8 @@ Strides elementwise_strides(const Shape& shape, std::span<const Operand> operand
   const auto all_have = [&](const auto& order) {
     return std::ranges::all_of(operands, [&](const Operand& operand) {
       const TensorImpl* const x = Access::impl(operand);
-      return x == nullptr || x->layout.shape.empty() || (x->layout.shape == shape && order(shape, x->layout.strides));
+      return x == nullptr || x->geometry.shape.empty() ||
+             (x->geometry.shape == shape && order(shape, x->geometry.strides));
     });
   };
   // As slices of contiguous tensors have.

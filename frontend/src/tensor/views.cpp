@@ -15,9 +15,9 @@ namespace {
 using Kind = ViewStep::Kind;
 
 /// Merges the step into the last one where it can, so that views of views stay one step.
-Tensor with_step(const Tensor& x, Layout&& layout, ViewStep&& step) {
+Tensor with_step(const Tensor& x, Geometry&& geometry, ViewStep&& step) {
   const TensorImpl& source = impl_of(x);
-  auto impl = std::make_shared<TensorImpl>(std::move(layout), source.device, source.cell, source.steps);
+  auto impl = std::make_shared<TensorImpl>(std::move(geometry), source.device, source.base, source.steps);
   auto& steps = impl->steps;
   if (!steps.empty() && steps.back().kind == step.kind) {
     if (step.kind == Kind::Map) step.map = engine::compose(steps.back().map, step.map, step.shape.size());
@@ -31,7 +31,7 @@ Tensor with_step(const Tensor& x, Layout&& layout, ViewStep&& step) {
 NodePtr reinterpret(const NodePtr& node, DType dtype, const Shape& shape, Device device) {
   if (element_count(shape) == 0) return engine::constant(dtype, shape, 0);
   if (dtype == DType::Bool) return engine::cast(reinterpret(node, DType::UInt8, shape, device), dtype);
-  return engine::data(dtype, shape, {runtime::row_major_memory(node, device), 0, row_major_strides(shape)});
+  return runtime::adopt(dtype, shape, runtime::row_major_memory(node, device), runtime::Storage::Access::Borrowed);
 }
 
 /// `source` with `value` written over the view, if the view is a strided box of it, up to the order of its axes.
@@ -87,27 +87,27 @@ NodePtr write_through(NodePtr base, std::span<const ViewStep> steps, NodePtr val
 }
 
 bool same_view(const Tensor& a, const Tensor& b) {
-  return impl_of(a).cell == impl_of(b).cell && a.dtype() == b.dtype() && impl_of(a).steps == impl_of(b).steps;
+  return impl_of(a).base == impl_of(b).base && a.dtype() == b.dtype() && impl_of(a).steps == impl_of(b).steps;
 }
 
 }  // namespace
 
 Tensor view_of(const Tensor& x, const ViewAxes& axes, PerAxis<std::int64_t> starts) {
-  const Layout& from = impl_of(x).layout;
+  const Geometry& from = impl_of(x).geometry;
   starts.resize(from.shape.size());
-  Layout layout{from.dtype, shape_of(axes), Strides(axes.size()), from.offset};
-  check_shape("view", layout.shape);
-  for (std::size_t axis = 0; axis < starts.size(); ++axis) layout.offset += starts[axis] * from.strides[axis];
+  Geometry geometry{from.dtype, shape_of(axes), Strides(axes.size()), from.offset};
+  check_shape("view", geometry.shape);
+  for (std::size_t axis = 0; axis < starts.size(); ++axis) geometry.offset += starts[axis] * from.strides[axis];
   std::int64_t inner_extent = 1;
   for (std::size_t axis = axes.size(); axis-- > 0;) {
     const auto& [size, source, step] = axes[axis];
     // A step that is never taken may be of any size, and could overflow.
     const std::int64_t stride = step == 0 ? 0 : (size > 1 ? step : 1) * from.strides[source];
-    layout.strides[axis] = step == 0 && size == 1 ? inner_extent : stride;
-    inner_extent = size * layout.strides[axis];
+    geometry.strides[axis] = step == 0 && size == 1 ? inner_extent : stride;
+    inner_extent = size * geometry.strides[axis];
   }
 
-  ViewStep step{Kind::Map, storage_dtype(from.dtype), storage_shape(layout.shape, from.dtype)};
+  ViewStep step{Kind::Map, storage_dtype(from.dtype), storage_shape(geometry.shape, from.dtype)};
   if (is_complex(from.dtype)) {
     ViewAxes with_parts = axes;
     with_parts.push_back({2, starts.size(), 1});
@@ -116,19 +116,19 @@ Tensor view_of(const Tensor& x, const ViewAxes& axes, PerAxis<std::int64_t> star
   } else {
     step.map = map_of(axes, starts);
   }
-  return with_step(x, std::move(layout), std::move(step));
+  return with_step(x, std::move(geometry), std::move(step));
 }
 
-Tensor alias_of(const Tensor& x, Layout layout) {
+Tensor alias_of(const Tensor& x, Geometry geometry) {
   const Shape from = storage_shape(x.shape(), x.dtype());
-  ViewStep step{Kind::Reshape, storage_dtype(layout.dtype), storage_shape(layout.shape, layout.dtype)};
+  ViewStep step{Kind::Reshape, storage_dtype(geometry.dtype), storage_shape(geometry.shape, geometry.dtype)};
   if (step.dtype != storage_dtype(x.dtype())) {
     step.kind = Kind::Reinterpret;
   } else if (const std::optional<ViewAxes> axes = regrouping(from, step.shape)) {
     step.kind = Kind::Map;
     step.map = map_of(*axes, Shape(from.size(), 0));
   }
-  return with_step(x, std::move(layout), std::move(step));
+  return with_step(x, std::move(geometry), std::move(step));
 }
 
 SliceRange slice_range(const char* op, std::int64_t size, std::optional<std::int64_t> start,
@@ -160,19 +160,29 @@ NodePtr read_through(NodePtr node, std::span<const ViewStep> steps, Device devic
   return node;
 }
 
+NodePtr node_of(const Tensor& tensor) { return node_of(impl_of(tensor)); }
+
+NodePtr node_of(const TensorImpl& impl) {
+  Base& base = *impl.base;
+  std::unique_lock lock(base.mutex);
+  if (base.part && base.view_of_part.lock().get() == &impl) return base.part;
+  NodePtr whole = base.value.node();
+  lock.unlock();
+  return read_through(std::move(whole), impl.steps, impl.device);
+}
+
 void write(const char* op, const Tensor& target, NodePtr value) {
   const TensorImpl& impl = impl_of(target);
   if (target.numel() == 0) return;
-  if (overlaps_itself(impl.layout.shape, impl.layout.strides)) {
+  if (overlaps_itself(impl.geometry.shape, impl.geometry.strides)) {
     fail("{}: the target, with shape {} and strides {}, names an element twice; clone it first", op,
-         to_string(impl.layout.shape), to_string(impl.layout.strides));
+         to_string(impl.geometry.shape), to_string(impl.geometry.strides));
   }
-  Cell& cell = *impl.cell;
-  const std::lock_guard lock(cell.mutex);
-  cell.node =
-      impl.steps.empty() ? std::move(value) : write_through(cell.node, impl.steps, std::move(value), impl.device);
-  cell.evaluated_part = nullptr;
-  cell.has_partial_writes = !impl.steps.empty();
+  Base& base = *impl.base;
+  const std::lock_guard lock(base.mutex);
+  if (!impl.steps.empty()) value = write_through(base.value.node(), impl.steps, std::move(value), impl.device);
+  base.value.assign(std::move(value));
+  base.part = nullptr;
 }
 
 void copy_into(const char* op, const Tensor& target, const Operand& source) {

@@ -9,7 +9,7 @@ namespace weft::frontend {
 /// `starts` has one position for each axis of x, or none for the origin.
 Tensor view_of(const Tensor& x, const ViewAxes& axes, PerAxis<std::int64_t> starts = {});
 /// The same bytes in the same order, under another shape or dtype.
-Tensor alias_of(const Tensor& x, Layout layout);
+Tensor alias_of(const Tensor& x, Geometry geometry);
 
 struct SliceRange {
   std::int64_t start = 0;

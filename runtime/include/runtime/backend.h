@@ -1,6 +1,6 @@
 #pragma once
 
-#include <engine/graph.h>
+#include <engine/plan.h>
 #include <weft/device.h>
 
 #include <memory>
@@ -11,7 +11,7 @@ namespace weft::runtime {
 
 /// The memory of one run, all on the back end's device. No output shares a byte with another output,
 /// with the workspace or with an element that is read. Two cases are exempt: an output of elementwise work alone that
-/// replaces the elements it is computed from one for one, and a scatter whose output is its base.
+/// replaces the elements it is computed from one for one, and a scatter that is in place.
 struct RunBuffers {
   std::span<const void* const> inputs;
   std::span<void* const> outputs;
@@ -19,6 +19,17 @@ struct RunBuffers {
   void* workspace = nullptr;
   /// A CUstream, or null for the thread's current one.
   void* stream = nullptr;
+  /// On the host.
+  std::span<const engine::Bits> scalars = {};
+
+  /// For any location outside scratch.
+  [[nodiscard]] void* at(const engine::Location& location) const {
+    using Space = engine::Location::Space;
+    const void* const base = location.space == Space::Input    ? inputs[location.slot]
+                             : location.space == Space::Output ? outputs[location.slot]
+                                                               : workspace;
+    return reinterpret_cast<void*>(reinterpret_cast<std::intptr_t>(base) + location.byte_offset);
+  }
 };
 
 /// A compiled graph. Many threads may run it at once, each with its own workspace.
@@ -31,7 +42,7 @@ class Executable {
   virtual void run(const RunBuffers& buffers) const = 0;
 };
 
-enum class Emit : std::uint8_t { Plan, Loops, Dot, Llvm, Asm, Cuda, Ptx };
+enum class Emit : std::uint8_t { Plan, Loops, Dot, Llvm, Asm, Cuda, Ptx, Passes };
 
 class Backend {
  public:

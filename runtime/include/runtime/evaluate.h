@@ -2,43 +2,54 @@
 #pragma once
 
 #include <engine/graph.h>
+#include <runtime/storage.h>
 #include <weft/device.h>
 
-#include <memory>
-#include <optional>
 #include <span>
 #include <vector>
 
 namespace weft::runtime {
 
-/// Computes the roots together and turns each into Data. If it throws, they stay as they were.
-void evaluate(std::span<const engine::NodePtr> roots, Device device);
-
-/// Turns a view of evaluated memory into Data with the view's own strides.
-void adopt_shown_memory(const engine::NodePtr& view);
+/// Computes the roots together and turns each into Data. If it throws, every node keeps its value. A root's strides
+/// are a wish, and have no gaps: a small write keeps those of the buffer that it goes to.
+void evaluate(std::span<const engine::Output> roots, Device device);
+inline void evaluate(engine::NodePtr root, Device device) {
+  const engine::Output output{std::move(root)};
+  evaluate({&output, 1}, device);
+}
 
 /// The node's memory, if it has been evaluated.
 std::optional<engine::Data> data_of(const engine::NodePtr& node);
 
 /// Evaluates the node, and gives a handle whose get() is the first of its elements in row-major order.
 std::shared_ptr<void> row_major_memory(const engine::NodePtr& node, Device device);
+/// Data whose row-major elements are there already.
+engine::NodePtr adopt(DType dtype, const Shape& shape, std::shared_ptr<void> memory, Storage::Access access);
 
 /// Copies row-major elements from the host, or to it.
 engine::NodePtr upload(DType dtype, const Shape& shape, const void* elements, Device device);
 void download(const engine::NodePtr& node, Device device, void* elements);
 
 /// Data with no elements behind it. Work on it can be captured, but evaluating that work throws weft::Error.
-engine::NodePtr placeholder(DType dtype, const Shape& shape);
+inline engine::NodePtr placeholder(DType dtype, const Shape& shape) {
+  return adopt(dtype, shape, nullptr, Storage::Access::Unknown);
+}
 
 /// Evaluates the work under the roots that depends on no placeholder, unless it is cheaper to redo than to read.
-void evaluate_known_work(std::span<const engine::NodePtr> roots, Device device);
+void evaluate_known_work(std::span<const engine::Output> roots, Device device);
 
-/// The pending work behind some roots, with the memory for each of its input slots.
-struct Capture {
-  engine::Graph graph;
-  std::vector<std::shared_ptr<void>> inputs;
+/// What a run of a captured graph is given.
+struct Arguments {
+  std::vector<StoragePtr> inputs;
+  std::vector<engine::Bits> scalars;
 };
 
-Capture capture(std::span<const engine::NodePtr> roots);
+/// The pending work behind some roots. Nothing that happens later changes it or its inputs' elements.
+struct Capture {
+  engine::Graph graph;
+  Arguments arguments;
+};
+
+Capture capture(std::span<const engine::Output> roots);
 
 }  // namespace weft::runtime

@@ -17,16 +17,12 @@ namespace {
 
 using codegen::cpu::Isa;
 
-engine::Plan plan_for(const engine::Graph& graph, Isa isa) {
-  return engine::make_plan(graph, {.lanes = lanes_of(isa)});
+engine::KernelPlan plan_for(const engine::Graph& graph, Isa isa, const engine::PassObserver& observer = {}) {
+  return engine::make_plan(graph, {.lanes = lanes_of(isa)}, observer);
 }
 
-std::unique_ptr<Task> make_library_task(engine::LibraryCall call) {
-  using Kind = engine::Call::Kind;
-  if (call.call.kind == Kind::Matmul) return make_matmul_task(std::move(call));
-  if (call.call.kind == Kind::Argsort) return make_argsort_task(std::move(call));
-  if (call.call.kind == Kind::TruePositions) return make_true_positions_task(std::move(call));
-  return make_scatter_task(std::move(call));
+std::unique_ptr<Task> make_library_task(const engine::LibraryCall& call) {
+  return std::visit([&](const auto& kind) { return make_task(kind, call); }, call.call);
 }
 
 /// A new routine counts for the first kernel that needs it.
@@ -38,9 +34,10 @@ std::int64_t count_new_kernels(const TunedPlan& tuned, std::vector<CachedRoutine
   });
 }
 
-class Program final : public Executable {
+class CpuExecutable final : public Executable {
  public:
-  Program(engine::Plan plan, Isa isa) : scratch_offset_(round_up(plan.workspace_bytes, engine::kBufferAlignment)) {
+  CpuExecutable(engine::KernelPlan plan, Isa isa)
+      : scratch_offset_(round_up(plan.workspace_bytes, engine::kBufferAlignment)) {
     TunedPlan tuned(plan, isa);
     const auto start = std::chrono::steady_clock::now();
     routines_ = obtain_routines(tuned.sources);
@@ -53,7 +50,7 @@ class Program final : public Executable {
       if (auto* kernel = std::get_if<engine::Kernel>(&plan.steps[step])) {
         tasks_.push_back(make_kernel_task(std::move(*kernel), std::move(tuned.steps[step]), tuned.sources, routines_));
       } else {
-        tasks_.push_back(make_library_task(std::get<engine::LibraryCall>(std::move(plan.steps[step]))));
+        tasks_.push_back(make_library_task(std::get<engine::LibraryCall>(plan.steps[step])));
       }
       scratch_bytes_ = std::max(scratch_bytes_, tasks_.back()->scratch_bytes());
     }
@@ -76,7 +73,7 @@ class Program final : public Executable {
   std::int64_t scratch_bytes_ = 0;
 };
 
-std::string print_routines(const engine::Plan& plan, Isa isa, Emit form) {
+std::string print_routines(const engine::KernelPlan& plan, Isa isa, Emit form) {
   std::string text;
   for (const codegen::cpu::Source& source : TunedPlan(plan, isa).sources) {
     text += fmt::format("{} code {}, for {}\n{}\n", form == Emit::Llvm ? ';' : '#', source.code - plan.codes.data(),
@@ -91,7 +88,7 @@ class CpuBackend final : public HostBackend {
     const DefaultFloatMode mode;
     const Isa isa = chosen_isa();
     try {
-      return std::make_shared<Program>(plan_for(graph, isa), isa);
+      return std::make_shared<CpuExecutable>(plan_for(graph, isa), isa);
     } catch (const std::bad_alloc&) {
       release_idle_memory();
       throw OutOfMemory("out of memory while compiling");
@@ -102,7 +99,8 @@ class CpuBackend final : public HostBackend {
     const DefaultFloatMode mode;
     if (form == Emit::Cuda || form == Emit::Ptx) fail("explain: the forms cuda and ptx need the device cuda");
     const Isa isa = chosen_isa();
-    const engine::Plan plan = plan_for(graph, isa);
+    if (form == Emit::Passes) return engine::describe_passes([&](const auto& log) { plan_for(graph, isa, log); });
+    const engine::KernelPlan plan = plan_for(graph, isa);
     if (form == Emit::Plan) return engine::describe_plan(plan);
     if (form == Emit::Loops) return engine::describe_loops(plan);
     return form == Emit::Dot ? engine::draw_plan(plan) : print_routines(plan, isa, form);

@@ -190,6 +190,7 @@ class KernelTask final : public Task {
         calls.push_back({&cell, routines[tuned->source].routine->entry(), tuned->lookaheads.data()});
         cycles += estimate_cycles(cell, sources[tuned++->source]);
         most_streams_ = std::max(most_streams_, cell.pointers.size());
+        most_arguments_ = std::max(most_arguments_, cell.arguments.size());
       }
       most_axes_ = std::max(most_axes_, nest.axes.size());
       const Strip strip = choose_strip(nest, first_source, calls);
@@ -237,6 +238,7 @@ class KernelTask final : public Task {
     Interval* positions;
     Interval* box;
     std::byte** pointers;
+    std::int64_t* arguments;
     Fault* fault;
   };
 
@@ -248,6 +250,7 @@ class KernelTask final : public Task {
                            static_cast<Interval*>(alloca(most_axes_ * sizeof(Interval))),
                            static_cast<Interval*>(alloca(most_axes_ * sizeof(Interval))),
                            static_cast<std::byte**>(alloca(most_streams_ * sizeof(std::byte*))),
+                           static_cast<std::int64_t*>(alloca(most_arguments_ * sizeof(std::int64_t))),
                            &fault};
     for (std::int64_t number = begin; number < end; ++number) {
       std::int64_t rest = number;
@@ -275,7 +278,7 @@ class KernelTask final : public Task {
       if (!clip(*call.cell, cursor)) continue;
       aim_pointers(*call.cell, cursor);
       const codegen::cpu::Frame frame = {
-          .arguments = call.cell->arguments.data(),
+          .arguments = arguments_of(*call.cell, cursor),
           .pointers = cursor.pointers,
           .lookaheads = call.lookaheads,
           .box = cursor.box,
@@ -300,6 +303,15 @@ class KernelTask final : public Task {
     return true;
   }
 
+  static const std::int64_t* arguments_of(const Cell& cell, const Cursor& cursor) {
+    if (cell.supplied.empty()) return cell.arguments.data();
+    std::ranges::copy(cell.arguments, cursor.arguments);
+    for (const auto& [position, slot] : cell.supplied) {
+      cursor.arguments[position] = static_cast<std::int64_t>(cursor.memory.buffers->scalars[slot]);
+    }
+    return cursor.arguments;
+  }
+
   static void aim_pointers(const Cell& cell, const Cursor& cursor) {
     std::byte** next = cursor.pointers;
     for (const engine::Pointer& pointer : cell.pointers) {
@@ -322,6 +334,7 @@ class KernelTask final : public Task {
   std::vector<NestCalls> nests_;
   std::size_t most_axes_ = 0;
   std::size_t most_streams_ = 0;
+  std::size_t most_arguments_ = 0;
 };
 
 }  // namespace

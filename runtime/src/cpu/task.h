@@ -14,11 +14,8 @@ struct Memory {
   std::byte* scratch = nullptr;
 
   [[nodiscard]] std::byte* at(const engine::Location& location) const {
-    using Space = engine::Location::Space;
-    void* base = location.space == Space::Scratch ? scratch : buffers->workspace;
-    if (location.space == Space::Input) base = const_cast<void*>(buffers->inputs[location.slot]);
-    if (location.space == Space::Output) base = buffers->outputs[location.slot];
-    return static_cast<std::byte*>(base) + location.byte_offset;
+    const bool is_scratch = location.space == engine::Location::Space::Scratch;
+    return is_scratch ? scratch + location.byte_offset : static_cast<std::byte*>(buffers->at(location));
   }
 };
 
@@ -31,13 +28,13 @@ class Task {
   virtual void run(const Memory& memory) const = 0;
 };
 
-std::unique_ptr<Task> make_matmul_task(engine::LibraryCall call);
-std::unique_ptr<Task> make_argsort_task(engine::LibraryCall call);
-std::unique_ptr<Task> make_true_positions_task(engine::LibraryCall call);
-std::unique_ptr<Task> make_scatter_task(engine::LibraryCall call);
+std::unique_ptr<Task> make_task(const engine::Matmul& matmul, engine::LibraryCall call);
+std::unique_ptr<Task> make_task(const engine::Sort& sort, engine::LibraryCall call);
+std::unique_ptr<Task> make_task(const engine::TruePositions& positions, engine::LibraryCall call);
+std::unique_ptr<Task> make_task(const engine::Scatter& scatter, engine::LibraryCall call);
 
 /// The offset, in elements, of the `position`th point in row-major order over the operand's first `axes` axes.
-inline std::int64_t offset_of(const engine::Operand& operand, std::size_t axes, std::int64_t position) {
+inline std::int64_t offset_of(const engine::CallOperand& operand, std::size_t axes, std::int64_t position) {
   std::int64_t offset = 0;
   for (std::size_t axis = axes; axis-- > 0; position /= operand.shape[axis]) {
     offset += position % operand.shape[axis] * operand.strides[axis];

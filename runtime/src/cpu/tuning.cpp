@@ -8,7 +8,6 @@ namespace {
 
 using codegen::cpu::Isa;
 using engine::Code;
-using engine::Op;
 using engine::Opcode;
 using Instruction = engine::BasicInstruction<engine::Parameter>;
 
@@ -32,11 +31,7 @@ constexpr double kMaxInterleavedCycles = 200;
 constexpr std::int64_t kJointRows = 4;
 constexpr double kMaxJointCycles = 12;
 
-bool has_long_latency(const Instruction& instruction) {
-  const bool is_function = (instruction.op >= Op::Exp && instruction.op <= Op::Erf) ||
-                           (instruction.op >= Op::Pow && instruction.op <= Op::Hypot);
-  return instruction.opcode == Opcode::Scan || (instruction.opcode == Opcode::Compute && is_function);
-}
+bool has_long_latency(const Instruction& instruction) { return cost_of(instruction) >= engine::kSlow; }
 
 /// One cell, with the sizes of its part of a tile.
 class CellTuner {
@@ -185,12 +180,12 @@ class CellTuner {
 double cycles_per_vector(const Code& code) {
   double cycles = 0;
   for (const Instruction& instruction : code.instructions) {
-    cycles += has_long_latency(instruction) ? 10 : instruction.accesses_memory() ? 2 : 0.5;
+    cycles += engine::kCyclesPerInstruction * static_cast<double>(cost_of(instruction));
   }
   return cycles;
 }
 
-TunedPlan::TunedPlan(const engine::Plan& plan, Isa isa) : steps(plan.steps.size()) {
+TunedPlan::TunedPlan(const engine::KernelPlan& plan, Isa isa) : steps(plan.steps.size()) {
   std::map<codegen::cpu::Source, std::size_t> positions;
   for (std::size_t step = 0; step < plan.steps.size(); ++step) {
     const auto* kernel = std::get_if<engine::Kernel>(&plan.steps[step]);

@@ -15,7 +15,7 @@ struct TunedCell {
 };
 
 struct TunedPlan {
-  TunedPlan(const engine::Plan& plan, codegen::cpu::Isa isa);
+  TunedPlan(const engine::KernelPlan& plan, codegen::cpu::Isa isa);
 
   /// Each once. They point into the plan.
   std::vector<codegen::cpu::Source> sources;

@@ -38,6 +38,8 @@ class CudaBackend final : public Backend {
     if (form == Emit::Plan) return describe_plan(codegen::cuda::make_plan(graph));
     if (form == Emit::Loops) return describe_loops(codegen::cuda::make_plan(graph));
     if (form == Emit::Dot) return draw_plan(codegen::cuda::make_plan(graph));
+    if (form == Emit::Passes)
+      return engine::describe_passes([&](const auto& log) { codegen::cuda::make_plan(graph, log); });
     if (form != Emit::Cuda && form != Emit::Ptx)
       fail("explain: llvm and asm are forms of the cpu device; cuda has cuda and ptx");
     std::string text;

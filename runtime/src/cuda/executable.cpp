@@ -14,7 +14,6 @@ namespace {
 using codegen::cuda::Alignment;
 using codegen::cuda::Launch;
 using codegen::cuda::MatrixProduct;
-using engine::Location;
 
 constexpr double kCyclesToCompile = 3e8;
 
@@ -54,11 +53,13 @@ class Enqueuer {
   void operator()(const Launch& launch) {
     words_ = launch.table.words;
     for (const auto& [word, space, slot] : launch.table.relocations) {
-      words_[word] += reinterpret_cast<std::intptr_t>(address({space, slot, 0}));
+      words_[word] += reinterpret_cast<std::intptr_t>(buffers_.at({space, slot, 0}));
     }
+    for (const auto& [word, slot] : launch.table.supplied)
+      words_[word] = static_cast<std::int64_t>(buffers_.scalars[slot]);
     void* table = nullptr;
     if (launch.table_in_memory) {
-      table = address(*launch.table_in_memory);
+      table = buffers_.at(*launch.table_in_memory);
       // The driver has taken its own copy of unpinned memory by the time that this returns.
       driver().copy_to_device(table, words_.data(), words_.size() * sizeof(std::int64_t), stream_);
     }
@@ -69,19 +70,12 @@ class Enqueuer {
 
   void operator()(const MatrixProduct& product) const {
     card_.blas.multiply(product,
-                        {address(product.left.location), address(product.right.location), address(product.result),
-                         address(product.workspace)},
+                        {buffers_.at(product.left.location), buffers_.at(product.right.location),
+                         buffers_.at(product.result), buffers_.at(product.workspace)},
                         stream_);
   }
 
  private:
-  [[nodiscard]] void* address(const Location& location) const {
-    const void* const base = location.space == Location::Space::Input    ? buffers_.inputs[location.slot]
-                             : location.space == Location::Space::Output ? buffers_.outputs[location.slot]
-                                                                         : buffers_.workspace;
-    return reinterpret_cast<void*>(reinterpret_cast<std::intptr_t>(base) + location.byte_offset);
-  }
-
   void launch_blocks(const Launch& launch, void* table, void* fault) const {
     const std::int64_t limit = card_.context.max_blocks();
     for (std::int64_t first = 0; first < launch.blocks; first += limit) {

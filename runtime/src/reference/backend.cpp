@@ -1,6 +1,7 @@
 // The reference evaluator: one node at a time, unfused. It defines what the primitives mean.
 #include <engine/check.h>
 #include <engine/float_mode.h>
+#include <engine/indexed_graph.h>
 #include <runtime/backend.h>
 #include <runtime/counters.h>
 
@@ -27,18 +28,21 @@ void compute(const engine::Reshape&, const Arrays& inputs, const Array& result) 
   copy(inputs[0], result.restrided(inputs[0].shape, row_major_strides(inputs[0].shape)));
 }
 
-void compute(const Node& node, const Arrays& inputs, const Array& result) {
-  std::visit(
-      [&]<class Kind>(const Kind& primitive) {
-        using namespace engine;
-        if constexpr (std::same_as<Kind, Data> || std::same_as<Kind, Input> || std::same_as<Kind, Constant> ||
-                      std::same_as<Kind, View>) {
-          throw_internal_error("this node computes nothing");
-        } else {
-          compute(primitive, inputs, result);
-        }
-      },
-      node.primitive);
+/// Fills one array for each of the node's results.
+void compute(const Node& node, const Arrays& inputs, const Arrays& results) {
+  const auto compute_kind = [&]<class Kind>(const Kind& kind) {
+    using namespace engine;
+    if constexpr (std::same_as<Kind, Data> || std::same_as<Kind, Input> || std::same_as<Kind, Constant> ||
+                  std::same_as<Kind, Scalar> || std::same_as<Kind, View> || std::same_as<Kind, Result>) {
+      throw_internal_error("this node computes nothing");
+    } else if constexpr (std::same_as<Kind, Sort>) {
+      compute(kind, inputs, results);
+    } else {
+      compute(kind, inputs, results[0]);
+    }
+  };
+  std::visit(engine::Cases{compute_kind, [&](const engine::Call& call) { std::visit(compute_kind, call); }},
+             node.primitive);
   count_kernels(1);
 }
 
@@ -65,6 +69,8 @@ std::optional<Array> without_work(const Node& node, const Arrays& inputs, const 
     return Array{node.dtype, node.shape, input->strides, memory + input->offset * size_of(node.dtype), nullptr};
   }
   if (const auto* constant = node.as<engine::Constant>()) return repeated(node, constant->bits);
+  if (const auto* scalar = node.as<engine::Scalar>()) return repeated(node, buffers.scalars[scalar->slot]);
+  if (const auto* result = node.as<engine::Result>()) return inputs[result->index];
   if (const auto* view = node.as<engine::View>()) return viewed(inputs[0], node.shape, view->map);
   if (node.as<engine::Reshape>() != nullptr && is_row_major(inputs[0].shape, inputs[0].strides)) {
     return inputs[0].restrided(node.shape, row_major_strides(node.shape));
@@ -74,21 +80,8 @@ std::optional<Array> without_work(const Node& node, const Arrays& inputs, const 
 
 class Evaluator final : public Executable {
  public:
-  explicit Evaluator(engine::Graph graph) : graph_(std::move(graph)) {
-    std::unordered_map<const Node*, std::size_t> step_of;
-    for (const engine::NodePtr& node : engine::topological_order(graph_.roots())) {
-      const std::size_t now = steps_.size();
-      step_of[node.get()] = now;
-      steps_.push_back({.node = node.get(), .last_use = now});
-      for (const engine::NodePtr& input : node->inputs) {
-        const std::size_t producer = step_of.at(input.get());
-        steps_[now].inputs.push_back(producer);
-        steps_[producer].last_use = now;
-      }
-    }
-    for (std::size_t i = 0; i < graph_.outputs.size(); ++i) {
-      steps_[step_of.at(graph_.outputs[i].node.get())].outputs.push_back(i);
-    }
+  explicit Evaluator(const engine::Graph& graph) : graph_(graph) {
+    for (std::size_t slot = 0; slot < graph.outputs.size(); ++slot) slots_.emplace(graph_.output(slot), slot);
   }
 
   /// Each intermediate has an allocation of its own.
@@ -96,50 +89,51 @@ class Evaluator final : public Executable {
 
   void run(const RunBuffers& buffers) const override {
     const DefaultFloatMode mode;
-    std::unordered_map<std::size_t, Array> live;
-    for (std::size_t now = 0; now < steps_.size(); ++now) {
-      const Step& step = steps_[now];
+    std::vector<Arrays> results(graph_.size());
+    std::vector<std::size_t> uses(graph_.size());
+    for (engine::NodeId id = 0; id < graph_.size(); ++id) {
       Arrays inputs;
-      for (const std::size_t input : step.inputs) inputs.push_back(live.at(input));
-      Array value = run_step(step, inputs, buffers);
-      if (step.last_use > now) live.emplace(now, std::move(value));
-      for (const std::size_t input : step.inputs) {
-        if (steps_[input].last_use == now) live.erase(input);
+      for (const engine::NodeId input : graph_.inputs(id)) {
+        inputs.insert(inputs.end(), results[input].begin(), results[input].end());
+        if (++uses[input] == graph_.uses(input)) results[input].clear();
       }
+      results[id] = results_of(id, inputs, buffers);
+      uses[id] = slots_.count(id);
+      if (uses[id] == graph_.uses(id)) results[id].clear();
     }
   }
 
  private:
-  struct Step {
-    const Node* node = nullptr;
-    std::size_t last_use = 0;
-    std::vector<std::size_t> inputs = {};
-    std::vector<std::size_t> outputs = {};
-  };
-
-  [[nodiscard]] Array run_step(const Step& step, const Arrays& inputs, const RunBuffers& buffers) const {
-    const Node& node = *step.node;
+  [[nodiscard]] Arrays results_of(engine::NodeId id, const Arrays& inputs, const RunBuffers& buffers) const {
+    const Node& node = graph_[id];
+    if (const std::vector<engine::TensorType> types = result_types(node); !types.empty()) {
+      Arrays results;
+      for (const auto& [dtype, shape] : types) results.push_back(Array::allocate(dtype, shape));
+      compute(node, inputs, results);
+      return results;
+    }
     Arrays outputs;
-    for (const std::size_t i : step.outputs) {
-      const Strides& strides = graph_.outputs[i].strides;
+    for (auto [entry, end] = slots_.equal_range(id); entry != end; ++entry) {
+      const Strides& strides = graph_.outputs()[entry->second].strides;
       outputs.push_back({node.dtype, node.shape, strides.empty() ? row_major_strides(node.shape) : strides,
-                         static_cast<std::byte*>(buffers.outputs[i]), nullptr});
+                         static_cast<std::byte*>(buffers.outputs[entry->second]), nullptr});
     }
     std::optional<Array> value = without_work(node, inputs, buffers);
     if (!value) {
       const bool fills_output = !outputs.empty() && is_row_major(node.shape, outputs.back().strides);
       value = fills_output ? outputs.back() : Array::allocate(node.dtype, node.shape);
       if (fills_output) outputs.pop_back();
-      compute(node, inputs, *value);
+      compute(node, inputs, {*value});
     }
-    if (value->count() == 0) return *value;
+    if (value->count() == 0) return {*value};
     for (const Array& output : outputs) copy(*value, output);
     count_kernels(std::ssize(outputs));
-    return *value;
+    return {*value};
   }
 
-  engine::Graph graph_;
-  std::vector<Step> steps_;
+  engine::IndexedGraph graph_;
+  /// The outputs that each node is.
+  std::unordered_multimap<engine::NodeId, std::size_t> slots_;
 };
 
 class ReferenceBackend final : public HostBackend {
@@ -150,16 +144,7 @@ class ReferenceBackend final : public HostBackend {
 
   std::string explain(const engine::Graph& graph, Emit form) override {
     if (form != Emit::Plan) fail("explain: the reference evaluator generates no code, so its only form is the plan");
-    std::string text = "unfused, one node at a time:\n";
-    std::unordered_map<const Node*, std::size_t> numbers;
-    for (const engine::NodePtr& node : engine::topological_order(graph.roots())) {
-      const std::size_t number = numbers.size();
-      numbers[node.get()] = number;
-      text += fmt::format("  %{} = {}", number, engine::describe(*node));
-      for (const engine::NodePtr& input : node->inputs) text += fmt::format(" %{}", numbers.at(input.get()));
-      text += fmt::format(" : {}{}\n", name_of(node->dtype), to_string(node->shape));
-    }
-    return text;
+    return "unfused, one node at a time:\n" + to_string(engine::IndexedGraph(graph));
   }
 };
 

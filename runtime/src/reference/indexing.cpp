@@ -124,23 +124,31 @@ void compute(const engine::Gather& gather, const Arrays& inputs, const Array& re
   });
 }
 
-void compute(const engine::Call& call, const Arrays& inputs, const Array& result) {
-  using Kind = engine::Call::Kind;
-  const DType dtype = inputs[0].dtype;
-  switch (call.kind) {
-    case Kind::Matmul:
-      if (dtype == DType::Float32) return matmul<float, double>(inputs[0], inputs[1], result);
-      return matmul<double, long double>(inputs[0], inputs[1], result);
-    case Kind::Argsort:
-      if (is_floating(dtype)) return argsort<double>(dense(inputs[0], DType::Float64), call.descending, result);
-      return argsort<std::int64_t>(dense(inputs[0], DType::Int64), call.descending, result);
-    case Kind::TruePositions:
-      return true_positions(inputs[0], result);
-    case Kind::Scatter:
-      return scatter(inputs, call.axis, copy, result);
-    case Kind::ScatterAdd:
-      return scatter(inputs, call.axis, is_floating(dtype) ? add_to<double> : add_to<std::int64_t>, result);
+void compute(const engine::Matmul& /*matmul*/, const Arrays& inputs, const Array& result) {
+  if (result.dtype == DType::Float32) return matmul<float, double>(inputs[0], inputs[1], result);
+  matmul<double, long double>(inputs[0], inputs[1], result);
+}
+
+void compute(const engine::Sort& sort, const Arrays& inputs, const Arrays& results) {
+  const Array& positions = results[engine::Sort::kPositions];
+  if (is_floating(inputs[0].dtype)) {
+    argsort<double>(dense(inputs[0], DType::Float64), sort.descending, positions);
+  } else {
+    argsort<std::int64_t>(dense(inputs[0], DType::Int64), sort.descending, positions);
   }
+  engine::Gather along_last{std::vector<int>(positions.shape.size())};
+  std::iota(along_last.axes.begin(), along_last.axes.end(), 0);
+  along_last.axes.back() = engine::Gather::kIndexed;
+  compute(along_last, {inputs[0], positions}, results[engine::Sort::kValues]);
+}
+
+void compute(const engine::TruePositions& /*positions*/, const Arrays& inputs, const Array& result) {
+  true_positions(inputs[0], result);
+}
+
+void compute(const engine::Scatter& kind, const Arrays& inputs, const Array& result) {
+  if (!kind.adds) return scatter(inputs, kind.axis, copy, result);
+  scatter(inputs, kind.axis, is_floating(result.dtype) ? add_to<double> : add_to<std::int64_t>, result);
 }
 
 }  // namespace weft::runtime::reference

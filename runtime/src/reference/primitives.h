@@ -14,6 +14,9 @@ void compute(const engine::Scan& scan, const Arrays& inputs, const Array& result
 void compute(const engine::Reduce& reduce, const Arrays& inputs, const Array& result);
 void compute(const engine::Piecewise& piecewise, const Arrays& inputs, const Array& result);
 void compute(const engine::Gather& gather, const Arrays& inputs, const Array& result);
-void compute(const engine::Call& call, const Arrays& inputs, const Array& result);
+void compute(const engine::Matmul& matmul, const Arrays& inputs, const Array& result);
+void compute(const engine::Sort& sort, const Arrays& inputs, const Arrays& results);
+void compute(const engine::TruePositions& positions, const Arrays& inputs, const Array& result);
+void compute(const engine::Scatter& kind, const Arrays& inputs, const Array& result);
 
 }  // namespace weft::runtime::reference

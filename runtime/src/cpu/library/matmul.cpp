@@ -8,7 +8,7 @@ namespace weft::runtime::cpu {
 namespace {
 
 using codegen::cpu::Isa;
-using engine::Operand;
+using engine::CallOperand;
 
 /// Larger blocks pack less for each multiplication, up to where the packed panels leave the L2 cache.
 constexpr std::int64_t kMaxBlockSide = 384;
@@ -28,11 +28,11 @@ class MatmulTask final : public Task {
  public:
   explicit MatmulTask(engine::LibraryCall call)
       : call_(std::move(call)),
-        batch_axes_(call_.output.shape.size() - 2),
-        rows_(call_.output.shape[batch_axes_]),
-        columns_(call_.output.shape.back()),
+        batch_axes_(call_.output().shape.size() - 2),
+        rows_(call_.output().shape[batch_axes_]),
+        columns_(call_.output().shape.back()),
         depth_(call_.inputs[0].shape.back()),
-        batches_(element_count(call_.output.shape) / (rows_ * columns_)) {
+        batches_(element_count(call_.output().shape) / (rows_ * columns_)) {
     const Isa isa = chosen_isa();
     if (isa != Isa::Sse2) multiply_ = isa == Isa::Avx2 ? avx2::multiply<Real> : avx512::multiply<Real>;
     choose_blocks();
@@ -66,7 +66,7 @@ class MatmulTask final : public Task {
 
   [[nodiscard]] std::int64_t block_count() const { return batches_ * row_blocks_ * column_blocks_; }
 
-  [[nodiscard]] Matrix<Real> corner_of(const Operand& operand, const Memory& memory, std::int64_t batch,
+  [[nodiscard]] Matrix<Real> corner_of(const CallOperand& operand, const Memory& memory, std::int64_t batch,
                                        std::int64_t row, std::int64_t column) const {
     const std::int64_t row_stride = operand.strides[batch_axes_];
     const std::int64_t column_stride = operand.strides.back();
@@ -78,13 +78,14 @@ class MatmulTask final : public Task {
     const std::int64_t column = block % column_blocks_ * block_columns_;
     const std::int64_t row = block / column_blocks_ % row_blocks_ * block_rows_;
     const std::int64_t batch = block / column_blocks_ / row_blocks_;
-    return {.a = corner_of(call_.inputs[0], memory, batch, row, 0),
-            .b = corner_of(call_.inputs[1], memory, batch, 0, column),
-            .c = reinterpret_cast<Real*>(memory.at(call_.output.location)) + (batch * rows_ + row) * columns_ + column,
-            .c_row_stride = columns_,
-            .rows = std::min(block_rows_, rows_ - row),
-            .columns = std::min(block_columns_, columns_ - column),
-            .depth = depth_};
+    return {
+        .a = corner_of(call_.inputs[0], memory, batch, row, 0),
+        .b = corner_of(call_.inputs[1], memory, batch, 0, column),
+        .c = reinterpret_cast<Real*>(memory.at(call_.output().location)) + (batch * rows_ + row) * columns_ + column,
+        .c_row_stride = columns_,
+        .rows = std::min(block_rows_, rows_ - row),
+        .columns = std::min(block_columns_, columns_ - column),
+        .depth = depth_};
   }
 
   const engine::LibraryCall call_;
@@ -104,8 +105,8 @@ class MatmulTask final : public Task {
 
 }  // namespace
 
-std::unique_ptr<Task> make_matmul_task(engine::LibraryCall call) {
-  if (call.output.dtype == DType::Float32) return std::make_unique<MatmulTask<float>>(std::move(call));
+std::unique_ptr<Task> make_task(const engine::Matmul& /*matmul*/, engine::LibraryCall call) {
+  if (call.output().dtype == DType::Float32) return std::make_unique<MatmulTask<float>>(std::move(call));
   return std::make_unique<MatmulTask<double>>(std::move(call));
 }
 

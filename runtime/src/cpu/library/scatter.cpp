@@ -92,21 +92,22 @@ Strides without_axis(Strides strides, std::size_t axis) {
 
 class ScatterTask final : public Task {
  public:
-  explicit ScatterTask(engine::LibraryCall call)
-      : call_(std::move(call)),
-        strides_(row_major_strides(call_.output.shape)),
-        copy_(call_.output.shape, {strides_, call_.inputs[0].strides, strides_}, kNoAxis, 0.5),
+  ScatterTask(const engine::Scatter& scatter, engine::LibraryCall call)
+      : scatter_(scatter),
+        call_(std::move(call)),
+        strides_(row_major_strides(call_.output().shape)),
+        copy_(call_.output().shape, {strides_, call_.inputs[0].strides, strides_}, kNoAxis, 0.5),
         update_(call_.inputs[1].shape,
-                {without_axis(strides_, call_.call.axis), call_.inputs[1].strides, call_.inputs[2].strides},
-                call_.call.axis, 3) {}
+                {without_axis(strides_, scatter_.axis), call_.inputs[1].strides, call_.inputs[2].strides},
+                scatter_.axis, 3) {}
 
   [[nodiscard]] std::int64_t scratch_bytes() const override { return 0; }
 
   void run(const Memory& memory) const override {
-    const DType dtype = call_.output.dtype;
+    const DType dtype = call_.output().dtype;
     with_bits_of(dtype, [&]<class Bits>(Bits) {
-      copy<Bits>(memory);
-      if (call_.call.kind == engine::Call::Kind::Scatter) {
+      if (!scatter_.is_in_place) copy<Bits>(memory);
+      if (!scatter_.adds) {
         update<Bits>(memory, [](Bits, Bits value) { return value; });
       } else if (!is_floating(dtype)) {
         update<Bits>(memory, [](Bits a, Bits b) { return static_cast<Bits>(a + b); });
@@ -124,9 +125,8 @@ class ScatterTask final : public Task {
 
   template <class Bits>
   void copy(const Memory& memory) const {
-    auto* output = reinterpret_cast<Bits*>(memory.at(call_.output.location));
+    auto* output = reinterpret_cast<Bits*>(memory.at(call_.output().location));
     const auto* base = reinterpret_cast<const Bits*>(memory.at(call_.inputs[0].location));
-    if (base == output) return;
     copy_.run([=](Offsets first, Offsets steps, std::int64_t length, Offsets /*later*/) {
       if (steps[1] == 1) {
         std::copy_n(base + first[1], length, output + first[0]);
@@ -140,11 +140,11 @@ class ScatterTask final : public Task {
 
   template <class Bits, class Combine>
   void update(const Memory& memory, Combine combine) const {
-    auto* output = reinterpret_cast<Bits*>(memory.at(call_.output.location));
+    auto* output = reinterpret_cast<Bits*>(memory.at(call_.output().location));
     const auto* indices = reinterpret_cast<const std::int64_t*>(memory.at(call_.inputs[1].location));
     const auto* values = reinterpret_cast<const Bits*>(memory.at(call_.inputs[2].location));
     update_.run(
-        [=, stride = strides_[call_.call.axis]](Offsets first, Offsets steps, std::int64_t length, Offsets later) {
+        [=, stride = strides_[scatter_.axis]](Offsets first, Offsets steps, std::int64_t length, Offsets later) {
           if (steps == Offsets{1, 0, 1}) {
             // Whole rows go to places that the processor cannot foresee.
             constexpr std::int64_t kLine = 64 / sizeof(Bits);
@@ -161,6 +161,7 @@ class ScatterTask final : public Task {
         });
   }
 
+  const engine::Scatter scatter_;
   const engine::LibraryCall call_;
   const Strides strides_;
   const RowWalk copy_;
@@ -169,8 +170,8 @@ class ScatterTask final : public Task {
 
 }  // namespace
 
-std::unique_ptr<Task> make_scatter_task(engine::LibraryCall call) {
-  return std::make_unique<ScatterTask>(std::move(call));
+std::unique_ptr<Task> make_task(const engine::Scatter& scatter, engine::LibraryCall call) {
+  return std::make_unique<ScatterTask>(scatter, std::move(call));
 }
 
 }  // namespace weft::runtime::cpu

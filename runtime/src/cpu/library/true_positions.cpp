@@ -24,7 +24,7 @@ class TruePositionsTask final : public Task {
   void run(const Memory& memory) const override {
     const auto* mask = reinterpret_cast<const std::uint8_t*>(memory.at(call_.inputs[0].location));
     const std::int64_t stride = call_.inputs[0].strides[0];
-    auto* output = reinterpret_cast<std::int64_t*>(memory.at(call_.output.location));
+    auto* output = reinterpret_cast<std::int64_t*>(memory.at(call_.output().location));
     auto* starts = reinterpret_cast<std::int64_t*>(memory.scratch);
 
     starts[0] = 0;
@@ -36,7 +36,7 @@ class TruePositionsTask final : public Task {
       starts[block + 1] = count;
     });
     std::partial_sum(starts, starts + blocks_ + 1, starts);
-    for_each_block([=, capacity = call_.output.shape[0]](std::int64_t block) {
+    for_each_block([=, capacity = call_.output().shape[0]](std::int64_t block) {
       // Every position is written, and kept only if it is true, which needs no branch.
       const std::int64_t end = std::min(starts[block + 1], capacity);
       for (std::int64_t next = starts[block], i = block * kBlockLength; next < end; ++i) {
@@ -62,7 +62,7 @@ class TruePositionsTask final : public Task {
 
 }  // namespace
 
-std::unique_ptr<Task> make_true_positions_task(engine::LibraryCall call) {
+std::unique_ptr<Task> make_task(const engine::TruePositions& /*positions*/, engine::LibraryCall call) {
   return std::make_unique<TruePositionsTask>(std::move(call));
 }
 

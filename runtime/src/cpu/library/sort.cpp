@@ -1,0 +1,190 @@
+// A stable sort of each row, on unsigned keys that order as the elements do.
+#include <algorithm>
+#include <array>
+#include <functional>
+#include <limits>
+#include <numeric>
+
+#include "cpu/task.h"
+#include "cpu/threads.h"
+
+namespace weft::runtime::cpu {
+namespace {
+
+/// Maps an element's bits to its key.
+template <class Bits>
+class KeyMaker {
+ public:
+  KeyMaker(DType dtype, bool descending)
+      : infinity_(is_floating(dtype) ? static_cast<Bits>(engine::identity_of(engine::Combiner::Min, dtype)) : 0),
+        flips_(static_cast<Bits>((dtype > DType::UInt8 ? kSign : 0) ^ (descending ? kOnes : 0))) {}
+
+  Bits operator()(Bits bits) const {
+    if (infinity_ != 0) {
+      // From sign and magnitude to two's complement, which has one zero. All NaNs become the largest number.
+      const auto magnitude = static_cast<Bits>(bits & ~kSign);
+      const auto negative = static_cast<Bits>(-(bits >> (kWidth - 1)));
+      bits = static_cast<Bits>(magnitude > infinity_ ? kSign - 1 : (magnitude ^ negative) - negative);
+    }
+    return static_cast<Bits>(bits ^ flips_);
+  }
+
+ private:
+  static constexpr int kWidth = std::numeric_limits<Bits>::digits;
+  static constexpr Bits kOnes = std::numeric_limits<Bits>::max();
+  static constexpr Bits kSign = Bits{1} << (kWidth - 1);
+  Bits infinity_;
+  Bits flips_;
+};
+
+template <class Word>
+struct Item {
+  Word key;
+  Word position;
+  bool operator<(const Item& other) const { return key != other.key ? key < other.key : position < other.position; }
+};
+
+constexpr std::size_t kMaxRowToCount = 64;
+/// A heap beats a sort where at most one item in this many is wanted.
+constexpr std::int64_t kMinShareToSelect = 32;
+/// Wide digits save passes, but their tables only pay for long rows.
+constexpr std::size_t kMinRowForWideDigits = 2048;
+
+/// For a short row, counting each item's predecessors has no branch to mispredict.
+template <class Word>
+std::span<Item<Word>> sort_by_counting(std::span<Item<Word>> items, std::span<Item<Word>> sorted) {
+  std::array<Word, kMaxRowToCount> keys;
+  for (std::size_t i = 0; i < items.size(); ++i) keys[i] = items[i].key;
+  std::array<std::uint8_t, kMaxRowToCount> ties{};
+  for (const Item<Word>& item : items) {
+    Word smaller = 0;
+    for (std::size_t i = 0; i < items.size(); ++i) smaller += keys[i] < item.key ? 1 : 0;
+    sorted[smaller + ties[smaller]++] = item;
+  }
+  return sorted;
+}
+
+/// Lowest digit first. The result is in either span.
+template <int kDigitBits, class Word>
+std::span<Item<Word>> sort_by_digits(std::span<Item<Word>> items, std::span<Item<Word>> spare) {
+  constexpr Word kDigitMask = (1 << kDigitBits) - 1;
+  Word differences = 0;
+  for (const Item<Word>& item : items) differences |= item.key ^ items[0].key;
+  for (int shift = 0; shift < std::numeric_limits<Word>::digits; shift += kDigitBits) {
+    if ((differences >> shift & kDigitMask) == 0) continue;
+    std::array<Word, kDigitMask + 1> next{};
+    for (const Item<Word>& item : items) ++next[item.key >> shift & kDigitMask];
+    std::exclusive_scan(next.begin(), next.end(), next.begin(), Word{0});
+    for (const Item<Word>& item : items) spare[next[item.key >> shift & kDigitMask]++] = item;
+    std::swap(items, spare);
+  }
+  return items;
+}
+
+template <class Word>
+std::span<Item<Word>> sort(std::span<Item<Word>> items, std::span<Item<Word>> spare) {
+  if (items.size() <= kMaxRowToCount) return sort_by_counting(items, spare);
+  return items.size() < kMinRowForWideDigits ? sort_by_digits<8>(items, spare) : sort_by_digits<11>(items, spare);
+}
+
+/// Fills `best` with the first of `length` items in order. Once it holds good ones, most blocks have none to add,
+/// which a vector loop finds out.
+template <class Word>
+void select_first(std::span<Item<Word>> best, std::int64_t length, const auto& key_at) {
+  constexpr std::int64_t kBlock = 32;
+  const auto item_at = [&](std::int64_t i) { return Item<Word>{key_at(i), static_cast<Word>(i)}; };
+  for (std::int64_t i = 0; i < std::ssize(best); ++i) best[static_cast<std::size_t>(i)] = item_at(i);
+  std::make_heap(best.begin(), best.end());
+  for (std::int64_t begin = std::ssize(best); begin < length; begin += kBlock) {
+    const std::int64_t end = std::min(begin + kBlock, length);
+    Word better = 0;
+    for (std::int64_t i = begin; i < end; ++i) better |= key_at(i) < best.front().key ? 1 : 0;
+    for (std::int64_t i = begin; better != 0 && i < end; ++i) {
+      if (key_at(i) >= best.front().key) continue;
+      std::pop_heap(best.begin(), best.end());
+      best.back() = item_at(i);
+      std::push_heap(best.begin(), best.end());
+    }
+  }
+  std::sort_heap(best.begin(), best.end());
+}
+
+/// A Word holds a key, and any position in a row.
+template <class Word>
+class SortTask final : public Task {
+ public:
+  SortTask(const engine::Sort& sort, engine::LibraryCall call)
+      : sort_(sort),
+        call_(std::move(call)),
+        length_(call_.inputs[0].shape.back()),
+        rows_(element_count(call_.inputs[0].shape) / length_),
+        workers_(workers_for(rows_, 12 * static_cast<double>(rows_ * length_))),
+        worker_bytes_(round_up(checked_mul(length_, 2 * sizeof(Item<Word>)), engine::kBufferAlignment)) {}
+
+  [[nodiscard]] std::int64_t scratch_bytes() const override { return checked_mul(worker_bytes_, workers_); }
+
+  void run(const Memory& memory) const override {
+    parallel_for(rows_, workers_, [&](int worker, std::int64_t begin, std::int64_t end) {
+      auto* scratch = reinterpret_cast<Item<Word>*>(memory.scratch + worker * worker_bytes_);
+      for (std::int64_t row = begin; row < end; ++row) {
+        const auto sorted = sorted_row(memory, row, scratch).first(static_cast<std::size_t>(sort_.count));
+        write<std::int64_t>(memory, engine::Sort::kPositions, row, sorted, std::identity());
+        with_bits_of(call_.inputs[0].dtype, [&]<class Bits>(Bits) {
+          write<Bits>(memory, engine::Sort::kValues, row, sorted, element_reader<Bits>(memory, row));
+        });
+      }
+    });
+  }
+
+ private:
+  template <class Bits>
+  [[nodiscard]] auto element_reader(const Memory& memory, std::int64_t row) const {
+    const engine::CallOperand& input = call_.inputs[0];
+    const Bits* first =
+        reinterpret_cast<const Bits*>(memory.at(input.location)) + offset_of(input, input.shape.size() - 1, row);
+    return [first, stride = input.strides.back()](std::int64_t position) { return first[position * stride]; };
+  }
+
+  template <class Element>
+  void write(const Memory& memory, std::size_t result, std::int64_t row, std::span<Item<Word>> sorted,
+             auto element_at) const {
+    if (!call_.outputs[result]) return;
+    Element* next = reinterpret_cast<Element*>(memory.at(call_.outputs[result]->location)) + row * sort_.count;
+    for (const Item<Word>& item : sorted) *next++ = element_at(static_cast<std::int64_t>(item.position));
+  }
+
+  /// At least as many of its first items as the output takes.
+  std::span<Item<Word>> sorted_row(const Memory& memory, std::int64_t row, Item<Word>* scratch) const {
+    const DType dtype = call_.inputs[0].dtype;
+    const bool takes_few = sort_.count * kMinShareToSelect <= length_;
+    const std::span items(scratch, scratch + (takes_few ? sort_.count : length_));
+    with_bits_of(dtype, [&]<class Bits>(Bits) {
+      const auto key_at = [key_of = KeyMaker<Bits>(dtype, sort_.descending),
+                           element_at = element_reader<Bits>(memory, row)](std::int64_t i) {
+        return static_cast<Word>(key_of(element_at(i)));
+      };
+      if (takes_few) return select_first(items, length_, key_at);
+      for (std::int64_t i = 0; i < std::ssize(items); ++i) scratch[i] = {key_at(i), static_cast<Word>(i)};
+    });
+    return takes_few ? items : sort(items, {scratch + length_, items.size()});
+  }
+
+  const engine::Sort sort_;
+  const engine::LibraryCall call_;
+  const std::int64_t length_;
+  const std::int64_t rows_;
+  const int workers_;
+  const std::int64_t worker_bytes_;
+};
+
+}  // namespace
+
+std::unique_ptr<Task> make_task(const engine::Sort& sort, engine::LibraryCall call) {
+  const engine::CallOperand& input = call.inputs[0];
+  if (size_of(input.dtype) <= 4 && input.shape.back() <= std::numeric_limits<std::uint32_t>::max()) {
+    return std::make_unique<SortTask<std::uint32_t>>(sort, std::move(call));
+  }
+  return std::make_unique<SortTask<std::uint64_t>>(sort, std::move(call));
+}
+
+}  // namespace weft::runtime::cpu

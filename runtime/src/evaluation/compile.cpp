@@ -1,0 +1,95 @@
+#include <engine/float_mode.h>
+#include <fmt/core.h>
+#include <runtime/compile.h>
+#include <runtime/counters.h>
+
+#include <algorithm>
+
+#include "evaluation/executable_cache.h"
+#include "evaluation/live_nodes.h"
+
+namespace weft::runtime {
+namespace {
+
+engine::Phases phases_of(const engine::Graph& graph, std::span<const engine::Donation> donations, Device device) {
+  // The reference evaluator is what the others are checked against.
+  using enum engine::InPlaceChains;
+  return split_into_phases(graph, donations, device == Device::reference() ? Donated : DonatedAndWasteful);
+}
+
+std::shared_ptr<const Executable> executable_for(engine::PhaseGraph phase, Device device) {
+  ExecutableKey key(std::move(phase.signature), device);
+  GraphLock lock = lock_graphs();
+  std::shared_ptr<const Executable> executable = key.find();
+  lock.unlock();
+  if (executable) return executable;
+  count_planned_graph();
+  executable = backend_of(device).compile(phase.graph);
+  std::move(key).insert(executable);
+  return executable;
+}
+
+/// The workspace is the staging memory, and then that of the phase which is running.
+class PhasedExecutable final : public Executable {
+ public:
+  PhasedExecutable(engine::Phases phases, Device device)
+      : phases_(std::move(phases.in_order)), staging_bytes_(phases.staging_bytes) {
+    for (engine::PhaseGraph& graph : phases.graphs) {
+      executables_.push_back(executable_for(std::move(graph), device));
+      phase_bytes_ = std::max(phase_bytes_, executables_.back()->workspace_bytes());
+    }
+  }
+
+  [[nodiscard]] std::int64_t workspace_bytes() const override { return checked_add(staging_bytes_, phase_bytes_); }
+
+  void run(const RunBuffers& buffers) const override {
+    SmallVector<const void*, 16> inputs;
+    SmallVector<void*, 8> outputs;
+    SmallVector<engine::Bits, 16> scalars;
+    for (const engine::Phase& phase : phases_) {
+      inputs.resize(phase.inputs.size());
+      outputs.resize(phase.outputs.size());
+      scalars.resize(phase.scalars.size());
+      const auto address = [&](const engine::Location& location) { return buffers.at(location); };
+      std::ranges::transform(phase.inputs, inputs.begin(), address);
+      std::ranges::transform(phase.outputs, outputs.begin(), address);
+      std::ranges::transform(phase.scalars, scalars.begin(), [&](std::size_t slot) { return buffers.scalars[slot]; });
+      void* const workspace = address({engine::Location::Space::Workspace, 0, staging_bytes_});
+      executables_[phase.graph]->run({inputs, outputs, workspace, buffers.stream, scalars});
+    }
+  }
+
+ private:
+  std::vector<engine::Phase> phases_;
+  std::vector<std::shared_ptr<const Executable>> executables_;
+  std::int64_t staging_bytes_;
+  std::int64_t phase_bytes_ = 0;
+};
+
+}  // namespace
+
+std::shared_ptr<const Executable> compile(const engine::Graph& graph, std::span<const engine::Donation> donations,
+                                          Device device) {
+  const DefaultFloatMode mode;
+  return std::make_shared<PhasedExecutable>(phases_of(graph, donations, device), device);
+}
+
+std::string explain(const engine::Graph& graph, std::span<const engine::Donation> donations, Device device, Emit form) {
+  const DefaultFloatMode mode;
+  const engine::Phases phases = phases_of(graph, donations, device);
+  Backend& backend = backend_of(device);
+  if (phases.in_order.size() <= 1) return backend.explain(phases.graphs.empty() ? graph : phases.graphs[0].graph, form);
+
+  std::vector<std::size_t> runs(phases.graphs.size());
+  for (const engine::Phase& phase : phases.in_order) ++runs[phase.graph];
+  const bool is_prose = form == Emit::Plan || form == Emit::Loops || form == Emit::Passes;
+  std::string text;
+  for (std::size_t i = 0; i < runs.size(); ++i) {
+    if (i > 0) text += '\n';
+    if (is_prose) text += fmt::format("phase {}{}\n", i + 1, runs[i] > 1 ? fmt::format(", run {} times", runs[i]) : "");
+    text += backend.explain(phases.graphs[i].graph, form);
+  }
+  return text;
+}
+
+}  // namespace weft::runtime

@@ -1,0 +1,64 @@
+#include <array>
+#include <utility>
+
+#include "evaluation/relief.h"
+#include "evaluation/variable_list.h"
+
+namespace weft::runtime {
+namespace {
+
+constinit std::array<VariableList, 16> lists;
+
+}  // namespace
+
+VariableList& VariableList::of_this_thread() {
+  static constinit std::atomic<std::size_t> threads = 0;
+  thread_local VariableList& list = lists[threads++ % lists.size()];
+  return list;
+}
+
+std::span<VariableList> VariableList::all() { return lists; }
+
+engine::NodePtr VariableList::assign(Variable& variable, engine::NodePtr node) {
+  if (node) ++node->names;
+  if (variable.node_) --variable.node_->names;
+  const std::lock_guard lock(mutex);
+  unlink(variable);
+  if (node) {
+    variable.older_ = std::exchange(newest_, &variable);
+    if (variable.older_ != nullptr) variable.older_->newer_ = &variable;
+  }
+  return std::exchange(variable.node_, std::move(node));
+}
+
+void VariableList::unlink(Variable& variable) {
+  if (newest_ == &variable) newest_ = variable.older_;
+  if (variable.older_ != nullptr) variable.older_->newer_ = variable.newer_;
+  if (variable.newer_ != nullptr) variable.newer_->older_ = variable.older_;
+  variable.older_ = variable.newer_ = nullptr;
+}
+
+std::vector<VariableList::Named> VariableList::pending(std::size_t most) {
+  std::vector<Named> found;
+  const std::lock_guard lock(mutex);
+  for (Variable* next = newest_; next != nullptr && found.size() < most;) {
+    Variable& variable = *std::exchange(next, next->older_);
+    variable.node_->inputs.empty() ? unlink(variable) : found.push_back({variable.node_, variable.device_});
+  }
+  return found;
+}
+
+Variable::Variable(engine::NodePtr node, Device device) : device_(device), list_(VariableList::of_this_thread()) {
+  // First, so that nothing is on the list if it throws.
+  relieve_if_due();
+  list_.assign(*this, std::move(node));
+}
+
+Variable::~Variable() { list_.assign(*this, nullptr); }
+
+void Variable::assign(engine::NodePtr node) {
+  relieve_if_due();
+  list_.assign(*this, std::move(node));
+}
+
+}  // namespace weft::runtime
