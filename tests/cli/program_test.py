@@ -39,6 +39,14 @@ class Run(GraphTest):
             printed = self.weft(f"run -i x=x.npy g.json --device {device}").stdout
             self.assertEqual(printed, "y:\ntensor([ 1.,  5., 14.])\na:\ntensor([1., 2., 3.])\n")
 
+    def test_each_run_draws_other_numbers_unless_it_is_seeded(self):
+        self.write_graph([{"id": "y", "op": "rand", "args": [[8]]}])
+        seeds = "", "", "--seed 7", "--seed 7", f"--seed {2**64 - 1}"
+        printed = [self.weft(f"run g.json -i x=x.npy {seed}").stdout for seed in seeds]
+        self.assertEqual(printed[2], printed[3])
+        self.assertEqual(len(set(printed)), 4)
+        self.assertIn("--seed", self.weft("run g.json -i x=x.npy --seed -1", 2).stderr)
+
     def test_writes_each_kind_of_output(self):
         for target in "out.safetensors", "new/folder", "one.npy":
             self.assertEqual(self.weft(f"run g.json -i x=x.npy -o {target}").stdout, "")
@@ -288,6 +296,8 @@ class BenchAndExplain(GraphTest):
         for options, text in (
             ("--emit llvm", "define"),
             ("--emit dot", "digraph"),
+            ("--emit passes", "scan sum %"),
+            ("--device cuda --emit passes", " ms: graph unchanged"),
             ("--device cuda --emit cuda", "__global__"),
         ):
             self.assertIn(text, self.weft(f"explain g.json {options}").stdout)

@@ -136,7 +136,11 @@ TEST_CASE("Phase one refuses what it cannot know or repeat", "[plan]") {
   CHECK_THROWS_WITH(Plan([](const Tensor& x) -> Tensor { return x[x > 0]; }, specs), depends);
   CHECK_THROWS_WITH(Plan([](const Tensor& x) { return x * x.sum().item(); }, specs), depends);
   const Tensor state = zeros({4});
-  CHECK_THROWS_WITH(Plan([&](const Tensor& x) { return state.add_(x); }, specs), ContainsSubstring("keeps a tensor"));
+  CHECK_THROWS_WITH(Plan([&](const Tensor& x) { return state.add_(x); }, specs), ContainsSubstring("from outside it"));
+  CHECK_THROWS_WITH(Plan([&](const Tensor& x) { return x + state.add_(1); }, specs), ContainsSubstring("from outside it"));
+  CHECK(state.to_vector<int>() == std::vector(4, 0));
+  Tensor kept;
+  CHECK_THROWS_WITH(Plan([&](const Tensor& x) { return kept = x + 1; }, specs), ContainsSubstring("keeps a tensor"));
 
   const auto twice = [](const Tensor& x) { return x + x; };
   CHECK_THROWS_WITH(Plan(twice, {}), ContainsSubstring("takes 1 tensors, but 0"));

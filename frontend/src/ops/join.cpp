@@ -6,6 +6,7 @@
 #include "tensor/checks.h"
 #include "tensor/dtypes.h"
 #include "tensor/strides.h"
+#include "tensor/tracing.h"
 #include "tensor/views.h"
 
 namespace weft {
@@ -103,6 +104,7 @@ Tensor cat(const std::vector<Tensor>& tensors, const CatOptions& options) {
     fail("cat: out is a view of shape {}, which cannot take a result of shape {}", to_string(out.shape()),
          to_string(result.shape()));
   }
+  check_writable_when_traced("cat", *impl_of(out).base);
   result.shape() == out.shape() ? write("cat", out, node_of(result)) : rebind(out, result);
   return out;
 }

@@ -8,7 +8,7 @@
 #include "tensor/dtypes.h"
 #include "tensor/expr.h"
 #include "tensor/impl.h"
-#include "tensor/random_state.h"
+#include "tensor/random_counters.h"
 
 namespace weft {
 

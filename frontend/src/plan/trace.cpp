@@ -3,12 +3,11 @@
 #include <engine/indexed_graph.h>
 #include <frontend/file_io.h>
 #include <frontend/tensor_access.h>
-#include <runtime/variable.h>
 
 #include <algorithm>
 
 #include "tensor/checks.h"
-#include "tensor/random_state.h"
+#include "tensor/tracing.h"
 
 namespace weft {
 
@@ -19,6 +18,7 @@ void detail::check_arity(std::size_t parameters, std::size_t inputs) {
 namespace frontend {
 namespace {
 
+using engine::NodePtr;
 using runtime::StoragePtr;
 
 /// Null for an empty tensor.
@@ -54,8 +54,7 @@ Trace trace(const Function& function, const std::vector<TensorSpec>& inputs, Dev
   Trace result;
   std::vector<std::weak_ptr<runtime::Storage>> placeholders;
   {
-    const runtime::KeepPending whole;
-    const TracedCounters counters;
+    Tracing tracing;
     std::vector<Tensor> tensors;
     std::vector<StoragePtr> unknown;
     for (const TensorSpec& spec : inputs) {
@@ -64,7 +63,7 @@ Trace trace(const Function& function, const std::vector<TensorSpec>& inputs, Dev
       unknown.push_back(storage_of(node));
       tensors.push_back(make_tensor(std::move(node), spec.dtype, device));
     }
-    unknown.push_back(storage_of(counters.start));
+    unknown.push_back(storage_of(tracing.random_start));
     placeholders.assign(unknown.begin(), unknown.end());
 
     std::vector<engine::Output> roots;
@@ -74,7 +73,7 @@ Trace trace(const Function& function, const std::vector<TensorSpec>& inputs, Dev
     }
     if (known_work == KnownWork::DoNow) runtime::evaluate_known_work(roots, device);
     take_over(runtime::capture(roots), unknown, result);
-    result.draws = counters.count;
+    result.draws = tracing.draws;
   }
   for (std::size_t i = 0; i < placeholders.size(); ++i) {
     if (placeholders[i].expired()) continue;

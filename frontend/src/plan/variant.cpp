@@ -4,7 +4,7 @@
 
 #include <algorithm>
 
-#include "tensor/random_state.h"
+#include "tensor/random_counters.h"
 
 namespace weft::frontend {
 namespace {

@@ -13,6 +13,8 @@ namespace weft::frontend {
 struct Base {
   Base(engine::NodePtr node, Device device) : value(std::move(node), device) {}
 
+  /// How many nodes had been built when it was made.
+  const std::uint64_t birth = engine::Node::births.load(std::memory_order_relaxed);
   std::mutex mutex;
   runtime::Variable value;
   /// The last view that was evaluated alone, with its node, so that reading it again costs nothing.

@@ -7,6 +7,7 @@
 #include "tensor/checks.h"
 #include "tensor/dtypes.h"
 #include "tensor/strides.h"
+#include "tensor/tracing.h"
 
 namespace weft {
 namespace frontend {
@@ -179,6 +180,7 @@ void write(const char* op, const Tensor& target, NodePtr value) {
          to_string(impl.geometry.shape), to_string(impl.geometry.strides));
   }
   Base& base = *impl.base;
+  check_writable_when_traced(op, base);
   const std::lock_guard lock(base.mutex);
   if (!impl.steps.empty()) value = write_through(base.value.node(), impl.steps, std::move(value), impl.device);
   base.value.assign(std::move(value));

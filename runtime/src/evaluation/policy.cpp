@@ -5,6 +5,7 @@
 #include <engine/traits.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace weft::runtime {
 namespace {

@@ -3,6 +3,7 @@
 #include <runtime/compile.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "evaluation/executable_cache.h"
 #include "evaluation/policy.h"
