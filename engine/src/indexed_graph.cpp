@@ -1,5 +1,6 @@
 #include <engine/float_mode.h>
 #include <engine/indexed_graph.h>
+#include <engine/traits.h>
 
 #include <algorithm>
 #include <memory_resource>
@@ -52,9 +53,9 @@ void IndexedGraph::number_depth_first() {
 }
 
 void IndexedGraph::renumber_by_birth() {
-  // A node that a pass has built is due when its first reader is.
+  // A view follows its source at once, wherever a pass has moved it, and no node is due after its first reader.
   std::vector<std::uint64_t> due(size());
-  std::ranges::transform(nodes_, due.begin(), [](const NodePtr& node) { return node->birth; });
+  for (NodeId id = 0; id < size(); ++id) due[id] = rearranges(*nodes_[id]) ? due[input(id, 0)] : nodes_[id]->birth;
   for (NodeId id = size(); id-- > 0;) {
     for (const NodeId input : inputs(id)) due[input] = std::min(due[input], due[id]);
   }

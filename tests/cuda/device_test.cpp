@@ -129,7 +129,8 @@ TEST_CASE("Offsets beyond 32 bits reach their elements", "[device]") {
     const std::array<char, 2> bytes{static_cast<char>(row), 10};
     backend.copy_from_host(static_cast<char*>(memory.get()) + row * kStride, bytes.data(), 2);
   }
-  const NodePtr rows = cast(data(DType::UInt8, {3, 2}, {memory, 0, {kStride, 1}}), DType::Int64);
+  const auto storage = std::make_shared<runtime::Storage>(memory, 2 * kStride + 2, runtime::Storage::Access::Borrowed);
+  const NodePtr rows = cast(data(DType::UInt8, {3, 2}, {storage, 0, {kStride, 1}}), DType::Int64);
   CHECK(values_of(rows) == Numbers{0, 10, 1, 10, 2, 10});
 }
 

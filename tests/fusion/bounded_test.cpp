@@ -177,13 +177,17 @@ TEST_CASE("Updates of a shrinking part of a matrix keep no copies of it", "[boun
 TEST_CASE("Evaluating by itself breaks up no chain, and raises no fault", "[bounded]") {
   const Tensor bad = tensor({1, 2}).floor_divide(0);
   const Tensor total = zeros({});
-  const Counts counts = counts_of([&] {
-    for (int step = 0; step < 100; ++step) total += anova(full({64, 64, 256}, 0.0).eval()).sum() + 1;
-    total.eval();
-  });
-  CHECK(counts.kernels <= 100 * 3);
-  CHECK(counts.peak_bytes <= kBudget);
-  CHECK(total.item<int>() == 100);
+  const auto steps = [&](int count) {
+    return counts_of([&] {
+      for (int step = 0; step < count; ++step) total += anova(zeros({64, 64, 256}).eval()).sum() + 1;
+      total.eval();
+    });
+  };
+  const Counts one = steps(1);
+  const Counts many = steps(100);
+  CHECK(many.kernels <= 100 * one.kernels);
+  CHECK(many.peak_bytes <= kBudget);
+  CHECK(total.item<int>() == 101);
   CHECK_THROWS_WITH(bad.eval(), ContainsSubstring("division by zero"));
 }
 

@@ -9,7 +9,10 @@
 #include <span>
 
 template <>
-struct fmt::formatter<weft::Int> : formatter<std::int64_t> {};
+struct fmt::formatter<weft::Int> {
+  static constexpr auto parse(format_parse_context& context) { return context.begin(); }
+  static auto format(std::int64_t value, format_context& context) { return format_to(context.out(), "{}", value); }
+};
 
 namespace weft::frontend {
 
