@@ -137,7 +137,8 @@ TEST_CASE("Phase one refuses what it cannot know or repeat", "[plan]") {
   CHECK_THROWS_WITH(Plan([](const Tensor& x) { return x * x.sum().item(); }, specs), depends);
   const Tensor state = zeros({4});
   CHECK_THROWS_WITH(Plan([&](const Tensor& x) { return state.add_(x); }, specs), ContainsSubstring("from outside it"));
-  CHECK_THROWS_WITH(Plan([&](const Tensor& x) { return x + state.add_(1); }, specs), ContainsSubstring("from outside it"));
+  CHECK_THROWS_WITH(Plan([&](const Tensor& x) { return x + state.add_(1); }, specs),
+                    ContainsSubstring("from outside it"));
   CHECK(state.to_vector<int>() == std::vector(4, 0));
   Tensor kept;
   CHECK_THROWS_WITH(Plan([&](const Tensor& x) { return kept = x + 1; }, specs), ContainsSubstring("keeps a tensor"));

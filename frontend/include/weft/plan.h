@@ -73,8 +73,8 @@ class Plan {
   std::shared_ptr<const frontend::GraphPlan> graph_;
 };
 
-/// What a run does. The forms are "plan", "passes", "loops" and "dot", and for their devices "llvm", "asm", "cuda" and "ptx".
-/// Another `device` than the plan's need not be present.
+/// What a run does. The forms are "plan", "passes", "loops" and "dot", and for their devices "llvm", "asm", "cuda" and
+/// "ptx". Another `device` than the plan's need not be present.
 std::string explain(const Plan& plan, std::string_view form = "plan", std::optional<Device> device = {});
 /// What evaluating the tensors together would do, on their own device or on another, which need not be present.
 std::string explain(const std::vector<Tensor>& tensors, std::string_view form = "plan",
