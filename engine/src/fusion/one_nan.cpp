@@ -29,7 +29,7 @@ std::vector<bool> find_shown_nodes(const IndexedGraph& graph) {
   for (std::size_t slot = 0; slot < graph.outputs().size(); ++slot) is_shown[graph.output(slot)] = true;
   for (NodeId id = graph.size(); id-- > 0;) {
     const Node& node = graph[id];
-    if (!is_shown[id] || is_arithmetic(node) || !is_floating(node.dtype)) continue;
+    if (!is_shown[id] || is_arithmetic(node) || (!is_floating(node.dtype) && result_types(node).empty())) continue;
     for (std::size_t i = 0; i < node.inputs.size(); ++i) is_shown[graph.input(id, i)] = true;
   }
   return is_shown;

@@ -5,9 +5,8 @@
 //   store where(c, x, exp(y) * 2)     ->     store where(c, x, one_nan(exp(y) * 2))
 #pragma once
 
+#include <engine/indexed_graph.h>
 #include <engine/loop_ir.h>
-
-#include "indexed_graph.h"
 
 namespace weft::engine {
 
