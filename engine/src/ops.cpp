@@ -21,22 +21,22 @@ constexpr auto kOps = std::to_array<OpTraits>({
     {Op::Ceil, "ceil", 1, Floats, Rounding, 1},
     {Op::Trunc, "trunc", 1, Floats, Rounding, 1},
     {Op::Round, "round", 1, Floats, Rounding, 1},
-    {Op::Exp, "exp", 1, Floats, Function, kSlow},
-    {Op::Expm1, "expm1", 1, Floats, Function, kSlow},
-    {Op::Log, "log", 1, Floats, Function, kSlow},
-    {Op::Log1p, "log1p", 1, Floats, Function, kSlow},
-    {Op::Sin, "sin", 1, Floats, Function, kSlow},
-    {Op::Cos, "cos", 1, Floats, Function, kSlow},
-    {Op::Tanh, "tanh", 1, Floats, Function, kSlow},
-    {Op::Erf, "erf", 1, Floats, Function, kSlow},
+    {Op::Exp, "exp", 1, Floats, Function, kVerySlow},
+    {Op::Expm1, "expm1", 1, Floats, Function, kVerySlow},
+    {Op::Log, "log", 1, Floats, Function, kVerySlow},
+    {Op::Log1p, "log1p", 1, Floats, Function, kVerySlow},
+    {Op::Sin, "sin", 1, Floats, Function, kVerySlow},
+    {Op::Cos, "cos", 1, Floats, Function, kVerySlow},
+    {Op::Tanh, "tanh", 1, Floats, Function, kVerySlow},
+    {Op::Erf, "erf", 1, Floats, Function, kVerySlow},
     {Op::Add, "add", 2, Numbers, Exact, 1},
     {Op::Sub, "sub", 2, Numbers, Exact, 1},
     {Op::Mul, "mul", 2, Numbers, Exact, 1},
     {Op::Div, "div", 2, Numbers, Division, 4},
-    {Op::Rem, "rem", 2, Numbers, Division, kSlow},
-    {Op::Pow, "pow", 2, Numbers, Function, kSlow},
-    {Op::Atan2, "atan2", 2, Floats, Function, kSlow},
-    {Op::Hypot, "hypot", 2, Floats, Function, kSlow},
+    {Op::Rem, "rem", 2, Numbers, Division, kVerySlow},
+    {Op::Pow, "pow", 2, Numbers, Function, kVerySlow},
+    {Op::Atan2, "atan2", 2, Floats, Function, kVerySlow},
+    {Op::Hypot, "hypot", 2, Floats, Function, kVerySlow},
     {Op::Min, "min", 2, Any, Exact, 1},
     {Op::Max, "max", 2, Any, Exact, 1},
     {Op::And, "and", 2, IntegersOrBools, Exact, 1},
@@ -99,7 +99,7 @@ bool can_fault(Op op, DType operand) {
 }
 
 std::int64_t cost_of(Op op, DType operand) {
-  return traits_of(op).kind == Division && is_integer(operand) ? kSlow : traits_of(op).cost;
+  return traits_of(op).kind == Division && is_integer(operand) ? kVerySlow : traits_of(op).cost;
 }
 
 DType accumulator_dtype(Combiner combiner, DType dtype) {

@@ -120,3 +120,12 @@ TEST_CASE("The C API reads a bool as C++ does", "[integers]") {
   CHECK(weft_getitem(x, "{}", &with_fraction[1], 1, &row) != WEFT_OK);
   weft_tensor_free(x);
 }
+
+TEST_CASE("An Int serves where an integer did") {
+  constexpr int kCount = 3;
+  CHECK([] { return weft::zeros({kCount}).size(0); }() == kCount);
+  weft::DiffOptions options;
+  options.n += 2;
+  CHECK(options.n++ == 3);
+  CHECK(--options.n == 3);
+}

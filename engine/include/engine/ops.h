@@ -85,8 +85,9 @@ struct OpTraits {
   std::int64_t cost;
 };
 
-/// The cost of a math function, an integer division, a gather or a step of a scan.
-constexpr std::int64_t kSlow = 20;
+/// The cost of a gather or a step of a fold, and that of a math function or an integer division.
+constexpr std::int64_t kSlow = 12;
+constexpr std::int64_t kVerySlow = 16;
 
 const OpTraits& traits_of(Op op);
 inline std::string_view name_of(Op op) { return traits_of(op).name; }

@@ -23,12 +23,26 @@ concept BoolFloatOrEnum = ConvertsToInteger<T> && !Integer<T>;
 class Int {
  public:
   constexpr Int() = default;
+  /// By value, so that a lambda need not capture a constant that it passes.
   template <detail::Integer T>
+    requires std::is_integral_v<T>
+  constexpr Int(T value) : value_(static_cast<std::int64_t>(value)) {}
+  template <detail::Integer T>
+    requires std::is_class_v<T>
   constexpr Int(const T& value) : value_(static_cast<std::int64_t>(value)) {}
   template <detail::BoolFloatOrEnum T>
   Int(const T&) = delete;  // A bool, a float or an enum is no dim or size. Cast it if it is meant as one.
 
   constexpr operator std::int64_t() const { return value_; }
+
+  constexpr Int& operator+=(Int other) { return *this = value_ + other; }
+  constexpr Int& operator-=(Int other) { return *this = value_ - other; }
+  constexpr Int& operator*=(Int other) { return *this = value_ * other; }
+  constexpr Int& operator/=(Int other) { return *this = value_ / other; }
+  constexpr Int& operator++() { return *this += 1; }
+  constexpr Int& operator--() { return *this -= 1; }
+  constexpr Int operator++(int) { return ++*this - 1; }
+  constexpr Int operator--(int) { return --*this + 1; }
 
  private:
   std::int64_t value_ = 0;

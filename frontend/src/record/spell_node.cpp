@@ -12,29 +12,10 @@ namespace {
 
 using namespace engine;
 
-/// The op that is the engine's whatever the dtype, for those that need no more than a name.
+/// The op that is the engine's whatever the dtype. Most have the engine's own name.
 std::string_view plain_name(Op op) {
-  static constexpr std::pair<Op, std::string_view> kNames[] = {
-      {Op::Neg, "neg"},
-      {Op::Abs, "abs"},
+  static constexpr std::pair<Op, std::string_view> kOtherNames[] = {
       {Op::Not, "bitwise_not"},
-      {Op::Sqrt, "sqrt"},
-      {Op::Floor, "floor"},
-      {Op::Ceil, "ceil"},
-      {Op::Round, "round"},
-      {Op::Exp, "exp"},
-      {Op::Expm1, "expm1"},
-      {Op::Log, "log"},
-      {Op::Log1p, "log1p"},
-      {Op::Sin, "sin"},
-      {Op::Cos, "cos"},
-      {Op::Tanh, "tanh"},
-      {Op::Erf, "erf"},
-      {Op::Add, "add"},
-      {Op::Sub, "sub"},
-      {Op::Mul, "mul"},
-      {Op::Pow, "pow"},
-      {Op::Atan2, "atan2"},
       {Op::Min, "minimum"},
       {Op::Max, "maximum"},
       {Op::And, "bitwise_and"},
@@ -42,15 +23,9 @@ std::string_view plain_name(Op op) {
       {Op::Xor, "bitwise_xor"},
       {Op::ShiftLeft, "bitwise_left_shift"},
       {Op::ShiftRight, "bitwise_right_shift"},
-      {Op::Equal, "eq"},
-      {Op::NotEqual, "ne"},
-      {Op::Less, "lt"},
-      {Op::LessEqual, "le"},
-      {Op::Where, "where"},
   };
-  const auto* const found = std::ranges::find(kNames, op, &std::pair<Op, std::string_view>::first);
-  ensure(found != std::end(kNames), "an elementwise op has no spelling");
-  return found->second;
+  const auto* const found = std::ranges::find(kOtherNames, op, &std::pair<Op, std::string_view>::first);
+  return found != std::end(kOtherNames) ? found->second : name_of(op);
 }
 
 /// The axis along which the pieces lie end to end, if there is one.

@@ -3,7 +3,6 @@
 
 #include <engine/check.h>
 #include <engine/shape.h>
-#include <fmt/format.h>
 #include <weft/tensor.h>
 
 #include <span>

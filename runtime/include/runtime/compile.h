@@ -7,7 +7,7 @@
 namespace weft::runtime {
 
 /// Each donated input must start at its output's address in every run. Phases that were compiled lately are reused.
-std::shared_ptr<const Executable> compile(const engine::Graph& graph, std::span<const engine::Donation> donations,
+std::shared_ptr<const Executable> compile(engine::Graph graph, std::span<const engine::Donation> donations,
                                           Device device);
 
 /// What such a run does. Needs no hardware.

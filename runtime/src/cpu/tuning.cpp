@@ -27,7 +27,7 @@ constexpr std::int64_t kMinInterleavedPoints = 1 << 20;
 constexpr std::int64_t kMinTransposedPoints = 1 << 14;
 constexpr std::int64_t kMaxPanelBytes = 2 << 20;
 /// Interleaving stops where the loop would outgrow the processor's cache of decoded instructions.
-constexpr double kMaxInterleavedCycles = 200;
+constexpr double kMaxInterleavedCycles = 170;
 constexpr std::int64_t kJointRows = 4;
 constexpr double kMaxJointCycles = 12;
 

@@ -68,10 +68,12 @@ class PhasedExecutable final : public Executable {
 
 }  // namespace
 
-std::shared_ptr<const Executable> compile(const engine::Graph& graph, std::span<const engine::Donation> donations,
+std::shared_ptr<const Executable> compile(engine::Graph graph, std::span<const engine::Donation> donations,
                                           Device device) {
   const DefaultFloatMode mode;
-  return std::make_shared<PhasedExecutable>(phases_of(graph, donations, device), device);
+  engine::Phases phases = phases_of(graph, donations, device);
+  graph = {};  // Planning a long graph needs the memory.
+  return std::make_shared<PhasedExecutable>(std::move(phases), device);
 }
 
 std::string explain(const engine::Graph& graph, std::span<const engine::Donation> donations, Device device, Emit form) {

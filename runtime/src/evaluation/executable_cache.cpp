@@ -13,7 +13,7 @@ namespace {
 // Most graphs take two entries: one as live work, and one as a phase.
 constexpr std::size_t kMaxEntries = 512;
 // A plan's size grows with its graph's, so bounding the keys bounds both.
-constexpr std::size_t kMaxKeyWords = std::size_t{1} << 22;
+constexpr std::size_t kMaxKeyWords = std::size_t{1} << 21;
 
 struct Cache {
   struct Entry {

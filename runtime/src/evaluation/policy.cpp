@@ -283,8 +283,9 @@ bool gives_up(PendingWork& work, const StoragePtr& storage) {
 
 std::vector<NodePtr> find_small_readers(std::span<const NodePtr> candidates, const Storage& storage,
                                         const Node& write) {
-  // Visiting a node takes about as long as copying that many bytes, so the search never costs much more than the copy.
-  const auto most_nodes = static_cast<std::size_t>(storage.bytes / kBytesPerNode);
+  // Visiting a node takes about as long as copying this many bytes, so the search never costs more than the copy.
+  constexpr std::int64_t kBytesPerVisit = 256;
+  const auto most_nodes = static_cast<std::size_t>(storage.bytes / kBytesPerVisit);
   PendingWork work;
   std::vector<NodePtr> found;
   for (const NodePtr& candidate : candidates) {

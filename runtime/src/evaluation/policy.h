@@ -14,7 +14,7 @@ void store_repeated_work(PendingWork& work);
 /// Pending work may hold this much beyond what eager evaluation would.
 constexpr std::int64_t kPendingBudget = 96 << 20;
 /// What a pending node holds, counting what it takes to plan it.
-constexpr std::int64_t kBytesPerNode = 1024;
+constexpr std::int64_t kBytesPerNode = 2048;
 
 struct Burden {
   /// The named nodes that hold far more than their own size, in nodes and in tensors that have lost their names.

@@ -30,7 +30,7 @@ std::vector<engine::Data> compute(PendingWork& work, Device device, GraphLock& l
   SmallVector<const void*, 16> inputs;
   for (const StoragePtr& input : arguments.inputs) inputs.push_back(input->address());
   if (!executable) {
-    executable = compile(std::exchange(graph, {}), donations, device);
+    executable = compile(std::move(graph), donations, device);
     std::move(key).insert(executable);
   }
 
