@@ -174,6 +174,96 @@ TEST_CASE("Updates of a shrinking part of a matrix keep no copies of it", "[boun
   CHECK(updated(Device::cpu()) == updated(Device::reference()));
 }
 
+TEST_CASE("Reading one of two totals stores few of the results that they share", "[bounded]") {
+  const Tensor left = ones({1024, 2}).eval();
+  const auto program = [&](std::int64_t steps) {
+    const Tensor sum = zeros({}, {.dtype = DType::Float64});
+    const Tensor largest = zeros({});
+    for (std::int64_t step = 0; step < steps; ++step) {
+      const Tensor product = left.matmul((left * (step % 2)).t());
+      sum += product.sum();
+      largest += product.max();
+    }
+    CHECK(sum.item<std::int64_t>() == steps << 20);
+    CHECK(largest.item<std::int64_t>() == steps);
+  };
+  check_within_rule(100, program, [](std::int64_t) { return 8 << 20; });
+}
+
+TEST_CASE("The versions of a tensor that a total reads are not stored", "[bounded]") {
+  const Tensor half = (eye(256) * 0.5).eval();
+  const auto program = [&](std::int64_t rows) {
+    const Tensor out = zeros({rows, 256});
+    const Tensor total = zeros({});
+    for (std::int64_t t = 1; t < rows; ++t) {
+      out("{}", t) = out("{}", t - 1).matmul(half) + 1;
+      total += out("{}", t).max();
+    }
+    CHECK(out.eval()["-1, 0"].item<int>() == 2);
+    CHECK(std::abs(total.item<double>() - 2.0 * static_cast<double>(rows - 2)) < 0.01);
+  };
+  check_within_rule(300, program, [](std::int64_t rows) { return rows * 1024; });
+}
+
+TEST_CASE("Small parts of batches keep no batch alive", "[bounded]") {
+  std::vector<Tensor> kept;
+  const Counts counts = counts_of([&] {
+    for (int step = 0; step < 100; ++step) {
+      const Tensor batch = batch_of(step);
+      kept.push_back(batch[batch > 5]);
+      kept.push_back(batch[":4"].view(DType::Int32).clone());
+    }
+  });
+  CHECK(counts.peak_bytes <= kBudget);
+  CHECK(kept[6].numel() == 0);
+  CHECK(kept[7].view(DType::Float32).to_vector<int>() == std::vector(4, 3));
+}
+
+TEST_CASE("A small write stores none of the large work under it that can fault", "[bounded]") {
+  const Tensor table = ones({4096}).eval();
+  const Tensor picks = (arange(1 << 20) % 2048).eval();
+  const Tensor out = zeros({4096, 1024}).eval();
+  const Counts counts = counts_of([&] {
+    for (int t = 0; t < 60; ++t) out("{}", t) = table("{}", picks + t).mean();
+    CHECK(out.sum().item<int>() == 60 * 1024);
+  });
+  CHECK(counts.peak_bytes <= kBudget);
+}
+
+TEST_CASE("Small writes stay in place, whatever else is pending", "[bounded]") {
+  constexpr std::int64_t kRows = 4000;
+  const Tensor a = zeros({kRows, 1024}).eval();
+  const Tensor b = zeros({1024, kRows}).t().clone().eval();
+  Tensor clock = zeros({});
+  std::vector<Tensor> sums;
+  const std::uint64_t bytes_before = runtime::Storage::bytes_made;
+  for (std::int64_t t = 1; t < 200; ++t) {
+    const Tensor next_a = b("{}", t - 1) + 1;
+    const Tensor next_b = a("{}", t - 1) + 1;
+    a("{}", t) = next_a;
+    b("{}", tensor({t})) = next_b;
+    sums.push_back(a("{}", t).sum());
+    for (int i = 0; i < 100; ++i) clock = clock + 1;
+    eval({a, b});
+  }
+  for (std::int64_t row = 0; row < 600; ++row) a("{}, 0", 1000 + row) = 1;
+  a.eval();
+  CHECK(runtime::Storage::bytes_made - bytes_before < kRows * 4096);
+  CHECK(b["199, 5"].item<int>() == 199);
+  CHECK(stack(sums).sum().item<int>() == 1024 * 199 * 100);
+  CHECK(clock.item<int>() == 199 * 100);
+}
+
+TEST_CASE("A very long list is joined in parts", "[bounded]") {
+  const Tensor x = arange(100'000).eval();
+  std::vector<Tensor> doubled;
+  doubled.reserve(100'000);
+  for (std::int64_t i = 0; i < 100'000; ++i) doubled.push_back(x("{}", i) * 2);
+  Tensor joined;
+  CHECK(cost_of([&] { joined = stack(doubled); }).kernels > 0);
+  CHECK((joined == x * 2).all().item<bool>());
+}
+
 TEST_CASE("Evaluating by itself breaks up no chain, and raises no fault", "[bounded]") {
   const Tensor bad = tensor({1, 2}).floor_divide(0);
   const Tensor total = zeros({});

@@ -197,7 +197,9 @@ struct Node {
   /// Returns the old inputs.
   NodeList become(Data data);
 
-  /// How many nodes the process has built.
+  /// A node counts as one, and a wide join as one for each piece, since it takes as much to plan.
+  static std::int64_t weight(const NodeList& inputs) { return inputs.size() > 3 ? std::ssize(inputs) : 1; }
+  /// The weight of all the nodes that the process has built.
   static inline std::atomic<std::uint64_t> births = 0;
 
   const DType dtype;
@@ -205,7 +207,7 @@ struct Node {
   Primitive primitive;
   NodeList inputs;
   /// Work that runs in this order needs no more memory than it would have needed eagerly.
-  std::uint64_t birth = births.fetch_add(1, std::memory_order_relaxed);
+  std::uint64_t birth = births.fetch_add(static_cast<std::uint64_t>(weight(inputs)), std::memory_order_relaxed);
 
   /// Who wants its value: the variables that name it, and the nodes that read it. A bare pointer is neither.
   std::atomic<std::uint32_t> names = 0;

@@ -3,7 +3,6 @@
 #include <engine/region.h>
 
 #include <algorithm>
-#include <numeric>
 #include <utility>
 
 namespace weft::engine {
@@ -15,10 +14,15 @@ constexpr std::int64_t kAddressStep = 16;
 /// Arithmetic on transposed tensors then transposes nothing.
 Output in_memory_order(const NodePtr& node, const Strides& strides) {
   if (is_row_major(node->shape, strides)) return {node};
-  std::vector<std::size_t> order(node->rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](std::size_t axis) { return std::pair(-std::abs(strides[axis]), axis); });
+  const std::vector<std::size_t> order = memory_order(strides);
   Output output{permute(node, order)};
+  if (const auto* kind = node->as<Scatter>(); kind != nullptr && kind->is_in_place) {
+    NodeList inputs;
+    for (const NodePtr& input : node->inputs) inputs.push_back(permute(input, order));
+    const auto axis = static_cast<std::size_t>(std::ranges::find(order, kind->axis) - order.begin());
+    output.node =
+        std::make_shared<Node>(node->dtype, output.node->shape, Scatter{axis, kind->adds, true}, std::move(inputs));
+  }
   for (const std::size_t axis : order) output.strides.push_back(strides[axis]);
   return output;
 }

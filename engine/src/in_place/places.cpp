@@ -4,6 +4,9 @@
 #include <engine/region.h>
 #include <engine/traits.h>
 
+#include <algorithm>
+#include <numeric>
+
 namespace weft::engine {
 namespace {
 
@@ -27,7 +30,23 @@ std::optional<Strides> strides_under(const Node& node, const View& view, const S
   return result;
 }
 
+bool is_dense(const Shape& shape, const Strides& strides) {
+  std::int64_t inner = 1;
+  const std::vector<std::size_t> order = memory_order(strides);
+  for (auto axis = order.rbegin(); axis != order.rend(); inner *= shape[*axis++]) {
+    if (shape[*axis] > 1 && strides[*axis] != inner) return false;
+  }
+  return true;
+}
+
 }  // namespace
+
+std::vector<std::size_t> memory_order(const Strides& strides) {
+  std::vector<std::size_t> order(strides.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t axis) { return std::pair(-std::abs(strides[axis]), axis); });
+  return order;
+}
 
 bool coincide(const Node& node, const Place& a, const Place& b) {
   return a.buffer == b.buffer && a.layout.offset == b.layout.offset &&
@@ -54,7 +73,7 @@ std::optional<Place> place_of_base(const Node& node, const Place& place) {
   if (node.as<Piecewise>() != nullptr) return place_of_piece(node, 0, place);
   const Strides& own = place.layout.strides;
   std::optional<Strides> strides;
-  if (node.as<Scatter>() != nullptr && is_row_major(node.shape, own)) strides = own;
+  if (node.as<Scatter>() != nullptr && is_dense(node.shape, own)) strides = own;
   if (node.as<Reshape>() != nullptr) strides = reshaped_strides(node.shape, own, node.inputs[0]->shape);
   if (const auto* view = node.as<View>()) strides = strides_under(node, *view, own);
   if (!strides) return std::nullopt;

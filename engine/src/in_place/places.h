@@ -13,6 +13,9 @@ struct Place {
   Layout layout;
 };
 
+/// The axes from the outermost in.
+std::vector<std::size_t> memory_order(const Strides& strides);
+
 /// Whether the node's elements would have the same addresses at both.
 bool coincide(const Node& node, const Place& a, const Place& b);
 bool overlap(const Node& a, const Place& place_of_a, const Node& b, const Place& place_of_b);

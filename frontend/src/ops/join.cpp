@@ -2,6 +2,8 @@
 #include <weft/functions.h>
 
 #include <algorithm>
+#include <deque>
+#include <utility>
 
 #include "tensor/checks.h"
 #include "tensor/dtypes.h"
@@ -50,6 +52,20 @@ void check_joinable(const std::vector<Tensor>& tensors, std::size_t i, std::size
 /// PyTorch lets a tensor of shape [0] join any other.
 bool is_placeholder(const Tensor& tensor) { return tensor.dim() == 1 && tensor.shape()[0] == 0; }
 
+/// Joins a very long list in groups that have names for the while, so that evaluation can take them one at a time.
+NodePtr in_groups(std::vector<NodePtr> pieces, std::size_t axis, Device device) {
+  constexpr std::ptrdiff_t kGroup = 8192;
+  if (std::ssize(pieces) <= 4 * kGroup) return engine::concatenate(pieces, axis);
+  std::deque<runtime::Variable> names;
+  std::vector<NodePtr> groups;
+  for (auto next = pieces.begin(); next != pieces.end();) {
+    const auto first = std::exchange(next, next + std::min(kGroup, pieces.end() - next));
+    groups.push_back(engine::concatenate({std::move_iterator(first), std::move_iterator(next)}, axis));
+    names.emplace_back(groups.back(), device);
+  }
+  return engine::concatenate(groups, axis);
+}
+
 Tensor joined(const std::vector<Tensor>& tensors, std::int64_t dim, DType dtype) {
   for (std::size_t i = 0; i < tensors.size(); ++i) {
     if (tensors[i].dim() == 0) fail("cat: tensor {} has rank 0, so it has no dim to join along; use stack", i);
@@ -64,7 +80,7 @@ Tensor joined(const std::vector<Tensor>& tensors, std::int64_t dim, DType dtype)
     check_joinable(tensors, i, model, axis);
     pieces.push_back(node_as(tensors[i], dtype));
   }
-  NodePtr node = engine::concatenate(pieces, axis);
+  NodePtr node = in_groups(std::move(pieces), axis, tensors[0].device());
   Strides strides = joined_strides({node->shape.begin(), node->shape.begin() + tensors[model].dim()}, tensors);
   return make_tensor(std::move(node), dtype, tensors[0].device(), strides);
 }

@@ -4,6 +4,7 @@
 #include <frontend/tensor_access.h>
 #include <runtime/variable.h>
 
+#include <exception>
 #include <functional>
 #include <mutex>
 
@@ -51,6 +52,7 @@ struct TensorImpl {
   struct Deferred {
     std::mutex mutex;
     std::function<Tensor()> make;
+    std::exception_ptr fault;
   };
   std::unique_ptr<Deferred> deferred = {};
 };
@@ -92,6 +94,8 @@ engine::NodePtr node_of(const TensorImpl& impl);
 inline const Strides& strides_of(const Tensor& tensor) { return impl_of(tensor).geometry.strides; }
 
 Tensor deferred_tensor(std::function<Tensor()> make);
+/// Makes a deferred tensor now. If that fails, its first use does.
+void try_to_resolve(const Tensor& tensor) noexcept;
 /// Makes the tensor, and every copy of its handle, stand for `value`, whatever its shape.
 void rebind(const Tensor& tensor, const Tensor& value);
 

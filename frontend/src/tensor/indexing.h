@@ -31,6 +31,7 @@ struct Selection {
   };
   Tensor view;
   std::vector<Picker> pickers;
+  mutable bool was_written = false;
 };
 
 Selection select_items(const char* op, const Tensor& x, std::span<const IndexItem> items);

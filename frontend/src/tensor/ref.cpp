@@ -12,14 +12,29 @@ namespace {
 using frontend::Access;
 using frontend::Selection;
 
+/// What `x[mask]` selects. If its Ref ends without a write, the copy is made, so that it keeps x's value alive no
+/// longer.
+struct MaskedSelection : Selection {
+  MaskedSelection(Selection selection, const Tensor& copy)
+      : Selection(std::move(selection)), copy(Access::handle(copy)) {}
+  MaskedSelection(const MaskedSelection&) = delete;
+  MaskedSelection& operator=(const MaskedSelection&) = delete;
+  ~MaskedSelection() {
+    if (auto impl = copy.lock(); impl && !was_written) frontend::try_to_resolve(Access::wrap(std::move(impl)));
+  }
+
+  std::weak_ptr<frontend::TensorImpl> copy;
+};
+
 Ref ref_to(Selection selection) {
   if (selection.pickers.empty()) return Access::ref(std::move(selection.view));
-  const auto shared = std::make_shared<const Selection>(std::move(selection));
-  if (shared->pickers.size() > 1 || shared->pickers[0].index.dtype() != DType::Bool) {
+  if (selection.pickers.size() > 1 || selection.pickers[0].index.dtype() != DType::Bool) {
+    const auto shared = std::make_shared<const Selection>(std::move(selection));
     return Access::selected(read_selection(*shared), shared);
   }
-  const Selection snapshot{shared->view.clone(), shared->pickers};
-  return Access::selected(frontend::deferred_tensor([snapshot] { return read_selection(snapshot); }), shared);
+  const Selection snapshot{selection.view.clone(), selection.pickers};
+  const Tensor copy = frontend::deferred_tensor([snapshot] { return read_selection(snapshot); });
+  return Access::selected(copy, std::make_shared<const MaskedSelection>(std::move(selection), copy));
 }
 
 void refuse_if(bool cut_off) {
@@ -58,6 +73,7 @@ bool Tensor::is_unshared() const { return frontend::impl_of(*this).base.use_coun
 
 void Ref::assign(const Operand& value) const {
   refuse_if(cut_off_);
+  if (selection_) selection_->was_written = true;
   write_selection(selection_ ? *selection_ : Selection{*this, {}}, value);
 }
 

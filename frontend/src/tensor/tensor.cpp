@@ -43,10 +43,23 @@ const TensorImpl& resolved_impl(const Tensor& tensor) {
   const TensorImpl& impl = *Access::handle(tensor);
   if (impl.deferred) {
     const std::lock_guard lock(impl.deferred->mutex);
+    if (impl.deferred->fault) std::rethrow_exception(impl.deferred->fault);
     if (impl.deferred->make) rebind(tensor, impl.deferred->make());
     impl.deferred->make = nullptr;
   }
   return impl;
+}
+
+void try_to_resolve(const Tensor& tensor) noexcept {
+  try {
+    resolved_impl(tensor);
+  } catch (const engine::FaultError&) {
+    // A GPU reports a fault only once.
+    TensorImpl::Deferred& deferred = *Access::handle(tensor)->deferred;
+    const std::lock_guard lock(deferred.mutex);
+    deferred.fault = std::current_exception();
+  } catch (const std::exception&) {  // NOLINT(bugprone-empty-catch): it is tried again.
+  }
 }
 
 }  // namespace frontend

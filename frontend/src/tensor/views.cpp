@@ -32,6 +32,8 @@ Tensor with_step(const Tensor& x, Geometry&& geometry, ViewStep&& step) {
 NodePtr reinterpret(const NodePtr& node, DType dtype, const Shape& shape, Device device) {
   if (element_count(shape) == 0) return engine::constant(dtype, shape, 0);
   if (dtype == DType::Bool) return engine::cast(reinterpret(node, DType::UInt8, shape, device), dtype);
+  // A small part is copied here, and so keeps no large buffer alive.
+  runtime::evaluate(node, device);
   return runtime::adopt(dtype, shape, runtime::row_major_memory(node, device), runtime::Storage::Access::Borrowed);
 }
 

@@ -27,6 +27,8 @@ class Variable {
   engine::NodePtr node_;
   const Device device_;
   VariableList& list_;
+  /// How many nodes had been built when it got its node.
+  std::uint64_t assigned_at_ = 0;
   Variable* newer_ = nullptr;
   Variable* older_ = nullptr;
 };

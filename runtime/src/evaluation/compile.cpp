@@ -46,6 +46,12 @@ class PhasedExecutable final : public Executable {
     SmallVector<const void*, 16> inputs;
     SmallVector<void*, 8> outputs;
     SmallVector<engine::Bits, 16> scalars;
+    // No allocation may fail between two phases, when a donated buffer is half written.
+    for (const engine::Phase& phase : phases_) {
+      inputs.reserve(phase.inputs.size());
+      outputs.reserve(phase.outputs.size());
+      scalars.reserve(phase.scalars.size());
+    }
     for (const engine::Phase& phase : phases_) {
       inputs.resize(phase.inputs.size());
       outputs.resize(phase.outputs.size());

@@ -11,6 +11,7 @@
 #include "evaluation/relief.h"
 #include "evaluation/run.h"
 #include "evaluation/variable_list.h"
+#include "evaluation/write_in_place.h"
 
 namespace weft::runtime {
 namespace {
@@ -20,9 +21,6 @@ using engine::Node;
 using engine::NodePtr;
 using engine::Output;
 using Roots = SmallVector<Output, 2>;
-
-/// The readers that hold up a write were built shortly before it.
-constexpr std::size_t kRecentVariables = 64;
 
 /// Settles the roots that need no kernel, and returns the others. The old inputs go to `released`.
 Roots pending_roots(std::span<const Output> roots, std::vector<engine::NodeList>& released) {
@@ -47,19 +45,17 @@ Roots as_roots(std::span<const NodePtr> nodes) {
   return roots;
 }
 
-/// The nodes whose own op can fault.
-std::vector<NodePtr> risky_nodes(const PendingWork& work) {
-  std::vector<NodePtr> nodes;
-  for (std::size_t i = 0; i < work.size(); ++i) {
-    if (can_fault(*work[i])) nodes.push_back(work[i]);
-  }
-  return nodes;
-}
-
 /// Runs the work into new buffers. What the policy adds must not make it fail.
 void settle_with_extras(PendingWork& work, std::span<const Output> roots, Device device, GraphLock& lock,
                         const RunOptions& options = {}) {
-  store_repeated_work(work);
+  if (const Surplus surplus = store_repeated_work(work, false); !surplus.nodes.empty()) {
+    // A GPU would report a consumer's fault later, when nothing could be done about it.
+    const bool may_fault = !device.is_cuda() || options.waits_for_faults;
+    const std::vector<NodePtr> consumers = find_consumers(surplus, VariableList::all_pending(device), may_fault);
+    work = PendingWork(roots, lock);
+    for (const NodePtr& consumer : consumers) work.add_output(consumer);
+    store_repeated_work(work);
+  }
   try {
     settle(work, device, lock, options);
   } catch (const Error&) {
@@ -67,79 +63,6 @@ void settle_with_extras(PendingWork& work, std::span<const Output> roots, Device
     lock.lock();
     PendingWork bare(roots, lock);
     settle(bare, device, lock, options);
-  }
-}
-
-/// The pending work of other tensors that keeps a write from its storage.
-std::vector<NodePtr> recent_readers(const Node& write, const Storage& storage, Device device) {
-  std::vector<NodePtr> recent;
-  for (auto& [node, its_device] : VariableList::of_this_thread().pending(kRecentVariables)) {
-    if (its_device == device) recent.push_back(std::move(node));
-  }
-  return find_small_readers(recent, storage, write);
-}
-
-/// Keeps other threads from reading a storage until the write to it is done.
-class Writing {
- public:
-  explicit Writing(Storage& storage) : storage_(storage) { storage_.is_being_written = true; }
-  Writing(const Writing&) = delete;
-  Writing& operator=(const Writing&) = delete;
-  ~Writing() {
-    storage_.is_being_written = false;
-    storage_.is_being_written.notify_all();
-  }
-
- private:
-  Storage& storage_;
-};
-
-/// Moves the node to a buffer of twice its size.
-void make_room(const NodePtr& node, std::size_t axis, Device device) {
-  Shape capacity = node->shape;
-  capacity[axis] *= 2;
-  const StoragePtr storage = allocate_storage(checked_mul(node->bytes(), 2), device);
-  storage->room = {axis, capacity, node->shape[axis]};
-  const Output root{node, row_major_strides(capacity)};
-  GraphLock lock = lock_graphs();
-  PendingWork work({&root, 1}, lock);
-  store_repeated_work(work);
-  settle(work, device, lock, {storage});
-}
-
-/// Turns a small write into Data by writing only its pieces, unless something else could see the change.
-void write_in_place(const NodePtr& node, Device device) {
-  for (const bool may_clear_the_way : {true, false}) {
-    std::vector<NodePtr> first;
-    std::optional<SmallWrite> write;
-    Output root{node};
-    GraphLock lock = lock_graphs();
-    PendingWork work({&root, 1}, lock);
-    write = as_small_write(*node);
-    if (!write) return;
-    if (write->strides.empty()) {
-      lock.unlock();
-      return make_room(node, *write->growth_axis, device);
-    }
-    work.set_strides(0, write->strides);
-
-    const bool is_free = !write->overwrites || gives_up(work, write->storage);
-    // A fault halfway would leave the base spoilt. A GPU goes on to the end.
-    if (write->overwrites && !device.is_cuda()) first = risky_nodes(work);
-    if (is_free && first.empty()) {
-      if (write->growth_axis) write->storage->room->filled = node->shape[*write->growth_axis];
-      std::optional<Writing> writing;
-      if (write->overwrites) writing.emplace(*write->storage);
-      store_repeated_work(work);
-      return settle(work, device, lock, {write->storage});
-    }
-    if (!may_clear_the_way) return;
-    const std::vector<NodePtr> readers =
-        is_free ? std::vector<NodePtr>() : recent_readers(*node, *write->storage, device);
-    if (!is_free && readers.empty()) return;
-    first.insert(first.end(), readers.begin(), readers.end());
-    lock.unlock();
-    if (!try_to_evaluate(first, device)) return;
   }
 }
 
@@ -177,7 +100,7 @@ bool try_to_evaluate(std::span<const NodePtr> nodes, Device device) {
   bool waits_for_faults = false;
   if (device.is_cuda()) {
     GraphLock lock = lock_graphs();
-    waits_for_faults = !risky_nodes(PendingWork(roots, lock)).empty();
+    waits_for_faults = !PendingWork(roots, lock).risky_nodes().empty();
   }
   // The faults of earlier work are the user's to see.
   if (waits_for_faults) backend_of(device).synchronize();

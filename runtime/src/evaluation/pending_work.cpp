@@ -28,7 +28,7 @@ bool compares_positions(const Node& node) {
 
 }  // namespace
 
-PendingWork::PendingWork() : walk_(++walks) {}
+PendingWork::PendingWork(std::uint64_t first_birth) : walk_(++walks), first_birth_(first_birth) {}
 
 PendingWork::PendingWork(std::span<const engine::Output> roots, GraphLock& lock) : PendingWork() {
   const auto is_in_flux = [](const Entry& entry) {
@@ -59,7 +59,8 @@ bool PendingWork::reach(const NodePtr& root, std::size_t most) {
   };
   SmallVector<Visit, 64> path;
   const auto enter = [&](const NodePtr& node) {
-    if (std::exchange(node->bookkeeping.last_walk, walk_) != walk_) path.push_back({&node, 0});
+    if (node->birth >= first_birth_ && std::exchange(node->bookkeeping.last_walk, walk_) != walk_)
+      path.push_back({&node, 0});
   };
   const std::size_t size_before = size();
   for (enter(root); !path.empty() && size() + path.size() <= most;) {
@@ -69,7 +70,9 @@ bool PendingWork::reach(const NodePtr& root, std::size_t most) {
       enter(node.inputs[visit.next_input++]);
       continue;
     }
-    for (const NodePtr& input : node.inputs) ++entries_[position(input)].uses;
+    for (const NodePtr& input : node.inputs) {
+      if (contains(*input)) ++entries_[position(input)].uses;
+    }
     node.bookkeeping.position_in_walk = size();
     entries_.push_back({visit.node});
     path.pop_back();
@@ -86,6 +89,14 @@ void PendingWork::add_output(const NodePtr& node) {
 bool PendingWork::is_wanted(std::size_t position) const {
   const Node& node = *(*this)[position];
   return node.names > 0 || node.readers > uses(position);
+}
+
+std::vector<NodePtr> PendingWork::risky_nodes() const {
+  std::vector<NodePtr> nodes;
+  for (const Entry& entry : entries_) {
+    if (can_fault(**entry.node)) nodes.push_back(*entry.node);
+  }
+  return nodes;
 }
 
 Arguments PendingWork::take_arguments() {

@@ -14,7 +14,8 @@ namespace weft::runtime {
 /// the lock on graphs is held and the roots exist, until the next walk.
 class PendingWork {
  public:
-  PendingWork();
+  /// It leaves out the nodes that were born earlier, and so cannot be run.
+  explicit PendingWork(std::uint64_t first_birth = 0);
   /// With the roots as its outputs. If another thread is writing over something that it reads, it waits.
   PendingWork(std::span<const engine::Output> roots, GraphLock& lock);
 
@@ -25,7 +26,6 @@ class PendingWork {
 
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
   [[nodiscard]] const engine::NodePtr& operator[](std::size_t position) const { return *entries_[position].node; }
-  [[nodiscard]] static std::size_t position(const engine::NodePtr& node) { return node->bookkeeping.position_in_walk; }
   [[nodiscard]] bool contains(const engine::Node& node) const { return node.bookkeeping.last_walk == walk_; }
   /// How many nodes of this work read it.
   [[nodiscard]] std::uint32_t uses(std::size_t position) const { return entries_[position].uses; }
@@ -33,6 +33,8 @@ class PendingWork {
   /// Whether a variable names it, or a node outside this work reads it.
   [[nodiscard]] bool is_wanted(std::size_t position) const;
   [[nodiscard]] const std::vector<engine::Output>& outputs() const { return outputs_; }
+  /// Those whose own op can fault.
+  [[nodiscard]] std::vector<engine::NodePtr> risky_nodes() const;
 
   /// Gives the storages their slots, and the constants too, since planning does not depend on them.
   Arguments take_arguments();
@@ -51,10 +53,19 @@ class PendingWork {
   };
 
   std::uint64_t walk_;
+  std::uint64_t first_birth_;
   SmallVector<Entry, 64> entries_;
   std::vector<engine::Output> outputs_;
   /// Outputs that no root leads to.
   std::forward_list<engine::NodePtr> further_roots_;
 };
+
+/// In the walk that is going on.
+inline std::size_t position(const engine::NodePtr& node) { return node->bookkeeping.position_in_walk; }
+
+template <class Fact>
+using PerNode = SmallVector<Fact, 64>;
+
+inline bool has_several_results(const engine::Node& node) { return !node.results.empty(); }
 
 }  // namespace weft::runtime

@@ -7,14 +7,26 @@
 
 namespace weft::runtime {
 
-/// Makes outputs of the wanted nodes on which about as much work has been repeated as storing them takes. Without
-/// this, a loop that reads f(state) but never state would repeat its whole history at each step.
-void store_repeated_work(PendingWork& work);
-
 /// Pending work may hold this much beyond what eager evaluation would.
 constexpr std::int64_t kPendingBudget = 96 << 20;
 /// What a pending node holds, counting what it takes to plan it.
 constexpr std::int64_t kBytesPerNode = 2048;
+
+/// Nodes without a name that other pending work wants, and that are too large to store together.
+struct Surplus {
+  std::vector<engine::NodePtr> nodes;
+  double bytes = 0;
+};
+
+/// Makes outputs of the wanted nodes on which about as much work has been repeated as storing them takes. Without
+/// this, a loop that reads f(state) but never state would repeat its whole history at each step. If there is a surplus,
+/// it either accepts that some of it is computed again later, or changes nothing and returns it.
+Surplus store_repeated_work(PendingWork& work, bool accepts_surplus = true);
+
+/// The named nodes that read the surplus, as far as they are smaller than it. Computing them too uses it up.
+/// It ends the walk before.
+std::vector<engine::NodePtr> find_consumers(const Surplus& surplus, std::span<const engine::NodePtr> named,
+                                            bool may_fault);
 
 struct Burden {
   /// The named nodes that hold far more than their own size, in nodes and in tensors that have lost their names.
@@ -32,6 +44,8 @@ std::vector<engine::NodePtr> find_known_work(const PendingWork& work);
 /// A node that is an evaluated tensor with a few small pieces over it or after it.
 struct SmallWrite {
   StoragePtr storage;
+  /// That of the tensor, which no older node can read.
+  std::uint64_t base_birth = 0;
   /// The node's, if it is computed there. Empty if it has outgrown the storage.
   Strides strides;
   /// Along which it is longer than that tensor, if it is.
@@ -47,9 +61,10 @@ std::vector<engine::NodePtr> find_small_writes(const PendingWork& work);
 /// wanted nodes that are computed from them.
 bool gives_up(PendingWork& work, const StoragePtr& storage);
 
-/// Those of the candidates that read the storage other than through `write`, and that cost less than copying it.
-std::vector<engine::NodePtr> find_small_readers(std::span<const engine::NodePtr> candidates, const Storage& storage,
-                                                const engine::Node& write);
+/// The small nodes through which the named ones read the write's storage, other than through `top`, the write itself.
+/// Empty if evaluating them would not do. It ends the walk before.
+std::vector<engine::NodePtr> find_small_readers(std::span<const engine::NodePtr> named, const SmallWrite& write,
+                                                const engine::Node& top);
 
 /// The note that a new buffer for this node gets, so that a second append along the same axis makes room for more.
 std::optional<Storage::Room> room_of_join(const engine::Node& node);

@@ -17,6 +17,8 @@ using engine::NodePtr;
 constexpr std::uint64_t kLookInterval = kPendingBudget / 4;
 /// Bounds the runs that go to finding the few nodes that cannot be evaluated.
 constexpr int kMaxHalvings = 4;
+/// An output takes several times as much memory to plan as another node does.
+constexpr std::size_t kMaxRoots = 2048;
 
 thread_local int keepers = 0;
 constinit std::atomic<std::uint64_t> next_look = kLookInterval;
@@ -35,34 +37,27 @@ bool evaluate_what_works(std::span<const NodePtr> nodes, Device device, int halv
 }
 
 /// Returns what the next look would have to go through again.
-double relieve() {
-  std::vector<VariableList::Named> named;
-  std::vector<std::pair<Device, Burden>> burdens;
-  double left = 0;
+double relieve(Device device) {
+  std::vector<NodePtr> named;
   GraphLock lock = lock_graphs();
-  for (VariableList& list : VariableList::all()) {
-    std::ranges::move(list.pending(std::numeric_limits<std::size_t>::max()), std::back_inserter(named));
-  }
-  // Oldest first, so that like rounds of a loop give the same graph.
-  std::ranges::sort(named, {}, [](const auto& x) { return std::tuple(x.device.kind, x.device.index, x.node->birth); });
-  for (auto next = named.begin(); next != named.end();) {
-    const Device device = next->device;
-    PendingWork work;
-    for (; next != named.end() && next->device == device; ++next) work.reach(next->node);
-    Burden burden = find_burden(work);
-    left += std::max(static_cast<double>(work.size() * kBytesPerNode) - burden.bytes, 0.0);
-    if (burden.is_over_budget) burdens.emplace_back(device, std::move(burden));
-  }
+  named = VariableList::all_pending(device);
+  PendingWork work;
+  for (const NodePtr& node : named) work.reach(node);
+  const Burden burden = find_burden(work);
+  const double left = std::max(static_cast<double>(work.size() * kBytesPerNode) - burden.bytes, 0.0);
   lock.unlock();
   named.clear();
+  if (!burden.is_over_budget) return left;
 
-  for (const auto& [device, burden] : burdens) {
-    // The work may belong to other threads, and so to other streams.
-    backend_of(device).drain();
-    if (!evaluate_what_works(burden.nodes, device)) left += burden.bytes;
-    backend_of(device).drain();
+  // The work may belong to other threads, and so to other streams.
+  backend_of(device).drain();
+  bool works = true;
+  for (std::span<const NodePtr> rest = burden.nodes; !rest.empty();
+       rest = rest.subspan(std::min(rest.size(), kMaxRoots))) {
+    works = evaluate_what_works(rest.first(std::min(rest.size(), kMaxRoots)), device) && works;
   }
-  return left;
+  backend_of(device).drain();
+  return works ? left : left + burden.bytes;
 }
 
 }  // namespace
@@ -73,8 +68,9 @@ void relieve_if_due() {
   if (now < due || keepers > 0 || !next_look.compare_exchange_strong(due, now + kLookInterval)) return;
   const DefaultFloatMode mode;
   // Looks are the rarer the more they have to leave, so that their cost stays in step with the program's.
-  const auto pause = std::max(kLookInterval, static_cast<std::uint64_t>(relieve() / 2));
-  next_look = bytes_built() + pause;
+  double left = 0;
+  for (const Device device : VariableList::devices_in_use()) left += relieve(device);
+  next_look = bytes_built() + std::max(kLookInterval, static_cast<std::uint64_t>(left / 2));
 }
 
 KeepPending::KeepPending() { ++keepers; }

@@ -51,14 +51,14 @@ std::vector<engine::Data> compute(PendingWork& work, Device device, GraphLock& l
 }
 
 void settle(PendingWork& work, Device device, GraphLock& lock, const RunOptions& options) {
-  std::vector<engine::Data> results = compute(work, device, lock, options);
   // Freed after unlocking. It has its size already, since nothing may fail once a write has happened.
-  SmallVector<engine::NodeList, 4> released(results.size());
+  SmallVector<engine::NodeList, 4> released(work.outputs().size());
+  std::vector<engine::Data> results = compute(work, device, lock, options);
   const GraphLock relocked = lock_graphs();
   for (std::size_t i = 0; i < results.size(); ++i) {
     engine::Node& node = *work.outputs()[i].node;
     if (node.as<engine::Data>() != nullptr) continue;  // Another thread was faster.
-    if (results[i].storage != options.first_output) results[i].storage->room = room_of_join(node);
+    if (!options.first_output) results[i].storage->room = room_of_join(node);
     released[i] = node.become(std::move(results[i]));
   }
 }

@@ -1,3 +1,4 @@
+#include <algorithm>
 #include <array>
 #include <utility>
 
@@ -25,6 +26,7 @@ engine::NodePtr VariableList::assign(Variable& variable, engine::NodePtr node) {
   const std::lock_guard lock(mutex);
   unlink(variable);
   if (node) {
+    variable.assigned_at_ = engine::Node::births.load(std::memory_order_relaxed);
     variable.older_ = std::exchange(newest_, &variable);
     if (variable.older_ != nullptr) variable.older_->newer_ = &variable;
   }
@@ -38,14 +40,34 @@ void VariableList::unlink(Variable& variable) {
   variable.older_ = variable.newer_ = nullptr;
 }
 
-std::vector<VariableList::Named> VariableList::pending(std::size_t most) {
-  std::vector<Named> found;
+void VariableList::add_pending(std::vector<engine::NodePtr>& nodes, Device device, std::uint64_t since) {
   const std::lock_guard lock(mutex);
-  for (Variable* next = newest_; next != nullptr && found.size() < most;) {
+  for (Variable* next = newest_; next != nullptr && next->assigned_at_ >= since;) {
     Variable& variable = *std::exchange(next, next->older_);
-    variable.node_->inputs.empty() ? unlink(variable) : found.push_back({variable.node_, variable.device_});
+    if (variable.node_->inputs.empty()) {
+      unlink(variable);
+    } else if (variable.device_ == device) {
+      nodes.push_back(variable.node_);
+    }
   }
-  return found;
+}
+
+std::vector<engine::NodePtr> VariableList::all_pending(Device device) {
+  std::vector<engine::NodePtr> nodes;
+  for (VariableList& list : lists) list.add_pending(nodes, device);
+  std::ranges::sort(nodes, {}, [](const engine::NodePtr& node) { return node->birth; });
+  return nodes;
+}
+
+std::vector<Device> VariableList::devices_in_use() {
+  std::vector<Device> devices;
+  for (VariableList& list : lists) {
+    const std::lock_guard lock(list.mutex);
+    for (const Variable* variable = list.newest_; variable != nullptr; variable = variable->older_) {
+      if (std::ranges::count(devices, variable->device_) == 0) devices.push_back(variable->device_);
+    }
+  }
+  return devices;
 }
 
 Variable::Variable(engine::NodePtr node, Device device) : device_(device), list_(VariableList::of_this_thread()) {
