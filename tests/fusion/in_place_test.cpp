@@ -1,4 +1,5 @@
 // Writes that happen in place, against the reference evaluator, which makes a new tensor for each.
+#include <functional>
 #include <random>
 #include <thread>
 
@@ -26,6 +27,7 @@ std::vector<Tensor> scribble(const Tensor& x, std::uint64_t seed, const std::fun
     return x("{}:{}:{}, {}:{}", row, row + width * step, step, column, column + width);
   };
   const auto rows = [&] { return tensor(Integers{below(8), below(8), -1 - below(8)}).to(x.device()); };
+  const Tensor flat = (x.is_contiguous() ? x : Tensor(x.t())).view({-1});
   std::vector<Tensor> results{x};
   Tensor total = zeros({}, {.dtype = DType::Int64, .device = x.device()});
   for (std::int64_t line = 0, lines = 1 + below(seed % 2 == 0 ? 6 : 80); line < lines; ++line) {
@@ -61,7 +63,7 @@ std::vector<Tensor> scribble(const Tensor& x, std::uint64_t seed, const std::fun
         x("{}, {}", below(8), picked) = line;
         break;
       case 8:
-        x.view({-1}).narrow(0, below(4 * side), 5) -= 2;
+        flat.narrow(0, below(4 * side), 5) -= 2;
         break;
       case 9:
         x.scatter_add_(0, picked.abs().view({3, 1}), x[":3, :1"].clone() % 7);
@@ -80,8 +82,9 @@ std::vector<Tensor> scribble(const Tensor& x, std::uint64_t seed, const std::fun
   return results;
 }
 
-Tensor counting(std::int64_t side, Device device) {
-  return arange(side * side).view({side, side}).to(device).clone().eval();
+Tensor counting(std::int64_t side, Device device, bool is_transposed = false) {
+  const Tensor rows = arange(side * side, {.device = device}).view({side, side});
+  return (is_transposed ? Tensor(rows.t()) : rows).clone().eval();
 }
 
 std::vector<Integers> values_of(const std::vector<Tensor>& tensors) {
@@ -97,15 +100,16 @@ TEST_CASE("Random writes and reads are right, whenever they are evaluated", "[in
   for (const std::uint64_t seed : seeds(60)) {
     INFO("seed " << seed);
     const std::int64_t side = seed % 3 == 0 ? 16 : 256;
+    const bool is_transposed = seed % 5 < 2;
     const auto go_on = [](const Tensor&) {};
-    const std::vector<Tensor> reference = scribble(counting(side, Device::reference()), seed, go_on);
+    const std::vector<Tensor> reference = scribble(counting(side, Device::reference(), is_transposed), seed, go_on);
     eval(reference);
     const std::vector<Integers> expected = values_of(reference);
 
-    const std::vector<Tensor> at_the_end = scribble(counting(side, Device::cpu()), seed, go_on);
+    const std::vector<Tensor> at_the_end = scribble(counting(side, Device::cpu(), is_transposed), seed, go_on);
     eval(at_the_end);
     REQUIRE((values_of(at_the_end) == expected));
-    const Tensor x = counting(side, Device::cpu());
+    const Tensor x = counting(side, Device::cpu(), is_transposed);
     REQUIRE((values_of(scribble(x, seed, [&](const Tensor& some) { (seed % 4 < 2 ? x : some).eval(); })) == expected));
   }
 }
