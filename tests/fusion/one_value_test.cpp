@@ -25,6 +25,40 @@ TEST_CASE("The last element of a scan is the same alone and among others", "[one
   CHECK(c["-2:"].to_vector<float>() == std::vector<float>{61, 62});
 }
 
+TEST_CASE("One position of a long scan is the same alone and among others", "[one-value]") {
+  const Tensor x = sample_of_doubles({40, 203});
+  // In order these overflow for good, but the total of their group is finite.
+  x["1, 16:20"] = tensor(std::vector<double>{1, 1.7e308, 1.7e308, -1.7e308});
+  x["2, 16:20"] = tensor(std::vector<double>{1.7e308, 0, 1.7e308, -1.7e308});
+  x[3] = -0.0;
+  x["3, 1::7"] = 0;
+  const Tensor terms = x.to(GENERATE(DType::Float64, DType::Float32, DType::BFloat16)).eval();
+  const auto bits_of = [](const Tensor& y) {
+    std::vector<std::uint64_t> bits;
+    for (const double value : values_of(y)) bits.push_back(std::bit_cast<std::uint64_t>(value));
+    return bits;
+  };
+  for (const std::int64_t last : {7, 100, 202}) {
+    CHECK(bits_of(terms.cumsum(1).select(1, last).clone()) == bits_of(terms.cumsum(1).eval().select(1, last)));
+    CHECK(bits_of(terms.cumprod(1).select(1, last).clone()) == bits_of(terms.cumprod(1).eval().select(1, last)));
+    CHECK(bits_of(terms.cummax(1).values.select(1, last).clone()) ==
+          bits_of(terms.cummax(1).values.eval().select(1, last)));
+  }
+}
+
+TEST_CASE("A sum over several dims does not depend on gaps between rows, or on a cat of them", "[one-value]") {
+  for (const std::int64_t length : {9, 10, 12, 14, 23, 141}) {
+    INFO("rows of " << length);
+    const Tensor spaced = sample_of_doubles({20, 11, length + 1}).slice(2, 1);
+    const Tensor dense = spaced.clone().eval();
+    const Tensor across = dense.permute({1, 2, 0}).contiguous().eval().permute({2, 0, 1});
+    for (const Tensor& same : {spaced, across, cat(dense.chunk(2, 2), 2), cat(spaced.chunk(2, 1), 1)}) {
+      CHECK(values_of(same.sum({1, 2})) == values_of(dense.sum({1, 2})));
+      CHECK(values_of(same.sum()) == values_of(dense.sum()));
+    }
+  }
+}
+
 TEST_CASE("A scan holds the values that were read from it", "[one-value]") {
   for (int round = 0; round < 20; ++round) {
     const Tensor c = sample_of_doubles({1000}).abs().cumsum(0);
@@ -84,6 +118,8 @@ TEST_CASE("Large folds and products with a vector give the same bits in either l
     CHECK((values_of(x.cumsum(dim).amax(1 - dim)) == values_of(same.cumsum(dim).amax(1 - dim))));
   }
   CHECK(x.sum().item<double>() == same.sum().item<double>());
+  const Tensor images = same.t().view({7, 149, 1030}).slice(1, 2).permute({2, 0, 1});
+  CHECK((values_of(images.sum({1, 2})) == values_of(images.contiguous().eval().sum({1, 2}))));
   CHECK((values_of(x.matmul(x[0])) == values_of(same.matmul(x[0]))));
 }
 

@@ -139,6 +139,35 @@ TEST_CASE("Short rows that follow one another in memory are walked as one") {
   }
 }
 
+TEST_CASE("A sum walks short rows that follow one another in memory as one") {
+  const std::int64_t side = GENERATE(9, 14);
+  CHECK(only_kernel({given({512, side, side}).sum({1, 2})}).nests.at(0).axes.back().extent == side * side);
+  const Tensor channels_last = given({16, side, side, 256}).permute({0, 3, 1, 2});
+  CHECK(only_kernel({channels_last.sum({2, 3})}).nests.at(0).axes.at(1).extent == side * side);
+}
+
+TEST_CASE("A sum of a whole cat chooses a piece only where two meet, and keeps the totals of its rows in scratch") {
+  const std::int64_t rows = GENERATE(2048, 100'000'000);
+  const engine::KernelPlan plan = plan_of({cat({given({rows, 1000}), given({rows, 1003})}, 1).sum()});
+  INFO(engine::describe_plan(plan));
+  CHECK(plan.steps.size() == 2);
+  CHECK(plan.workspace_bytes <= std::max<std::int64_t>(2048, rows / 1000));
+  const std::vector<engine::Cell>& cells = std::get<engine::Kernel>(plan.steps.at(0)).nests.at(0).cells;
+  REQUIRE(cells.size() == 3);
+  CHECK(cells[1].axes.back().indices.size() == 16);
+  for (const engine::Cell& cell : {cells[0], cells[2]}) {
+    CHECK_THAT(engine::to_string(plan.codes[cell.code]), !ContainsSubstring("where"));
+  }
+}
+
+TEST_CASE("A scan of which one position is read is not stored") {
+  const Tensor x = given({64, 100'000}, GENERATE(DType::Float32, DType::Float64));
+  for (const Tensor& scan : {x.cumsum(1), x.cumprod(1), x.cummax(1).values}) {
+    CHECK(only_kernel({scan[":, -1"]}).scratch_bytes <= 64 * 8);
+    CHECK(only_kernel({scan[":, 70000"]}).bytes_read == 64 * 70'001 * size_of(x.dtype()));
+  }
+}
+
 TEST_CASE("A gather of a few elements computes no others") {
   const Tensor logits = given({512, 32'000});
   CHECK(plan_of({logits.log_softmax(1).gather(1, given({512, 1}, DType::Int64)).mean()}).workspace_bytes < 10'000);

@@ -32,7 +32,7 @@ struct Source {
   /// How many vectors the inner loop interleaves, instruction by instruction, to overlap their latencies.
   std::int64_t interleaved_vectors = 1;
   /// How many rows it folds at a time. If several, the last axis is parallel, the one before it is reduced, and the
-  /// code has no state, no strands and no transposed load.
+  /// code has no state. With strands it has no transposed load, and the rows are those of one strand.
   std::int64_t joint_rows = 1;
 
   auto operator<=>(const Source&) const = default;

@@ -138,16 +138,31 @@ Values Fold::scan_in_order(ArrayRef<Value*> state, ArrayRef<Value*> operands) co
   return states;
 }
 
+/// The same with no loop, whose trip through memory would take longer than cheap steps do.
+Value* Fold::scan_unrolled(Value* state, ArrayRef<Value*> operands) const {
+  Value* states = state;
+  Value* running = b.CreateExtractElement(state, b.int64(0));
+  for (unsigned lane = 0; lane < b.lanes; ++lane) {
+    Values inputs;
+    for (Value* operand : operands) inputs.push_back(b.CreateExtractElement(operand, lane));
+    running = step(running, inputs)[0];
+    states = b.CreateInsertElement(states, running, lane);
+  }
+  return states;
+}
+
+/// For sums. Float32 terms cannot overflow float64, and their own infinities give the same in any order.
+bool Fold::may_overflow(Value* term) const {
+  const bool has_room = dtype_ == DType::Float64 && llvm::isa<llvm::FPExtInst>(term);
+  return combiner_ == Combiner::Sum && is_floating(dtype_) && !has_room;
+}
+
 /// A bit for each lane, or null for none. Before the lowest that is set, the regrouped steps have left the range of the
 /// dtype only where steps in order would have.
 Value* Fold::doubtful_lanes(Value* state, Value* operand, Value* prefix, Value* result) const {
   if (!is_floating(dtype_)) return nullptr;
   const int limit = exponent_limit(state);
-  if (combiner_ == Combiner::Sum) {
-    // Float32 terms cannot overflow float64, and their own infinities give the same in any order.
-    const bool has_room = dtype_ == DType::Float64 && llvm::isa<llvm::FPExtInst>(operand);
-    return has_room ? nullptr : lane_bits(b, is_infinite_or_nan(b, result));
-  }
+  if (may_overflow(operand)) return lane_bits(b, is_infinite_or_nan(b, result));
   if (combiner_ == Combiner::Product) {
     // Any partial product is the ratio of two prefixes, and any result is the state times a prefix.
     Value* start = b.CreateExtractElement(state, b.int64(0));
@@ -169,7 +184,8 @@ Value* Fold::doubtful_lanes(Value* state, Value* operand, Value* prefix, Value* 
 Value* Fold::scan_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) const {
   const Values steps = neutralize(operands, mask);
   if (width_ == 1 || is_complex_product(combiner_)) {
-    const Values states = scan_in_order(state, steps);
+    const bool is_cheap = combiner_ != Combiner::LogSumExp && !is_complex_product(combiner_);
+    const Values states = is_cheap ? Values{scan_unrolled(state[0], steps)} : scan_in_order(state, steps);
     for (std::size_t k = 0; k < state.size(); ++k) state[k] = last_lane(b, states[k]);
     return result_of(states);
   }
@@ -191,6 +207,28 @@ Value* Fold::scan_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) c
   }
   state = {b.get(next)};
   return result;
+}
+
+void Fold::pass_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) const {
+  const auto scan = [&] {
+    scan_lanes(state, operands, mask);
+    return state[0];
+  };
+  if (width_ == 1 || (combiner_ != Combiner::Sum && combiner_ != Combiner::Max && combiner_ != Combiner::Min)) {
+    scan();
+    return;
+  }
+  // The last prefix joins neighbours first, and so does a reduction of the lanes in bit-reversed order.
+  const auto reversed = [&](unsigned lane) { return llvm::reverseBits(lane) >> (llvm::countl_zero(b.lanes) + 1); };
+  Value* total = reduce_lanes(b.shuffle(neutralize(operands, mask)[0], nullptr, b.lanes, reversed));
+  Value* next = step(state, b.widen(total))[0];
+  if (may_overflow(operands[0])) {
+    // A state and a vector of terms that all lie below this have a finite sum at each lane.
+    Value* bound = b.like(next, std::ldexp(1.0 / b.lanes, exponent_limit(next) - 2));
+    Value* is_large = b.CreateOr(b.CreateFCmpUGE(b.abs(operands[0]), bound), b.CreateFCmpUGE(b.abs(state[0]), bound));
+    next = b.replace_rarely(next, b.any(is_large), scan);
+  }
+  state = {next};
 }
 
 Value* Fold::join_strands(Values strands) const {

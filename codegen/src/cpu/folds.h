@@ -1,6 +1,7 @@
 // The arithmetic of scans and reductions. A group of terms (see loop_ir.h) is a vector. Its prefixes come from
 // Sklansky's network, which keeps sums of positive terms rising. Each lane is a strand, and strands are joined by
-// halves: k with k + lanes / 2, then k with k + lanes / 4, and so on.
+// halves: k with k + lanes / 2, then k with k + lanes / 4, and so on. That gives the same total however they are
+// rotated.
 #pragma once
 
 #include "cpu/builder.h"
@@ -27,6 +28,8 @@ class Fold {
 
   /// The lanes follow one another, so the state is the same in all, before and after. Gives each lane's result.
   Value* scan_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) const;
+  /// Leaves the same state, for a scan whose results nothing reads.
+  void pass_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) const;
   [[nodiscard]] Value* reduce_lanes(Value* vector) const;
   /// The same for each lane, given a vector for each strand.
   [[nodiscard]] Value* join_strands(Values strands) const;
@@ -38,6 +41,8 @@ class Fold {
   [[nodiscard]] Values compose(ArrayRef<Value*> earlier, ArrayRef<Value*> later) const;
   [[nodiscard]] Values prefixes(ArrayRef<Value*> operands) const;
   [[nodiscard]] Values scan_in_order(ArrayRef<Value*> state, ArrayRef<Value*> operands) const;
+  [[nodiscard]] Value* scan_unrolled(Value* state, ArrayRef<Value*> operands) const;
+  [[nodiscard]] bool may_overflow(Value* term) const;
   [[nodiscard]] Value* doubtful_lanes(Value* state, Value* operand, Value* prefix, Value* result) const;
 
   Builder& b;

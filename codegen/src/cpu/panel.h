@@ -4,20 +4,23 @@
 
 namespace weft::codegen::cpu {
 
-/// A copy of `lanes` rows of a load that runs across its tensor: contiguous from row to row, and far apart along a
+/// A copy of a few rows of a load that runs across its tensor: contiguous from row to row, and far apart along a
 /// row. Square blocks are read as vectors and transposed in registers, so each cache line is fetched once.
 class Panel {
  public:
   /// `memory` has panel_bytes(). `stride` is the load's own along a row, in elements.
   Panel(Builder& builder, Type* element, Value* memory, Range rows, Range columns, Value* stride);
 
-  /// Takes the load's address at column 0 of a row, and gives that of its copy. Rows must come in order.
-  Value* enter_row(Value* row, Value* address);
+  /// Takes the load's address at column 0 of a row. It must see every `lanes`th row, in order.
+  void fill_if_due(Value* row, Value* address);
+  /// That of column 0 in the copy.
+  Value* row_address(Value* row);
   /// Where the panel's memory ends.
-  Value* end() { return b.CreateGEP(element_, memory_, b.CreateMul(pitch_, b.int64(b.lanes))); }
+  Value* end() { return b.CreateGEP(element_, memory_, b.CreateMul(pitch_, b.int64(depth_))); }
 
  private:
-  void fill(Value* first_row, Value* address);
+  Value* slot_of(Value* row) { return b.CreateAnd(b.CreateSub(row, rows_.begin), depth_ - 1); }
+  void copy_block(Value* first_row, Value* first_column, Value* address);
 
   Builder& b;
   Type* element_;
@@ -25,6 +28,7 @@ class Panel {
   Range rows_;
   Range columns_;
   Value* stride_;
+  std::int64_t depth_;
   Value* pitch_;
 };
 

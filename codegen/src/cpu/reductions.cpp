@@ -71,14 +71,30 @@ void Reductions::accumulate(ValueId id, ArrayRef<Point> terms, const Access& des
   const Fold fold(b, reduce);
   if (const auto found = registers_.find(id); found != registers_.end()) {
     llvm::AllocaInst* variable = found->second.variable;
+    Values joined = fold.neutralize(term_of(reduce, terms[0]), destination.mask);
+    for (const Point& at : terms.drop_front()) joined = fold.step(joined, term_of(reduce, at));
     // In this order, the test for NaN does not wait for the accumulator.
-    return b.set(variable, fold.step(fold.neutralize(term_of(reduce, terms[0]), destination.mask), b.get(variable))[0]);
+    return b.set(variable, fold.step(joined, b.get(variable))[0]);
   }
   if (code_.axes.back() == AxisKind::Reduced) return accumulate_lanes_in_order(reduce, terms[0], destination);
-  if (width_ > 1) return accumulate_in_strands(id, terms[0], destination);
+  if (width_ > 1) return accumulate_in_strands(id, terms, destination);
   Value* total = read_total(reduce, destination, terms[0].is_first);
   for (const Point& at : terms) total = fold.step(total, term_of(reduce, at))[0];
   store(b, destination, b.to_stored(total));
+}
+
+void Reductions::end_row() {
+  if (width_ <= 1 || register_depth_ + 1 >= box_.size()) return;
+  Value* length = b.CreateSub(box_.back().end, box_.back().begin);
+  // A branch for each bit always goes the same way, and a fixed shuffle is far cheaper than a variable one.
+  for (unsigned turn = 1; turn < b.lanes; turn *= 2) {
+    b.when(b.CreateIsNotNull(b.CreateAnd(length, turn)), [&] {
+      for (const auto& [id, own] : registers_) {
+        const auto source = [&](unsigned lane) { return (lane + turn) % b.lanes; };
+        b.set(own.variable, b.shuffle(b.get(own.variable), nullptr, b.lanes, source));
+      }
+    });
+  }
 }
 
 Value* Reductions::read_total(const Instruction& reduce, const Access& destination, Value* is_first) {
@@ -97,31 +113,37 @@ void Reductions::accumulate_lanes_in_order(const Instruction& reduce, const Poin
 }
 
 /// Each strand of a vector of columns is a vector. The first term clears them, and the last one joins them.
-void Reductions::accumulate_in_strands(ValueId id, const Point& at, const Access& destination) {
+void Reductions::accumulate_in_strands(ValueId id, ArrayRef<Point> terms, const Access& destination) {
   const Instruction& reduce = code_.instructions[id];
   const Fold fold(b, reduce);
-  Value* term = term_of(reduce, at);
+  const Point& at = terms[0];
+  Type* type = term_of(reduce, at)->getType();
   Value* column = b.CreateSub(at.indices.back(), box_.back().begin);
   Value* strands = b.byte_offset(frame_.strands(), b.CreateMul(column, b.int64(strand_bytes(code_))));
   strands = b.byte_offset(strands, strand_bytes_before(code_, id) * b.lanes);
   const auto read = [&](Value* strand) {
-    return b.CreateAlignedLoad(term->getType(), b.CreateGEP(term->getType(), strands, strand), llvm::Align(1));
+    return b.CreateAlignedLoad(type, b.CreateGEP(type, strands, strand), llvm::Align(1));
   };
   const auto write = [&](Value* strand, Value* value) {
-    b.CreateAlignedStore(value, b.CreateGEP(term->getType(), strands, strand), llvm::Align(1));
+    b.CreateAlignedStore(value, b.CreateGEP(type, strands, strand), llvm::Align(1));
   };
 
   b.rarely(at.is_first, [&] {
     for (std::int64_t strand = 0; strand < width_; ++strand) write(b.int64(strand), b.widen(fold.initial_state()[0]));
   });
-  Value* own = b.CreateAnd(at.indices[code_.last_reduced_axis()], b.int64(width_ - 1));
-  write(own, fold.step(read(own), term)[0]);
-
+  Value* position = b.int64(0);
   Value* is_last = b.getTrue();
   for (std::size_t axis = 0; axis < box_.size(); ++axis) {
     if (code_.axes[axis] != AxisKind::Reduced) continue;
-    is_last = b.CreateAnd(is_last, b.CreateICmpEQ(at.indices[axis], b.CreateSub(box_[axis].end, b.int64(1))));
+    const auto [begin, end] = box_[axis];
+    position = b.CreateAdd(b.CreateMul(position, b.CreateSub(end, begin)), b.CreateSub(at.indices[axis], begin));
+    is_last = b.CreateAnd(is_last, b.CreateICmpEQ(terms.back().indices[axis], b.CreateSub(end, b.int64(1))));
   }
+  Value* own = b.CreateAnd(position, b.int64(width_ - 1));
+  Value* total = read(own);
+  for (const Point& term : terms) total = fold.step(total, term_of(reduce, term))[0];
+  write(own, total);
+
   b.rarely(is_last, [&] {
     Values totals;
     for (std::int64_t strand = 0; strand < width_; ++strand) totals.push_back(read(b.int64(strand)));

@@ -24,8 +24,10 @@ class Reductions {
   void begin(engine::ValueId id, const Point& at);
   void finish(engine::ValueId id, const Point& at, Value* address);
 
-  /// Several terms differ only along a reduced axis that lies around a parallel one.
+  /// Several terms differ only along a reduced axis. If it is the last, they are whole vectors and the width is 0.
   void accumulate(engine::ValueId id, ArrayRef<Point> terms, const Access& destination);
+  /// Rotates the strands in registers, so that the next row begins with the one whose turn it is.
+  void end_row();
 
  private:
   struct Register {
@@ -36,7 +38,7 @@ class Reductions {
 
   Value* read_total(const Instruction& reduce, const Access& destination, Value* is_first);
   void accumulate_lanes_in_order(const Instruction& reduce, const Point& at, const Access& destination);
-  void accumulate_in_strands(engine::ValueId id, const Point& at, const Access& destination);
+  void accumulate_in_strands(engine::ValueId id, ArrayRef<Point> terms, const Access& destination);
 
   Builder& b;
   const engine::Code& code_;

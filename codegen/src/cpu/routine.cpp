@@ -105,7 +105,9 @@ class Loops {
     }
     states_.before_loop(axis);
     if (axis == last_) {
+      fill_panels(at, pointers);
       emit_rows(row_at(at, pointers));
+      reductions_.end_row();
     } else {
       emit_outer_loop(at, pointers);
     }
@@ -135,17 +137,23 @@ class Loops {
     };
     if (axis + 1 < last_ || source_.joint_rows == 1) return b.loop(box_[axis].begin, box_[axis].end, 1, emit_one);
 
-    Value* singles = end_of_groups(box_[axis], source_.joint_rows);
-    loop_if_any({box_[axis].begin, singles}, source_.joint_rows, [&](Value* first) {
+    const std::int64_t strands = std::max<std::int64_t>(code_.width_of(Opcode::Reduce), 1);
+    const auto emit_joint = [&](Value* first) {
       std::vector<Row> rows;
       for (std::int64_t k = 0; k < source_.joint_rows; ++k) {
-        auto [at, inner] = enter(b.CreateNSWAdd(first, b.int64(k)));
+        auto [at, inner] = enter(b.CreateNSWAdd(first, b.int64(k * strands)));
         for (const ValueId id : ids()) {
           if (depths_[id] == last_) instructions_.emit(id, at, address_of(id, inner));
         }
+        if (k == 0) fill_panels(at, inner);
         rows.push_back(row_at(std::move(at), inner));
       }
       emit_rows(rows);
+    };
+    Value* singles = end_of_groups(box_[axis], source_.joint_rows * strands);
+    loop_if_any({box_[axis].begin, singles}, source_.joint_rows * strands, [&](Value* first) {
+      if (strands == 1) return emit_joint(first);
+      b.loop(first, b.CreateNSWAdd(first, b.int64(strands)), 1, emit_joint);
     });
     loop_if_any({singles, box_[axis].end}, 1, emit_one);
   }
@@ -158,10 +166,14 @@ class Loops {
     return b.CreateSub(range.end, b.CreateURem(b.CreateSub(range.end, range.begin), b.int64(size)));
   }
 
+  void fill_panels(const Point& at, const Values& pointers) {
+    for (auto& [id, panel] : panels_) panel.fill_if_due(at.indices.back(), address_of(id, pointers));
+  }
+
   Row row_at(Point at, const Values& pointers) {
     Row row{std::move(at), {}};
     for (const ValueId id : ids()) row.addresses.push_back(depths_[id] > last_ ? address_of(id, pointers) : nullptr);
-    for (auto& [id, panel] : panels_) row.addresses[id] = panel.enter_row(row.at.indices.back(), row.addresses[id]);
+    for (auto& [id, panel] : panels_) row.addresses[id] = panel.row_address(row.at.indices.back());
     return row;
   }
 
@@ -197,6 +209,11 @@ class Loops {
     for (const ValueId id : uncached) instructions_.finish_uncached_row(id, address_in_row(rows[0], id, range.end));
   }
 
+  /// Where any order will do, only one step for several vectors has to wait for the accumulator.
+  [[nodiscard]] bool joins_vectors_first(const Instruction& instruction) const {
+    return instruction.opcode == Opcode::Reduce && instruction.width == 0 && code_.axes[last_] == AxisKind::Reduced;
+  }
+
   void emit_vectors(ArrayRef<Row> rows, Value* index, std::int64_t count, Value* mask) {
     for (const Row& row : rows) {
       for (const std::size_t stream : source_.prefetched_streams) prefetch(row, stream, index, count);
@@ -212,6 +229,13 @@ class Loops {
     }
     for (const ValueId id : ids()) {
       if (depths_[id] <= last_) continue;
+      if (joins_vectors_first(code_.instructions[id])) {
+        std::vector<Point> terms;
+        terms.reserve(columns.size());
+        for (const std::vector<Point>& column : columns) terms.push_back(column[0]);
+        instructions_.accumulate(id, terms, address_in_row(rows[0], id, index));
+        continue;
+      }
       for (std::vector<Point>& column : columns) {
         Value* position = column[0].indices.back();
         if (code_.instructions[id].opcode == Opcode::Reduce) {

@@ -7,6 +7,15 @@ namespace weft::codegen::cpu {
 using engine::Opcode;
 using engine::ValueId;
 
+namespace {
+
+bool is_read(const engine::Code& code, ValueId id) {
+  return llvm::any_of(code.instructions,
+                      [&](const auto& x) { return x.guard == id || llvm::is_contained(x.operands, id); });
+}
+
+}  // namespace
+
 States::States(Builder& builder, const engine::Code& code, ArrayRef<Range> box, Value* memory, Value* shares_sweep)
     : b(builder),
       code_(code),
@@ -148,8 +157,10 @@ Value* States::advance_in_registers(ValueId id, ArrayRef<Value*> operands, Value
     const unsigned first = b.lanes - static_cast<unsigned>(instruction.lag);
     result = b.shuffle(state[0], operands[0], b.lanes, [&](unsigned lane) { return first + lane; });
     state[0] = operands[0];
-  } else {
+  } else if (is_read(code_, id)) {
     result = Fold(b, instruction).scan_lanes(state, operands, mask);
+  } else {
+    Fold(b, instruction).pass_lanes(state, operands, mask);
   }
   for (std::size_t k = 0; k < state.size(); ++k) b.set(registers[k], state[k]);
   return result;

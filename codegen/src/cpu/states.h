@@ -19,7 +19,7 @@ class States {
   /// At the start of each round of the loop, and before each use of a vector on the last axis.
   void move_to(std::size_t axis, Value* index);
 
-  /// The value of a Scan or a Delay.
+  /// The value of a Scan or a Delay. It may be null if nothing reads it.
   Value* advance(engine::ValueId id, ArrayRef<Value*> operands, Value* mask);
 
  private:

@@ -43,7 +43,7 @@ enum class Opcode : std::uint8_t {
 //       A Scan folds the prefixes of each group into the state that the group began with. No result depends on a later
 //       term, or on another row.
 //       A Reduce deals the places of a group among strands. Each folds its own terms in row-major order, and then the
-//       strands are joined in pairs.
+//       strands are joined in pairs. Unless the target has thread blocks, its groups run on from one row into the next.
 //
 // A back end has one way to group w terms: see cpu/folds.h and cuda/device/folds.cuh.
 

@@ -12,12 +12,12 @@ bool has_free_stride(const Part& part, const Instruction& access, std::size_t ax
   return access.opcode == Opcode::Load && part.accesses[access.stream].box[axis].size() == 1;
 }
 
-bool can_merge(const Part& part, std::size_t outer, std::int64_t length) {
+bool can_merge(const Part& part, std::size_t outer, std::int64_t length, const Target& target) {
   const std::size_t inner = outer + 1;
   const Body& body = part.body;
   if (body.sweep == outer || body.sweep == inner || body.axes[outer] != body.axes[inner]) return false;
   const std::int64_t strands = inner == body.last_reduced_axis() ? body.width_of(Opcode::Reduce) : 0;
-  if (strands > 1 && length % strands != 0) return false;
+  if (target.has_thread_blocks && strands > 1 && length % strands != 0) return false;
   if (part.axes[outer].step != 1 || part.axes[inner].indices != Interval{0, length}) return false;
   const auto is_even = [&](const Strides& strides) { return strides[outer] == strides[inner] * length; };
   return std::ranges::all_of(body.instructions, [&](const Instruction& instruction) {
@@ -64,8 +64,8 @@ void merge(Part& part, std::size_t outer, std::int64_t length) {
 
 }  // namespace
 
-bool can_merge(const std::vector<Part>& parts, std::size_t outer, std::int64_t length) {
-  return std::ranges::all_of(parts, [&](const Part& part) { return can_merge(part, outer, length); });
+bool can_merge(const std::vector<Part>& parts, std::size_t outer, std::int64_t length, const Target& target) {
+  return std::ranges::all_of(parts, [&](const Part& part) { return can_merge(part, outer, length, target); });
 }
 
 void merge_axes(std::vector<NestAxis>& axes, std::vector<Part>& parts, const Target& target) {
@@ -74,7 +74,7 @@ void merge_axes(std::vector<NestAxis>& axes, std::vector<Part>& parts, const Tar
     const std::int64_t length = axes[outer + 1].extent;
     const bool cuts_between_lanes =
         rows.tile_axis != kNoAxis && outer + 2 == axes.size() && rows.tile_size * length % target.lanes != 0;
-    if (axes[outer + 1].tile_axis != kNoAxis || cuts_between_lanes || !can_merge(parts, outer, length)) {
+    if (axes[outer + 1].tile_axis != kNoAxis || cuts_between_lanes || !can_merge(parts, outer, length, target)) {
       continue;
     }
     axes[outer + 1] = {rows.extent * length, rows.tile_axis, rows.tile_size * length};

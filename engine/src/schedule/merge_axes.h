@@ -10,6 +10,6 @@ namespace weft::engine {
 void merge_axes(std::vector<NestAxis>& axes, std::vector<Part>& parts, const Target& target);
 
 /// Whether the bodies can walk an axis and the next, which has `length`, as one.
-bool can_merge(const std::vector<Part>& parts, std::size_t outer, std::int64_t length);
+bool can_merge(const std::vector<Part>& parts, std::size_t outer, std::int64_t length, const Target& target);
 
 }  // namespace weft::engine

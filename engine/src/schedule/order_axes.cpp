@@ -46,8 +46,10 @@ double cost_of_vector(const Part& part, std::size_t last, const Target& target) 
 
 double cost_with_last(const Stage& stage, std::size_t last, const Target& target) {
   std::size_t first = last;
-  while (last + 1 == stage.axes.size() && first > 0 && can_merge(stage.parts, first - 1, stage.axes[first].extent))
+  while (last + 1 == stage.axes.size() && first > 0 &&
+         can_merge(stage.parts, first - 1, stage.axes[first].extent, target)) {
     --first;
+  }
   double total = 0;
   for (const Part& part : stage.parts) {
     std::int64_t length = 1;

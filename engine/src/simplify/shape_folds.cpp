@@ -12,6 +12,8 @@ namespace {
 constexpr std::int64_t kMinBlock = 256;
 // Where the accumulator is no wider than PyTorch's, a longer sum would drift further than its cascade does.
 constexpr std::int64_t kMaxPlainSum = 8192;
+// A row of this many vectors repays a total of its own.
+constexpr std::int64_t kVectorsInLongRow = 8;
 
 NodePtr combine(Combiner combiner, NodePtr state, const std::vector<NodePtr>& values) {
   switch (combiner) {
@@ -110,6 +112,12 @@ bool ends_in_short_rows(const Shape& shape, const std::vector<std::size_t>& axes
          columns_after(shape, axes.back()) <= kShortAxis;
 }
 
+/// Cells run one after another, so they may cut the rows of a sum, as a cat wants, only if each has its own total.
+bool has_long_rows(const Shape& shape, const std::vector<std::size_t>& axes, const Target& target) {
+  return target.cells_carry_state && element_count(shape) > target.small_points &&
+         shape[axes.back()] >= kVectorsInLongRow * target.lanes && columns_after(shape, axes.back()) == 1;
+}
+
 NodePtr shaped_reduction(Combiner combiner, NodePtr x, std::vector<std::size_t> axes, const Target& target) {
   const DType dtype = x->dtype;
   const DType wide = accumulator_dtype(combiner, dtype);
@@ -124,8 +132,16 @@ NodePtr shaped_reduction(Combiner combiner, NodePtr x, std::vector<std::size_t> 
     if (terms <= kShortAxis) return cast(unrolled_reduction(combiner, x, axes, wide), dtype);
     std::int64_t block = terms_per_tile(x->shape, axes, target);
     if (drifts) block = std::min(block, kMaxPlainSum);
-    const auto blocks = blocks_of(2 * block > terms ? terms : block, x->shape, axes, target);
-    x = reduce_blocks(combiner, cast(x, wide), blocks);
+    if (2 * block > terms) block = terms;
+    if (const std::int64_t row = x->shape[axes.back()];
+        row < block && rounds(combiner, dtype) && has_long_rows(x->shape, axes, target)) {
+      x = reduce(combiner, cast(x, wide), {axes.back()});
+      axes.pop_back();
+      // Blocks of as many terms as before let the totals of the rows stay in scratch.
+      block = std::min(block / row, target.tile_points);
+      if (block <= kShortAxis) continue;
+    }
+    x = reduce_blocks(combiner, cast(x, wide), blocks_of(block, x->shape, axes, target));
   } while (term_count(x->shape, axes) > 1);
   return finished(x, dtype);
 }
@@ -144,27 +160,40 @@ NodePtr shaped_reduction(const Node& node, const Reduce& reduce, const Target& t
   return shaped_reduction(reduce.combiner, x, std::move(axes), target);
 }
 
-/// The last result of a scan of `terms`, bit for bit, or null if no reduction gives it.
-NodePtr last_of_scan(const Node& node, const Scan& scan, const NodePtr& terms, const Target& target) {
-  if (!is_floating(node.dtype)) return shaped_reduction(scan.combiner, terms, {scan.axis}, target);
-  if (fold_width(node, target) != 1) return nullptr;
-  const DType wide = accumulator_dtype(scan.combiner, node.dtype);
-  if (terms->shape[scan.axis] <= kShortAxis) {
-    return cast(unrolled_reduction(scan.combiner, terms, {scan.axis}, wide), node.dtype);
+/// The last floats along an axis, as the greatest once all others are -inf. A scan runs inside that reduction, and the
+/// cells before the last only advance its state.
+NodePtr last_by_reduction(const NodePtr& x, std::size_t axis) {
+  const std::int64_t length = x->shape[axis];
+  const NodePtr position = view(iota(length), x->shape, {identity_map(x->rank())[axis]});
+  const NodePtr last = constant(DType::Int64, x->shape, bits_from_integer(length - 1, DType::Int64));
+  const DType wide = accumulator_dtype(Combiner::Max, x->dtype);
+  const NodePtr candidates = elementwise(Op::Where, {elementwise(Op::Less, {position, last}),
+                                                     initial_state(Combiner::Max, wide, x->shape), cast(x, wide)});
+  return finished(reduce(Combiner::Max, candidates, {axis}), x->dtype);
+}
+
+/// A scan's result after `count` terms, bit for bit, or null if no reduction gives it.
+NodePtr last_of_scan(const NodePtr& node, std::int64_t count, const Target& target) {
+  const auto [combiner, axis] = *node->as<Scan>();
+  const NodePtr terms = slice(node->inputs[0], axis, 0, count);
+  if (!is_floating(node->dtype)) return shaped_reduction(combiner, terms, {axis}, target);
+  if (fold_width(*node, target) == 1) {
+    const DType wide = accumulator_dtype(combiner, node->dtype);
+    if (count <= kShortAxis) return cast(unrolled_reduction(combiner, terms, {axis}, wide), node->dtype);
+    const NodePtr total = reduce(combiner, cast(terms, wide), {axis});
+    if (fold_width(*total, target) == 1) return finished(total, node->dtype);
   }
-  const NodePtr total = reduce(scan.combiner, cast(terms, wide), {scan.axis});
-  return fold_width(*total, target) == 1 ? finished(total, node.dtype) : nullptr;
+  return count > kShortAxis && target.cells_carry_state ? last_by_reduction(slice(node, axis, 0, count), axis)
+                                                        : nullptr;
 }
 
 /// One position of a scan is a reduction, which stores nothing on the way there.
 NodePtr as_reduction(NodePtr node, const Target& target) {
-  const Node& source = *node->inputs[0];
-  const auto* scan = source.as<Scan>();
+  const auto* scan = node->inputs[0]->as<Scan>();
   if (scan == nullptr || !traits_of(scan->combiner).step) return node;
   IndexMap map = node->as<View>()->map;
   if (map[scan->axis].variables_used() != 0) return node;
-  const NodePtr terms = slice(source.inputs[0], scan->axis, 0, std::exchange(map[scan->axis].offset, 0) + 1);
-  const NodePtr last = last_of_scan(source, *scan, terms, target);
+  const NodePtr last = last_of_scan(node->inputs[0], std::exchange(map[scan->axis].offset, 0) + 1, target);
   return last ? view(last, node->shape, std::move(map)) : node;
 }
 

@@ -117,11 +117,25 @@ bool has_strands_for_columns(const Code& code) {
   return code.axes.back() == engine::AxisKind::Parallel && codegen::cpu::strand_bytes(code) > 0;
 }
 
+/// Whether it folds columns that are contiguous in memory, and reads nothing that is so along its rows.
+bool folds_transposed_rows(const Source& source) {
+  const Code& code = *source.code;
+  if (source.transposed_loads.empty() || code.sweep != kNoAxis) return false;
+  const std::size_t last = code.axes.size() - 1;
+  return code.axes[last] == engine::AxisKind::Parallel && code.axes[last - 1] == engine::AxisKind::Reduced &&
+         std::ranges::all_of(code.streams, [&](const auto& stream) {
+           return !stream.strides[last].is(1) || stream.strides[last - 1].is(0);
+         });
+}
+
 /// How much of one axis a nest runs at a time, so that the states and strands that wait stay in the L1 cache.
 Strip choose_strip(const Nest& nest, const Source& any_source, std::span<CellCall> calls) {
   constexpr std::int64_t kGoodStateBytes = 16 << 10;
   constexpr std::int64_t kGoodStrandBytes = 32 << 10;
+  constexpr std::int64_t kGoodStreams = 32;
   const Code& code = *any_source.code;
+  // Each column is a stream of its own, and the prefetchers follow only a few.
+  if (folds_transposed_rows(any_source)) return {code.axes.size() - 1, kGoodStreams};
   if (has_strands_for_columns(code)) {
     return {code.axes.size() - 1,
             round_up(kGoodStrandBytes / codegen::cpu::strand_bytes(code), lanes_of(any_source.isa))};

@@ -57,7 +57,9 @@ class CellTuner {
       source.transposed_loads.push_back(id);
       tuned.panel_bytes += bytes;
     }
-    if (source.transposed_loads.empty() && is_plain_fold_of_rows()) source.joint_rows = kJointRows;
+    // A panel takes its rows in order, and those of one strand lie apart.
+    const bool has_free_order = source.transposed_loads.empty() || code_.width_of(Opcode::Reduce) <= 1;
+    if (has_free_order && is_plain_fold_of_rows()) source.joint_rows = kJointRows;
     return source;
   }
 
@@ -82,9 +84,16 @@ class CellTuner {
     return count;
   }
 
+  /// Each step of that takes several instructions, for NaNs and the signs of zeros.
+  [[nodiscard]] bool finds_extreme_of_row(const Instruction& x) const {
+    return x.opcode == Opcode::Reduce && x.width == 0 && is_floating(x.dtype) &&
+           code_.axes[last()] == engine::AxisKind::Reduced;
+  }
+
   /// The processor looks only a few vectors ahead, which a long chain of dependent instructions does not fill.
   [[nodiscard]] std::int64_t interleaved_vectors() const {
-    if (points() < kMinInterleavedPoints || std::ranges::none_of(code_.instructions, has_long_latency)) return 1;
+    const auto waits = [&](const Instruction& x) { return has_long_latency(x) || finds_extreme_of_row(x); };
+    if (points() < kMinInterleavedPoints || std::ranges::none_of(code_.instructions, waits)) return 1;
     std::int64_t vectors = 4;
     while (vectors > 1 && (vectors * lanes_of(isa_) > extent_in_tile(last()) ||
                            static_cast<double>(vectors) * cycles_per_vector(code_) > kMaxInterleavedCycles)) {
@@ -95,10 +104,11 @@ class CellTuner {
 
   /// Then loading and storing the results would take as long as the terms do.
   [[nodiscard]] bool is_plain_fold_of_rows() const {
+    const std::int64_t strands = std::max<std::int64_t>(code_.width_of(Opcode::Reduce), 1);
     return last() > 0 && code_.axes[last()] == engine::AxisKind::Parallel &&
-           code_.axes[last() - 1] == engine::AxisKind::Reduced && extent_in_tile(last() - 1) >= kJointRows &&
+           code_.axes[last() - 1] == engine::AxisKind::Reduced && extent_in_tile(last() - 1) >= kJointRows * strands &&
            points() >= kMinInterleavedPoints && cycles_per_vector(code_) <= kMaxJointCycles &&
-           code_.width_of(Opcode::Reduce) <= 1 && std::ranges::none_of(code_.instructions, &Instruction::carries_state);
+           std::ranges::none_of(code_.instructions, &Instruction::carries_state);
   }
 
   [[nodiscard]] bool runs_across_rows(const Instruction& load) const {
