@@ -20,24 +20,24 @@ KernelPlan make_plan(const Graph& graph, const Target& target, const PassObserve
   const auto report = [&](std::string_view pass) {
     if (observer) observer(pass, indexed);
   };
-  const auto rewrite = [&](std::string_view pass, IndexedGraph result) {
-    indexed = std::move(result);
-    report(pass);
+  const auto rewrite = [&](std::string_view name, auto pass, const auto&... arguments) {
+    indexed = pass(std::move(indexed), arguments...);
+    report(name);
   };
   report("as built");
 
   // Simplifying first shows the other passes which reads are left, and again, clears up after them.
-  rewrite("simplify", simplify(std::move(indexed)));
+  rewrite("simplify", simplify);
   const std::vector<Output> simple = indexed.outputs();
-  rewrite("sink_gathers", sink_gathers(std::move(indexed)));
-  rewrite("sink_views", sink_views(std::move(indexed)));
-  rewrite("shape_folds", shape_folds(std::move(indexed), target));
-  rewrite("flatten_pieces", flatten_pieces(std::move(indexed)));
+  rewrite("sink_gathers", sink_gathers);
+  rewrite("sink_views", sink_views);
+  rewrite("shape_folds", shape_folds, target);
+  rewrite("flatten_pieces", flatten_pieces);
   if (!std::ranges::equal(indexed.outputs(), simple, {}, &Output::node, &Output::node)) {
-    rewrite("simplify", simplify(std::move(indexed)));
+    rewrite("simplify", simplify);
   }
   // Last, since the simplifier would remove its copies.
-  rewrite("separate_outputs", separate_outputs(std::move(indexed)));
+  rewrite("separate_outputs", separate_outputs);
 
   std::vector<Stage> stages = lower(indexed, inline_nodes(indexed, target));
   for (Stage& stage : stages) order_axes(stage, target);

@@ -105,9 +105,9 @@ std::vector<Bytes> run(const Case& test, Device device, std::int64_t skew) {
   }
   std::vector<Bytes> results;
   std::vector<void*> outputs;
+  outputs.reserve(test.graph.outputs.size());
   for (const auto& [node, strides] : test.graph.outputs) {
-    outputs.push_back(
-        buffer(results.emplace_back(static_cast<std::size_t>(element_count(node->shape) * size_of(node->dtype)))));
+    outputs.push_back(buffer(results.emplace_back(static_cast<std::size_t>(node->bytes()))));
   }
   executable->run({inputs, outputs, memory.emplace_back(backend.allocate(executable->workspace_bytes())).get()});
   for (std::size_t k = 0; k < results.size(); ++k)

@@ -36,6 +36,7 @@ inline Function function_of(const RandomGraph& random, Device device) {
                                       : with_inputs(graph[id], std::move(operands)));
     }
     std::vector<Tensor> outputs;
+    outputs.reserve(graph.outputs().size());
     for (std::size_t slot = 0; slot < graph.outputs().size(); ++slot) {
       outputs.push_back(frontend::make_tensor(live[graph.output(slot)], DType::Int64, device));
     }

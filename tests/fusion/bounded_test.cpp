@@ -293,12 +293,13 @@ TEST_CASE("Evaluating by itself raises no fault, and goes on past one", "[bounde
 
 TEST_CASE("One input that is larger than the budget keeps its chain whole", "[bounded]") {
   Tensor x = zeros({64, 1 << 20}).eval();
-  CHECK(cost_of([&] {
-          x = x + 1;
-          const Tensor largest = x.amax(1, {.keepdim = true});
-          for (int i = 0; i < 3; ++i) zeros({8 << 20}).eval();
-          x = x - largest;
-        }).kernels == 3);
+  const Stats cost = cost_of([&] {
+    x = x + 1;
+    const Tensor largest = x.amax(1, {.keepdim = true});
+    for (int i = 0; i < 3; ++i) zeros({8 << 20}).eval();
+    x = x - largest;
+  });
+  CHECK(cost.kernels == 3);
 }
 
 }  // namespace weft::testing

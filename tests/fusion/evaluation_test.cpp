@@ -226,9 +226,10 @@ TEST_CASE("Reading a few elements of a huge tensor never stores it, and reading 
   const Tensor huge = arange(std::int64_t{1} << 40) * 3;
   for (std::int64_t i = 0; i < 20; ++i) CHECK(huge("{}", i).item<std::int64_t>() == 3 * i);
   const Tensor large = arange(1 << 22) * 3;
-  CHECK(cost_of([&] {
-          for (std::int64_t i = 0; i < 1000; ++i) REQUIRE(large("{}", i).item<std::int64_t>() == 3 * i);
-        }).kernels <= 20);
+  const Stats cost = cost_of([&] {
+    for (std::int64_t i = 0; i < 1000; ++i) REQUIRE(large("{}", i).item<std::int64_t>() == 3 * i);
+  });
+  CHECK(cost.kernels <= 20);
 }
 
 TEST_CASE("A cat of ten thousand pieces is one kernel") {

@@ -29,7 +29,11 @@ class SmallVector {
   explicit SmallVector(Int length, const T& value = T()) : SmallVector() {
     const auto count = static_cast<std::size_t>(length);
     // A fill of a fixed length needs no call.
-    std::is_trivially_copyable_v<T>&& count <= N ? resize(N, value) : resize(count, value);
+    if (std::is_trivially_copyable_v<T> && count <= N) {
+      resize(N, value);
+    } else {
+      resize(count, value);
+    }
     size_ = count;
   }
   template <std::input_iterator Iterator>
@@ -224,7 +228,7 @@ class SmallVector {
   T* data_ = storage();
   std::size_t size_ = 0;
   std::size_t capacity_ = N;
-  alignas(T) unsigned char storage_[N * sizeof(T)];
+  alignas(T) unsigned char storage_[sizeof(T[N])];
 };
 
 }  // namespace weft

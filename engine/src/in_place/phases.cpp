@@ -124,7 +124,9 @@ class Splitter {
       to_visit.pop_back();
       note_place(id);
       for (const NodeId reader : readers_[id]) {
-        if (is_done_[reader] || !rearranges(graph_[reader]) || !(places_[reader] = place_of_view(reader))) continue;
+        if (is_done_[reader] || !rearranges(graph_[reader])) continue;
+        places_[reader] = place_of_view(reader);
+        if (!places_[reader]) continue;
         finish(reader);
         to_visit.push_back(reader);
       }

@@ -32,10 +32,14 @@ void take_over(runtime::Capture capture, const std::vector<StoragePtr>& unknown,
   std::vector<std::optional<std::size_t>> slots;
   for (const StoragePtr& storage : capture.arguments.inputs) {
     const auto position = static_cast<std::size_t>(std::ranges::find(unknown, storage) - unknown.begin());
-    slots.push_back(position == inputs ? std::nullopt : std::optional(position));
-    if (position <= inputs) continue;
-    slots.back() = inputs + trace.captured.size();
-    trace.captured.push_back(storage);
+    if (position < inputs) {
+      slots.emplace_back(position);
+    } else if (position == inputs) {
+      slots.emplace_back();
+    } else {
+      slots.emplace_back(inputs + trace.captured.size());
+      trace.captured.push_back(storage);
+    }
   }
   trace.scalars = std::move(capture.arguments.scalars);
   const auto renumbered = [&](engine::NodeId, const NodePtr& node) {

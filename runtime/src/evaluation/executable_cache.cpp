@@ -44,7 +44,7 @@ std::shared_ptr<const Executable> ExecutableKey::find() const {
   return found->second.executable;
 }
 
-void ExecutableKey::insert(std::shared_ptr<const Executable> executable) && {
+void ExecutableKey::insert(const std::shared_ptr<const Executable>& executable) && {
   if (words_.size() > kMaxKeyWords) return;
   words_.shrink_to_fit();
   // Allocated first, so that a failure leaves both containers as they were.

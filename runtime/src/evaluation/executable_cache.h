@@ -14,7 +14,7 @@ class ExecutableKey {
   /// Null if the cache has none. Needs the lock on graphs.
   [[nodiscard]] std::shared_ptr<const Executable> find() const;
   /// Takes that lock.
-  void insert(std::shared_ptr<const Executable> executable) &&;
+  void insert(const std::shared_ptr<const Executable>& executable) &&;
 
  private:
   engine::Signature words_;
