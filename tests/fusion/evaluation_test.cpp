@@ -172,6 +172,21 @@ TEST_CASE("A chain of any depth evaluates, or is dropped, on a small stack") {
   CHECK(cost.compiled <= 8);
 }
 
+TEST_CASE("A chain of five million small ops is never pending whole") {
+  Tensor x = arange(16).eval();
+  std::size_t most_pending = 0;
+  const Stats cost = cost_of([&] {
+    for (int i = 1; i <= 5'000'000; ++i) {
+      x = x + 1;
+      if (i % 250'000 == 0) most_pending = std::max(most_pending, pending_nodes(x));
+    }
+  });
+  // At the 2 kB that it takes to hold and plan a node, this many are 200 MB.
+  CHECK(most_pending <= 100'000);
+  CHECK(cost.compiled <= 8);
+  CHECK(x["-1"].item<int>() == 5'000'015);
+}
+
 TEST_CASE("Holding a value without naming it changes nothing that is stored, and keeps the value") {
   const Tensor x = sample({1000, 1000});
   const auto kernels_of_two_reads = [&](bool holds) {
