@@ -269,6 +269,34 @@ TEST_CASE("A plan's state advances on any stream, but not past a fault", "[devic
   CHECK(plan.state().at("total").item<int>() == 110);
 }
 
+TEST_CASE("Small writes happen in place, with new scalars, and hide a fault", "[device]") {
+  skip_without_device();
+  const Tensor cache = zeros({256, 256}, {.dtype = DType::Int64, .device = kCuda}).eval();
+  const Tensor total = zeros({}, {.dtype = DType::Int64, .device = kCuda});
+  const std::uint64_t bytes_before = runtime::Storage::bytes_made;
+  for (std::int64_t t = 1; t < 5; ++t) {
+    cache("{}", tensor({t})) = cache("{}", t - 1) + (t + 1);
+    total += cache("{}", t).max();
+    cache.eval();
+  }
+  cache["9"] = cache["1"].floor_divide(0);
+  cache["9"] = 7;
+  CHECK(cache.eval()[":10, 3"].to_vector<int>() == std::vector{0, 2, 5, 9, 14, 0, 0, 0, 0, 7});
+  CHECK(total.item<int>() == 30);
+  CHECK(runtime::Storage::bytes_made - bytes_before < 256 * 256);
+}
+
+TEST_CASE("Evaluating by itself leaves a fault to whoever reads its result", "[device]") {
+  skip_without_device();
+  const Tensor bad = tensor({1, 2}).to(kCuda).floor_divide(0);
+  Tensor count = zeros({2}, {.dtype = DType::Int64, .device = kCuda});
+  const std::int64_t kernels_before = stats().kernels;
+  for (int i = 0; i < 40'000; ++i) count = count + 1;
+  CHECK(stats().kernels > kernels_before);
+  CHECK(count.to_vector<int>() == std::vector{40'000, 40'000});
+  CHECK_THROWS_WITH(bad.to_vector<int>(), ContainsSubstring("division by zero"));
+}
+
 TEST_CASE("A new size launches one kernel and compiles none", "[device]") {
   skip_without_device();
   const auto of_batch = [](std::int64_t batch) {

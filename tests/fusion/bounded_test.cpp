@@ -243,7 +243,7 @@ TEST_CASE("Small writes stay in place, whatever else is pending", "[bounded]") {
     const Tensor next_b = a("{}", t - 1) + 1;
     a("{}", t) = next_a;
     b("{}", tensor({t})) = next_b;
-    sums.push_back(a("{}", t).sum());
+    sums.push_back((a("{}", t) + b("{}", t) - b("{}", t - 1)).sum());
     for (int i = 0; i < 100; ++i) clock = clock + 1;
     eval({a, b});
   }
@@ -251,7 +251,7 @@ TEST_CASE("Small writes stay in place, whatever else is pending", "[bounded]") {
   a.eval();
   CHECK(runtime::Storage::bytes_made - bytes_before < kRows * 4096);
   CHECK(b["199, 5"].item<int>() == 199);
-  CHECK(stack(sums).sum().item<int>() == 1024 * 199 * 100);
+  CHECK(stack(sums).sum({.dtype = DType::Float64}).item<int>() == 1024 * (199 * 100 + 199));
   CHECK(clock.item<int>() == 199 * 100);
 }
 

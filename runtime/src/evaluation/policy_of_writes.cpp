@@ -165,7 +165,15 @@ std::vector<NodePtr> find_small_readers(std::span<const NodePtr> named, const Sm
   }
   const PerNode<bool> reads = find_readers(work, storage, [&](std::size_t i) { return work[i].get() == &top; });
 
-  // A large reader, such as another tensor with a pending write, lets go once its small parts are evaluated.
+  PerNode<bool> follows_write(work.size());
+  for (std::size_t i = 0; i < work.size(); ++i) {
+    follows_write[i] = work[i].get() == &top || std::ranges::any_of(work[i]->inputs, [&](const NodePtr& input) {
+                         return work.contains(*input) && follows_write[position(input)];
+                       });
+  }
+
+  // A reader that is large, such as another tensor with a pending write, or that also reads this write, lets go once
+  // its small parts are evaluated.
   PerNode<bool> is_in_the_way(work.size());
   for (const NodePtr& node : reached) is_in_the_way[position(node)] = true;
   std::vector<NodePtr> found;
@@ -173,7 +181,7 @@ std::vector<NodePtr> find_small_readers(std::span<const NodePtr> named, const Sm
     if (!is_in_the_way[i] || !reads[i]) continue;
     const Node& node = *work[i];
     if (node.inputs.empty()) return {};
-    if (is_small_beside(node, storage) && !has_several_results(node)) {
+    if (is_small_beside(node, storage) && !follows_write[i] && !has_several_results(node)) {
       found.push_back(work[i]);
       continue;
     }
