@@ -1,4 +1,5 @@
 #include <engine/check.h>
+#include <engine/loop.h>
 #include <engine/traits.h>
 
 #include <algorithm>
@@ -28,15 +29,6 @@ bool is_identity(const IndexMap& map, const Shape& shape) {
     if (shape[axis] > 1 && (index.offset != 0 || index.factors[axis] != 1 || index.variables_used() != 1)) return false;
   }
   return true;
-}
-
-NodeList with_results(Primitive primitive, NodeList inputs) {
-  const auto whole = std::make_shared<Node>(DType::Bool, Shape{}, std::move(primitive), std::move(inputs));
-  NodeList results;
-  for (const TensorType& type : result_types(*whole)) {
-    whole->results.push_back(results.emplace_back(make(type.dtype, type.shape, Result{results.size()}, {whole})));
-  }
-  return results;
 }
 
 }  // namespace
@@ -287,7 +279,24 @@ NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, b
   return make(dtype, shape, Call{Scatter{axis, adds}}, {std::move(base), std::move(index), std::move(values)});
 }
 
+NodeList with_results(Primitive primitive, NodeList inputs) {
+  const auto whole = std::make_shared<Node>(DType::Bool, Shape{}, std::move(primitive), std::move(inputs));
+  NodeList results;
+  for (const TensorType& type : result_types(*whole)) {
+    whole->results.push_back(results.emplace_back(make(type.dtype, type.shape, Result{results.size()}, {whole})));
+  }
+  return results;
+}
+
 std::vector<TensorType> result_types(const Node& node) {
+  if (const auto* repeat = node.as<Loop>()) {
+    std::vector<TensorType> types;
+    for (const Output& output : repeat->body->graph.outputs) {
+      Shape& shape = types.emplace_back(TensorType{output.node->dtype, output.node->shape}).shape;
+      if (types.size() > repeat->body->states) shape.insert(shape.begin(), repeat->steps);
+    }
+    return types;
+  }
   const auto* sorting = node.as<Sort>();
   if (sorting == nullptr) return {};
   Shape shape = node.inputs[0]->shape;

@@ -62,6 +62,7 @@ constexpr auto kCombiners = std::to_array<CombinerTraits>({
     {Combiner::Linear, "linear", 2, 1, true, {}},
     {Combiner::ComplexProductReal, "complex_product_real", 2, 2, true, {}},
     {Combiner::ComplexProductImaginary, "complex_product_imaginary", 2, 2, true, {}},
+    {Combiner::Dot, "dot", 2, 1, true, {}},
 });
 
 constexpr bool follows_enum(const auto& table, auto key) {
@@ -111,6 +112,7 @@ Bits identity_of(Combiner combiner, DType dtype, std::size_t operand) {
   constexpr double kInfinity = std::numeric_limits<double>::infinity();
   switch (combiner) {
     case Combiner::Sum:
+    case Combiner::Dot:
       return 0;
     case Combiner::Max:
     case Combiner::LogSumExp:

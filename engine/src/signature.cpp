@@ -1,3 +1,4 @@
+#include <engine/loop.h>
 #include <engine/signature.h>
 
 #include <bit>
@@ -60,6 +61,11 @@ struct Appender {
   void operator()(const Sort& sort) const { add(sort.count, sort.descending); }
   void operator()(const TruePositions&) const {}
   void operator()(const Scatter& scatter) const { add(scatter.axis, scatter.adds, scatter.is_in_place); }
+  void operator()(const Loop& repeat) const {
+    add(repeat.steps, repeat.is_reversed);
+    add_all(repeat.body->signature);
+  }
+  void operator()(const StandIn& leaf) const { add(leaf.slot); }
   void operator()(const Result& result) const { add(result.index); }
 };
 

@@ -1,4 +1,5 @@
 #include <engine/check.h>
+#include <engine/loop.h>
 #include <engine/traits.h>
 
 namespace weft::engine {
@@ -25,6 +26,8 @@ struct TraitsTable {
   Traits operator()(const Sort&) const { return {"sort", Library, kSlow}; }
   Traits operator()(const TruePositions&) const { return {"nonzero", Library, kSlow}; }
   Traits operator()(const Scatter& scatter) const { return {scatter.adds ? "scatter_add" : "scatter", Library, kSlow}; }
+  Traits operator()(const Loop&) const { return {"loop", Library, kSlow}; }
+  Traits operator()(const StandIn&) const { return {"stand_in", Memory, 1}; }
   Traits operator()(const Result&) const { return {"result", Library}; }
 };
 
@@ -33,6 +36,7 @@ struct TraitsTable {
 Traits traits_of(const Node& node) { return std::visit(TraitsTable{node.dtype}, node.primitive); }
 
 bool can_fault(const Node& node) {
+  if (const auto* repeat = node.as<Loop>()) return repeat->body->can_fault;
   const auto* map = node.as<Elementwise>();
   return map != nullptr && can_fault(map->op, node.dtype);
 }

@@ -1,6 +1,7 @@
 // The functions that build nodes assert the rules, so a node is sound if they would build it again.
 #include <engine/check.h>
 #include <engine/indexed_graph.h>
+#include <engine/loop.h>
 
 #include <algorithm>
 
@@ -35,6 +36,12 @@ struct Rebuilder {
   NodePtr operator()(const Sort& order) const { return argsort(x.at(0), order.count, order.descending)->inputs.at(0); }
   NodePtr operator()(const TruePositions&) const { return true_positions(x.at(0), node.shape.at(0)); }
   NodePtr operator()(const Scatter& kind) const { return scatter(x.at(0), kind.axis, x.at(1), x.at(2), kind.adds); }
+  NodePtr operator()(const Loop& repeat) const {
+    verify(IndexedGraph(repeat.body->graph));
+    loop(parts_of(node));
+    return constant(DType::Bool, {}, 0);
+  }
+  NodePtr operator()(const StandIn&) const { return stand_in(node.dtype, node.shape); }
   NodePtr operator()(const Result& result) const {
     const TensorType type = result_types(*x.at(0)).at(result.index);
     return constant(type.dtype, type.shape, 0);

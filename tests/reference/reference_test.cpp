@@ -176,4 +176,21 @@ TEST_CASE("a long chain counts one kernel a node, and frees as it goes") {
 }
 
 }  // namespace
+TEST_CASE("A loop carries its states through the slices, in either direction") {
+  const bool is_reversed = GENERATE(false, true);
+  const NodePtr total = stand_in(DType::Int64, {2});
+  const NodePtr older = stand_in(DType::Int64, {2});
+  const NodePtr row = stand_in(DType::Int64, {2});
+  const NodePtr next = elementwise(Op::Add, {elementwise(Op::Mul, {total, integers({10, 100})}), row});
+  const NodeList results = runtime::loop({.steps = 3,
+                                          .is_reversed = is_reversed,
+                                          .states = {{integers({0, 0}), total, next}, {integers({7, 8}), older, total}},
+                                          .sequences = {{permute(counting({2, 3}), {1, 0}), row}},
+                                          .outputs = {older}});
+  const auto values = [&](std::size_t which) { return download<Integers>(results[which], DType::Int64); };
+  CHECK(values(0) == (is_reversed ? Integers{210, 50403} : Integers{12, 30405}));
+  CHECK(values(1) == (is_reversed ? Integers{21, 504} : Integers{1, 304}));
+  CHECK(values(2) == (is_reversed ? Integers{2, 5, 0, 0, 7, 8} : Integers{7, 8, 0, 0, 0, 3}));
+}
+
 }  // namespace weft::engine

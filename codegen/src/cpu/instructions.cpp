@@ -49,6 +49,8 @@ Value* Instructions::evaluate(ValueId id, const Point& at, Value* address) {
       return one_nan(b, at.values[instruction.operands[0]], instruction.dtype);
     case Opcode::Scan:
     case Opcode::Delay:
+    case Opcode::Recall:
+    case Opcode::Keep:
       states_.move_to(at.indices.size() - 1, at.indices.back());
       return states_.advance(id, operands_of(instruction, at.vectors), at.mask);
     case Opcode::Store:

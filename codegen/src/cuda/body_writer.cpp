@@ -218,6 +218,8 @@ void BodyWriter::write_value(ValueId id) {
       return has_reduced_axis_ ? write_fold(id) : write_single_term(id);
     case Opcode::Delay:
       return write_delay(id);
+    case Opcode::Recall:
+    case Opcode::Keep:
     case Opcode::Supplied:
     case Opcode::Store:
       return;

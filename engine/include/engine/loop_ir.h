@@ -4,6 +4,7 @@
 
 #include <engine/ops.h>
 
+#include <algorithm>
 #include <cstdint>
 #include <string>
 #include <vector>
@@ -17,8 +18,9 @@ constexpr ValueId kNoGuard = static_cast<ValueId>(-1);
 /// Below, i is the point, and an address is the element
 ///   pointer[stream] + offset + sum(streams[stream].strides[a] * i[a]) + sum(factors[k] * operands[k]),
 /// where only a Load has the last term. Where its guard is false, an instruction touches no memory and raises no
-/// fault, and its value is unspecified. Half precision occurs only in Scalar, Load, Store, Delay, OneNan, Cast and
-/// Where. Which NaN a Compute, a Scan or a Reduce gives is unspecified, but Where keeps the bits that it picks.
+/// fault, and its value is unspecified. Half precision occurs only in Scalar, Load, Store, Delay, Recall, Keep, OneNan,
+/// Cast and Where. Which NaN a Compute, a Scan or a Reduce gives is unspecified, but Where keeps the bits that it
+/// picks.
 enum class Opcode : std::uint8_t {
   Scalar,    // `offset` holds its Bits.
   Supplied,  // The run's scalar in slot `offset`. In a Code it is a Scalar whose argument each run fills in.
@@ -29,9 +31,11 @@ enum class Opcode : std::uint8_t {
   OneNan,    // The operand, but the positive quiet NaN with no payload in place of any other.
   Scan,      // Folds the operands into a state, which starts afresh at i[sweep] == 0, and gives the new state.
   Delay,     // The operand's value at i[sweep] - lag; unspecified before the start.
-  Store,     // Writes operand k to the address plus k. With n > 1 operands, the last axis has stride n.
-  Reduce,    // Writes to the address the fold of the operand over the tile's part of the reduced axes.
-             // Neither the address nor the guard depends on those axes.
+  Recall,  // What the Keep of the same `slot`, which comes later, was given at i[sweep] - 1; unspecified at the start.
+  Keep,    // Carries its operand to the next step, and has no value. The sweep is never the last axis then.
+  Store,   // Writes operand k to the address plus k. With n > 1 operands, the last axis has stride n.
+  Reduce,  // Writes to the address the fold of the operands over the tile's part of the reduced axes.
+           // Neither the address nor the guard depends on those axes.
 };
 
 // A Scan or a Reduce that rounds has a width, which fixes the order of its terms. Its bits are then the same whichever
@@ -67,10 +71,13 @@ struct BasicInstruction {
   Number end = {};
   std::int64_t lag = 0;
   std::int64_t width = 0;
+  std::size_t slot = 0;
 
   [[nodiscard]] bool writes() const { return opcode == Opcode::Store || opcode == Opcode::Reduce; }
   [[nodiscard]] bool accesses_memory() const { return opcode == Opcode::Load || writes(); }
-  [[nodiscard]] bool carries_state() const { return opcode == Opcode::Scan || opcode == Opcode::Delay; }
+  [[nodiscard]] bool recurs() const { return opcode == Opcode::Recall || opcode == Opcode::Keep; }
+  [[nodiscard]] bool carries_state() const { return opcode == Opcode::Scan || opcode == Opcode::Delay || recurs(); }
+  [[nodiscard]] bool has_value() const { return !writes() && opcode != Opcode::Keep; }
   bool operator==(const BasicInstruction&) const = default;
 };
 
@@ -98,7 +105,7 @@ template <class Number>
 struct BasicBody {
   /// At least one, outermost first. The last is the one to lay vector lanes or neighbouring threads along.
   std::vector<AxisKind> axes;
-  /// The axis that Scan and Delay follow, upwards, or kNoAxis. It may be of either kind.
+  /// The axis along which state is carried, upwards, or kNoAxis. It may be of either kind.
   std::size_t sweep = kNoAxis;
   std::vector<BasicStream<Number>> streams;
   std::vector<BasicInstruction<Number>> instructions;
@@ -109,6 +116,8 @@ struct BasicBody {
     for (const auto& x : instructions) most = x.opcode == fold && x.width > most ? x.width : most;
     return most;
   }
+  /// Whether it runs the steps of a loop.
+  [[nodiscard]] bool recurs() const { return std::ranges::any_of(instructions, &BasicInstruction<Number>::recurs); }
   [[nodiscard]] std::size_t last_reduced_axis() const {
     std::size_t axis = axes.size() - 1;
     while (axis != kNoAxis && axes[axis] != AxisKind::Reduced) --axis;

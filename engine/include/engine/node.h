@@ -141,6 +141,25 @@ struct Scatter {
 /// Work that a back end does with a library routine.
 using Call = std::variant<Matmul, Sort, TruePositions, Scatter>;
 
+struct LoopBody;
+
+/// Runs a body (loop.h) once for each step. A step reads the states that the one before left, and its own slice of each
+/// sequence. The results are the last states, and then the outputs of all steps. A reversed loop begins with the last
+/// slices, and its outputs keep their places.
+struct Loop {
+  std::shared_ptr<const LoopBody> body;
+  /// At least one.
+  std::int64_t steps = 1;
+  bool is_reversed = false;
+  bool operator==(const Loop& other) const;
+};
+
+/// In a loop's body: what one step sees of the loop's input in `slot`.
+struct StandIn {
+  std::size_t slot = 0;
+  bool operator==(const StandIn&) const = default;
+};
+
 /// One result of its input, a node that has several. Such a node has no elements of its own, and no other readers.
 struct Result {
   std::size_t index = 0;
@@ -148,7 +167,7 @@ struct Result {
 };
 
 using Primitive = std::variant<Data, Input, Constant, Scalar, Iota, Elementwise, View, Reshape, Piecewise, Scan, Reduce,
-                               Gather, Call, Result>;
+                               Gather, Call, Loop, StandIn, Result>;
 
 /// For std::visit, which then refuses to compile where a kind has no case.
 template <class... Functions>
@@ -275,6 +294,8 @@ struct TensorType {
   DType dtype = DType::Bool;
   Shape shape;
 };
+/// One node for each result of a primitive that has several.
+NodeList with_results(Primitive primitive, NodeList inputs);
 /// Empty, unless the node has several results.
 std::vector<TensorType> result_types(const Node& node);
 

@@ -107,6 +107,7 @@ enum class Combiner : std::uint8_t {
   Linear,              // (a, b): state = a * state + b, from 0.
   ComplexProductReal,  // (real, imaginary): the state is their running product, and the result is one part of it.
   ComplexProductImaginary,
+  Dot,  // (a, b): state += a * b, in the dtype of a and b, and with one rounding if the device can.
 };
 
 struct CombinerTraits {

@@ -114,9 +114,9 @@ struct NestAxis {
 
 /// Computes one node. Its cells are of one of two sorts:
 /// - A grid in row-major order, with origins of 0 and steps of 1, which holds each point once. All its codes have the
-///   same axes and the same Scan, Delay and Reduce instructions in the same order, and their states pass from cell
-///   to cell.
-/// - The pieces of a piecewise node, in any number, with no Scan, Delay or Reduce. Later ones may overwrite earlier.
+///   same axes and the same Reduce instructions and carriers of state in the same order, and their states pass from
+///   cell to cell.
+/// - The pieces of a piecewise node, in any number, with no state and no Reduce. Later ones may overwrite earlier.
 struct Nest {
   std::vector<NestAxis> axes;
   std::vector<Cell> cells;
@@ -162,7 +162,37 @@ struct LibraryCall {
   [[nodiscard]] const CallOperand& output() const { return *outputs[0]; }
 };
 
-using Step = std::variant<Kernel, LibraryCall>;
+/// Where an input or an output of a loop's body lies. Slices move on, and states take turns in two places.
+struct MovingLocation {
+  Location first;
+  std::int64_t step_bytes = 0;
+  std::int64_t odd_bytes = 0;
+
+  [[nodiscard]] Location at(std::int64_t step) const {
+    return {first.space, first.slot, first.byte_offset + step * step_bytes + (step & 1) * odd_bytes};
+  }
+};
+
+struct KernelPlan;
+
+/// A loop whose body is a plan of its own. That shares the scalars of the plan around it.
+struct Repetition {
+  std::shared_ptr<const KernelPlan> body;
+  std::int64_t steps = 1;
+  /// For each of the body's slots.
+  std::vector<MovingLocation> inputs = {};
+  std::vector<MovingLocation> outputs = {};
+  Location workspace = {};
+  /// Why each step has to finish everywhere before the next begins. If this is empty, the body is one kernel, and each
+  /// of its tiles runs all the steps by itself. No such tile touches what another writes, at any step.
+  std::string reason = {};
+  /// Its position in KernelPlan::nodes.
+  std::size_t node = 0;
+
+  [[nodiscard]] bool is_within_tiles() const { return reason.empty(); }
+};
+
+using Step = std::variant<Kernel, LibraryCall, Repetition>;
 
 struct KernelPlan {
   std::vector<Code> codes;

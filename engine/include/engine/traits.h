@@ -15,7 +15,7 @@ struct Traits {
     Rearranges,  // Shows elements of its input.
     Maps,        // Each element needs one element, at most, of each input.
     Folds,       // Each element needs many.
-    Library,     // A routine computes it whole.
+    Library,     // A routine or a loop computes it whole.
   };
   std::string_view name;
   Role role;
@@ -33,6 +33,7 @@ inline bool is_from_library(const Node& node) { return traits_of(node).role == T
 /// Whether running it alone would pass over memory.
 inline bool does_work(const Node& node) { return !node.inputs.empty() && !rearranges(node); }
 inline std::int64_t cost_of(const Node& node) { return traits_of(node).cost; }
+/// For a loop, whether a node of its body can.
 bool can_fault(const Node& node);
 
 /// The first node at or under this one that does more than rearrange.

@@ -1,3 +1,4 @@
+#include <engine/loop.h>
 #include <engine/passes.h>
 #include <fmt/format.h>
 
@@ -39,23 +40,33 @@ std::string details_of(const Node& node) {
           [&](const Piecewise& x) { return " at " + each(x.placements, text_of_place); },
           [](const Scan& x) { return fmt::format(" along {}", x.axis); },
           [](const Reduce& x) { return " in blocks of " + weft::to_string(x.blocks); },
+          [](const Loop& x) {
+            return fmt::format(" for {}{}, with {} and {}", counted(x.steps, "step"), x.is_reversed ? " backwards" : "",
+                               counted(static_cast<std::int64_t>(x.body->states), "state"),
+                               counted(static_cast<std::int64_t>(x.body->sequences), "sequence"));
+          },
+          [](const StandIn& x) { return fmt::format(" {}", x.slot); },
           [](const Result& x) { return fmt::format(" {}", x.index); }, [](const auto&) { return std::string(); }},
       node.primitive);
 }
 
-}  // namespace
-
-std::string to_string(const IndexedGraph& graph) {
+std::string text_of_graph(const IndexedGraph& graph, const std::string& indent) {
   std::string text;
   for (NodeId id = 0; id < graph.size(); ++id) {
-    text += fmt::format("  %{} = {}", id, describe(graph[id]));
+    text += fmt::format("{}%{} = {}", indent, id, describe(graph[id]));
     for (const NodeId input : graph.inputs(id)) text += fmt::format(" %{}", input);
     text += fmt::format("{} : {}\n", details_of(graph[id]), type_text(graph[id]));
+    if (const auto* repeat = graph[id].as<Loop>())
+      text += text_of_graph(IndexedGraph(repeat->body->graph), indent + "    ");
   }
-  text += "  outputs";
+  text += indent + "outputs";
   for (std::size_t slot = 0; slot < graph.outputs().size(); ++slot) text += fmt::format(" %{}", graph.output(slot));
   return text + "\n";
 }
+
+}  // namespace
+
+std::string to_string(const IndexedGraph& graph) { return text_of_graph(graph, "  "); }
 
 std::string describe_passes(const std::function<void(const PassObserver&)>& plan) {
   using Clock = std::chrono::steady_clock;

@@ -1,7 +1,7 @@
 // From live graphs to values.
 #pragma once
 
-#include <engine/graph.h>
+#include <engine/loop.h>
 #include <runtime/storage.h>
 #include <weft/device.h>
 
@@ -37,6 +37,9 @@ inline engine::NodePtr placeholder(DType dtype, const Shape& shape) {
 
 /// Evaluates the work under the roots that depends on no placeholder, unless it is cheaper to redo than to read.
 void evaluate_known_work(std::span<const engine::Output> roots, Device device);
+
+/// engine::loop, for live nodes.
+engine::NodeList loop(const engine::LoopParts& parts);
 
 /// What a run of a captured graph is given.
 struct Arguments {

@@ -2,6 +2,7 @@
 #include <engine/check.h>
 #include <engine/float_mode.h>
 #include <engine/indexed_graph.h>
+#include <engine/loop.h>
 #include <runtime/backend.h>
 #include <runtime/counters.h>
 
@@ -28,14 +29,17 @@ void compute(const engine::Reshape&, const Arrays& inputs, const Array& result) 
   copy(inputs[0], result.restrided(inputs[0].shape, row_major_strides(inputs[0].shape)));
 }
 
+void compute(const engine::Loop& loop, const Arrays& inputs, const Arrays& results);
+
 /// Fills one array for each of the node's results.
 void compute(const Node& node, const Arrays& inputs, const Arrays& results) {
   const auto compute_kind = [&]<class Kind>(const Kind& kind) {
     using namespace engine;
     if constexpr (std::same_as<Kind, Data> || std::same_as<Kind, Input> || std::same_as<Kind, Constant> ||
-                  std::same_as<Kind, Scalar> || std::same_as<Kind, View> || std::same_as<Kind, Result>) {
+                  std::same_as<Kind, Scalar> || std::same_as<Kind, View> || std::same_as<Kind, Result> ||
+                  std::same_as<Kind, StandIn>) {
       throw_internal_error("this node computes nothing");
-    } else if constexpr (std::same_as<Kind, Sort>) {
+    } else if constexpr (std::same_as<Kind, Sort> || std::same_as<Kind, Loop>) {
       compute(kind, inputs, results);
     } else {
       compute(kind, inputs, results[0]);
@@ -135,6 +139,45 @@ class Evaluator final : public Executable {
   /// The outputs that each node is.
   std::unordered_multimap<engine::NodeId, std::size_t> slots_;
 };
+
+void compute(const engine::Loop& loop, const Arrays& inputs, const Arrays& results) {
+  const engine::LoopBody& body = *loop.body;
+  const auto slice_at = [](const Array& all, std::int64_t position) {
+    return all.restrided({all.shape.begin() + 1, all.shape.end()}, {all.strides.begin() + 1, all.strides.end()},
+                         position * all.strides[0]);
+  };
+  Arrays seen = inputs;
+  Arrays spares;
+  engine::NodeList leaves;
+  for (std::size_t slot = 0; slot < inputs.size(); ++slot) {
+    if (body.is_state(slot)) {
+      spares.push_back(Array::allocate(inputs[slot].dtype, inputs[slot].shape));
+      seen[slot] = dense(inputs[slot], inputs[slot].dtype);
+    }
+    if (body.is_sequence(slot)) seen[slot] = slice_at(inputs[slot], 0);
+    leaves.push_back(engine::input(seen[slot].dtype, seen[slot].shape, {slot, 0, seen[slot].strides}));
+  }
+  engine::Graph graph;
+  for (engine::NodePtr& output : applied(body.graph, leaves)) graph.outputs.push_back({std::move(output)});
+  const Evaluator evaluator(graph);
+
+  std::vector<const void*> sources(inputs.size());
+  std::vector<void*> targets(results.size());
+  std::ranges::transform(seen, sources.begin(), &Array::first);
+  for (std::int64_t left = loop.steps; left > 0; --left) {
+    const std::int64_t position = loop.is_reversed ? left - 1 : loop.steps - left;
+    for (std::size_t slot = body.states; body.is_sequence(slot); ++slot) {
+      sources[slot] = slice_at(inputs[slot], position).first;
+    }
+    for (std::size_t slot = 0; slot < results.size(); ++slot) {
+      // The states take turns in two arrays, and end in the results.
+      targets[slot] = body.is_state(slot) ? (left % 2 == 1 ? results : spares)[slot].first
+                                          : slice_at(results[slot], position).first;
+    }
+    evaluator.run({sources, targets});
+    std::copy_n(targets.begin(), body.states, sources.begin());
+  }
+}
 
 class ReferenceBackend final : public HostBackend {
  public:
