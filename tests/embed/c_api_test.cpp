@@ -239,3 +239,25 @@ TEST_CASE("A C function for a plan may return its input, or fail", "[c]") {
   ok(weft_plan_function(same, nullptr, &scalar, 1, 2, nullptr, &plan));
   weft_plan_free(plan);
 }
+
+TEST_CASE("C scans with a function of its own", "[c]") {
+  const weft_function add = [](void*, weft_tensor* const* inputs, weft_tensor** outputs) {
+    const Values operands{weft_arg(inputs[0]), weft_arg(inputs[1])};
+    outputs[1] = inputs[0];
+    return weft_call("add", operands.data(), 2, outputs);
+  };
+  const Handle initial = call("to", {weft_arg(create({10}, {1}).get()), weft_text("reference")});
+  const Handle xs = call("to", {weft_arg(create({1, 2, 3}, {1, 3}).get()), weft_text("reference")});
+  const std::array tensors{initial.get(), xs.get()};
+  std::array<weft_tensor*, 2> results{};
+  const auto scan = [&](weft_function body, std::size_t outputs, const weft_scan_options& options) {
+    return weft_scan(body, nullptr, tensors.data(), 1, &tensors[1], 1, outputs, &options, results.data());
+  };
+  ok(scan(add, 1, {1, 1, 0}));
+  CHECK(read_and_free(results[0]) == Floats{16});
+  CHECK(read_and_free(results[1]) == Floats{15, 13, 10});
+  fails(scan(add, 1, {1, 0, 2}), "but length is 2");
+  fails(scan(add, 1, {}), "state 0 begins as float32 [1]");
+  fails(scan(add, 2, {1, 0, 0}), "did not set output 2");
+  fails(scan(nullptr, 1, {}), "the body is NULL");
+}

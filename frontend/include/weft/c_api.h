@@ -137,6 +137,26 @@ weft_status weft_getitem(const weft_tensor* tensor, const char* index, const wef
 weft_status weft_setitem(weft_tensor* tensor, const char* index, const weft_value* arguments, size_t count,
                          const weft_value* value);
 
+// Loops, as <weft/scan.h> describes them
+
+/// Borrows the inputs, and sets each output to a new handle, which Weft frees. It frees the other handles that it
+/// makes.
+typedef weft_status (*weft_function)(void* context, weft_tensor* const* inputs, weft_tensor** outputs);
+
+/// All zeros, or NULL in its place, gives the defaults.
+typedef struct weft_scan_options {
+  int64_t dim;
+  int32_t reverse;
+  /// The number of steps. Where there are sequences, 0 leaves it to them.
+  int64_t length;
+} weft_scan_options;
+
+/// The body's inputs are the states and then the slices. Its outputs are the next states and then `output_count` more.
+/// `results` gets the last states, and then those further outputs, stacked.
+weft_status weft_scan(weft_function body, void* context, weft_tensor* const* initial, size_t state_count,
+                      weft_tensor* const* sequences, size_t sequence_count, size_t output_count,
+                      const weft_scan_options* options, weft_tensor** results);
+
 // Graph files. Lists of inputs and outputs go in the order that weft_graph_bind was given. Without that, dtypes and
 // shapes must tell which is which, and a call is refused where they do not.
 
@@ -173,10 +193,6 @@ typedef struct weft_plan_options {
   const weft_in_place* in_place;
   size_t in_place_count;
 } weft_plan_options;
-
-/// Borrows the inputs, and sets each output to a new handle, which Weft frees. It frees the other handles that it
-/// makes.
-typedef weft_status (*weft_function)(void* context, weft_tensor* const* inputs, weft_tensor** outputs);
 
 weft_status weft_plan_function(weft_function function, void* context, const weft_spec* inputs, size_t input_count,
                                size_t output_count, const weft_plan_options* options, weft_plan** result);

@@ -7,5 +7,6 @@
 #include <weft/plan.h>
 #include <weft/recording.h>
 #include <weft/resources.h>
+#include <weft/scan.h>
 #include <weft/stats.h>
 #include <weft/tensor.h>

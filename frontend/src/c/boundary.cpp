@@ -2,6 +2,7 @@
 
 #include <engine/ops.h>
 
+#include <algorithm>
 #include <array>
 #include <cstdio>
 
@@ -18,6 +19,16 @@ weft_status note(weft_status status, const char* message) {
   std::snprintf(last_error.data(), last_error.size(), "%s", message);
   return status;
 }
+
+/// Frees the handles that a function made, however it ends.
+struct Results {
+  explicit Results(std::size_t count) : handles(count) {}
+  Results(const Results&) = delete;
+  Results& operator=(const Results&) = delete;
+  ~Results() { std::ranges::for_each(handles, weft_tensor_free); }
+
+  std::vector<weft_tensor*> handles;
+};
 
 }  // namespace
 
@@ -85,6 +96,26 @@ void hand_over(const std::vector<Tensor>& tensors, weft_tensor** results) {
   handles.reserve(tensors.size());
   for (const Tensor& tensor : tensors) handles.emplace_back(new weft_tensor{tensor});
   for (std::size_t i = 0; i < handles.size(); ++i) places[i] = handles[i].release();
+}
+
+std::vector<Tensor> call_back(weft_function function, void* context, const std::vector<Tensor>& tensors,
+                              std::size_t output_count) {
+  Results inputs(tensors.size());
+  hand_over(tensors, inputs.handles.data());
+  std::vector<weft_tensor*> outputs(output_count);
+  Results owned(output_count);
+  const weft_status status = function(context, inputs.handles.data(), outputs.data());
+  // An output may be an input's own handle, or that of another output.
+  for (std::size_t i = 0; i < output_count; ++i) {
+    if (std::ranges::count(inputs.handles, outputs[i]) + std::ranges::count(owned.handles, outputs[i]) == 0) {
+      owned.handles[i] = outputs[i];
+    }
+  }
+  if (status != WEFT_OK) fail("the function returned status {}; the last error was: {}", status, weft_last_error());
+  if (const auto unset = std::ranges::find(outputs, nullptr); unset != outputs.end()) {
+    fail("the function did not set output {}", unset - outputs.begin());
+  }
+  return tensors_from(outputs.data(), output_count);
 }
 
 }  // namespace weft::c

@@ -55,5 +55,8 @@ std::vector<Tensor> tensors_from(weft_tensor* const* handles, std::size_t count)
 
 /// Gives the caller a handle for each tensor, or for none.
 void hand_over(const std::vector<Tensor>& tensors, weft_tensor** results);
+/// Calls the caller's function on the tensors, and frees every handle that the call involves.
+std::vector<Tensor> call_back(weft_function function, void* context, const std::vector<Tensor>& tensors,
+                              std::size_t output_count);
 
 }  // namespace weft::c

@@ -21,11 +21,6 @@ namespace {
 using engine::NodePtr;
 using runtime::StoragePtr;
 
-/// Null for an empty tensor.
-StoragePtr storage_of(const NodePtr& placeholder) {
-  return runtime::data_of(placeholder).value_or(engine::Data{}).storage;
-}
-
 /// `unknown` has the storage of each input, and then that of the random numbers' start.
 void take_over(runtime::Capture capture, const std::vector<StoragePtr>& unknown, Trace& trace) {
   const std::size_t inputs = unknown.size() - 1;

@@ -19,6 +19,11 @@ namespace {
 
 int kind_of(DType dtype) { return is_complex(dtype) ? 3 : is_floating(dtype) ? 2 : is_integer(dtype) ? 1 : 0; }
 
+DType default_of_kind(DType kind) {
+  if (is_complex(kind)) return DType::Complex64;
+  return is_floating(kind) ? DType::Float32 : kind;
+}
+
 /// `weak` counts only if it is of a higher kind.
 std::optional<DType> outrank(std::optional<DType> strong, std::optional<DType> weak) {
   if (!strong || !weak) return strong ? strong : weak;
@@ -94,17 +99,16 @@ DType promote(DType a, DType b) {
   return b;
 }
 
-DType default_dtype(const Number& number) {
-  if (is_complex(number.kind())) return DType::Complex64;
-  return is_floating(number.kind()) ? DType::Float32 : number.kind();
-}
+DType default_dtype(const Number& number) { return default_of_kind(number.kind()); }
 
 DType result_type(std::span<const Operand> operands) {
   std::array<std::optional<DType>, 3> by_strength;
   for (const Operand& operand : operands) {
     const TensorImpl* const tensor = Access::impl(operand);
-    const DType dtype = tensor != nullptr ? tensor->geometry.dtype : default_dtype(operand.number());
-    std::optional<DType>& so_far = by_strength[tensor == nullptr ? 2 : tensor->geometry.shape.empty() ? 1 : 0];
+    const bool is_number = tensor == nullptr || tensor->is_number;
+    const DType own = tensor != nullptr ? tensor->geometry.dtype : operand.number().kind();
+    const DType dtype = is_number ? default_of_kind(own) : own;
+    std::optional<DType>& so_far = by_strength[is_number ? 2 : tensor->geometry.shape.empty() ? 1 : 0];
     so_far = promote(so_far.value_or(dtype), dtype);
   }
   return *outrank(by_strength[0], outrank(by_strength[1], by_strength[2]));

@@ -55,6 +55,8 @@ struct TensorImpl {
     std::exception_ptr fault;
   };
   std::unique_ptr<Deferred> deferred = {};
+  /// It has rank 0, and stands for a number that changes from step to step. So it promotes as a number does.
+  bool is_number = false;
 };
 
 /// The library's way past the private parts of the public classes.

@@ -3,6 +3,7 @@
 
 #include "tensor/checks.h"
 #include "tensor/impl.h"
+#include "tensor/tracing.h"
 
 namespace weft {
 namespace frontend {
@@ -19,6 +20,7 @@ Tensor make_tensor(NodePtr node, DType dtype, Device device, const Strides& stri
   geometry.strides = strides.empty() ? row_major_strides(geometry.shape) : strides;
   impl->device = device;
   impl->base = std::make_shared<Base>(std::move(node), device);
+  Tracing::note_new(impl->base);
   return Access::wrap(std::move(impl));
 }
 

@@ -30,7 +30,12 @@ engine::NodePtr adopt(DType dtype, const Shape& shape, std::shared_ptr<void> mem
 engine::NodePtr upload(DType dtype, const Shape& shape, const void* elements, Device device);
 void download(const engine::NodePtr& node, Device device, void* elements);
 
-/// Data with no elements behind it. Work on it can be captured, but evaluating that work throws weft::Error.
+class UnknownValue : public Error {
+ public:
+  using Error::Error;
+};
+
+/// Data with no elements behind it. Work on it can be captured, but evaluating that work throws UnknownValue.
 inline engine::NodePtr placeholder(DType dtype, const Shape& shape) {
   return adopt(dtype, shape, nullptr, Storage::Access::Unknown);
 }

@@ -1,9 +1,9 @@
 #include "evaluation/live_nodes.h"
 
-#include <engine/check.h>
 #include <engine/layout.h>
 #include <engine/traits.h>
 #include <pthread.h>
+#include <runtime/evaluate.h>
 
 #include "evaluation/variable_list.h"
 
@@ -31,7 +31,8 @@ GraphLock lock_graphs() { return GraphLock(graph_mutex); }
 
 void* Storage::address() const {
   if (access == Access::Unknown) {
-    fail("a shape or a number depends on the values of an input or on random numbers, which only a run has");
+    throw UnknownValue(
+        "a shape or a number depends on the values of an input or on random numbers, which only a run has");
   }
   return memory_.get();
 }
