@@ -25,14 +25,6 @@ bool is_overwrite(const Node& node) {
   return node.as<Piecewise>() != nullptr && node.inputs.size() == 2 && node.inputs[0]->shape == node.shape;
 }
 
-bool is_broadcast_along(const Node& node, std::size_t axis) {
-  if (const auto* buffer = node.as<Input>()) return buffer->strides[axis] == 0;
-  if (const auto* window = node.as<View>()) {
-    return std::ranges::all_of(window->map, [&](const Affine& index) { return index.factors[axis] == 0; });
-  }
-  return is_uniform(node);
-}
-
 /// The overwrites of most of a tensor that some view reads across the edge of, as the next step of a stencil does.
 std::vector<bool> find_straddled(const IndexedGraph& graph) {
   std::vector<bool> is_straddled(graph.size());
@@ -154,6 +146,14 @@ class Simplifier {
 };
 
 }  // namespace
+
+bool is_broadcast_along(const Node& node, std::size_t axis) {
+  if (const auto* buffer = node.as<Input>()) return buffer->strides[axis] == 0;
+  if (const auto* window = node.as<View>()) {
+    return std::ranges::all_of(window->map, [&](const Affine& index) { return index.factors[axis] == 0; });
+  }
+  return is_uniform(node);
+}
 
 IndexedGraph simplify(IndexedGraph graph) {
   Simplifier simplifier;

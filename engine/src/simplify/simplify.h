@@ -14,4 +14,7 @@ namespace weft::engine {
 ///   x[1:] = x[1:]               ->  x
 IndexedGraph simplify(IndexedGraph graph);
 
+/// Whether the node itself shows that its elements repeat along the axis.
+bool is_broadcast_along(const Node& node, std::size_t axis);
+
 }  // namespace weft::engine
