@@ -1,8 +1,10 @@
 #include <engine/check.h>
+#include <engine/history.h>
 #include <engine/loop.h>
 #include <engine/traits.h>
 
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 namespace weft::engine {
@@ -13,12 +15,18 @@ constexpr std::int64_t kMaxElements = std::int64_t{1} << 56;
 
 bool is_empty(const Shape& shape) { return std::ranges::find(shape, 0) != shape.end(); }
 
+NodePtr make_tracked(DType dtype, const Shape& shape, const Primitive& primitive, const NodeList& inputs) {
+  if (is_empty(shape)) return with_zero_gradient(constant(dtype, shape, 0), inputs);
+  return recorded(std::make_shared<Node>(dtype, shape, primitive, untracked(inputs)), primitive, inputs);
+}
+
 template <class Kind>
 NodePtr make(DType dtype, const Shape& shape, Kind&& kind, NodeList&& inputs = {}) {
   ensure(!is_complex(dtype), "the engine has no complex elements");
   for (const std::int64_t size : shape) ensure(size >= 0, "a size is negative");
   const std::int64_t count = element_count(shape);
   if (count > kMaxElements) fail("shape {} has more than 2^56 elements", to_string(shape));
+  if (any_is_tracked(inputs)) return make_tracked(dtype, shape, std::forward<Kind>(kind), inputs);
   if (count == 0) return std::make_shared<Node>(dtype, shape, Constant{}, NodeList{});
   return std::make_shared<Node>(dtype, shape, std::forward<Kind>(kind), std::move(inputs));
 }
@@ -101,7 +109,7 @@ NodePtr elementwise(Op op, NodeList inputs) {
 NodePtr view(NodePtr x, const Shape& shape, IndexMap map) {
   ensure(map.size() == x->rank(), "a view needs one index for each axis of its source");
   const DType dtype = x->dtype;
-  if (is_empty(shape)) return constant(dtype, shape, 0);
+  if (is_empty(shape)) return with_zero_gradient(constant(dtype, shape, 0), {&x, 1});
   for (std::size_t axis = 0; axis < map.size(); ++axis) {
     Affine& index = map[axis];
     ensure(index.factors.size() == shape.size(), "a view's index needs one factor for each axis");
@@ -156,6 +164,7 @@ NodePtr reshape(NodePtr x, const Shape& shape) {
 
 NodePtr piecewise(DType dtype, const Shape& shape, NodeList pieces, std::vector<Placement> placements) {
   ensure(pieces.size() == placements.size(), "each piece needs a placement");
+  const NodeList given = any_is_tracked(pieces) ? pieces : NodeList{};
   std::size_t visible = 0;
   for (std::size_t i = 0; i < pieces.size(); ++i) {
     const Shape& sizes = pieces[i]->shape;
@@ -174,10 +183,12 @@ NodePtr piecewise(DType dtype, const Shape& shape, NodeList pieces, std::vector<
     }
     ++visible;
   }
-  if (visible == 1 && pieces[0]->shape == shape) return pieces[0];
   pieces.resize(visible);
   placements.resize(visible);
-  return make(dtype, shape, Piecewise{std::move(placements)}, std::move(pieces));
+  NodePtr result = visible == 1 && pieces[0]->shape == shape
+                       ? std::move(pieces[0])
+                       : make(dtype, shape, Piecewise{std::move(placements)}, std::move(pieces));
+  return visible < given.size() ? with_zero_gradient(std::move(result), given) : std::move(result);
 }
 
 NodePtr concatenate(const std::vector<NodePtr>& pieces, std::size_t axis) {
@@ -218,7 +229,8 @@ NodePtr reduce(Combiner combiner, NodePtr x, const std::vector<std::size_t>& axe
     blocks.at(axis) = x->shape[axis];
     shape[axis] = 1;
   }
-  if (is_empty(x->shape)) return constant(x->dtype, shape, identity_of(combiner, x->dtype));
+  if (is_empty(x->shape))
+    return with_zero_gradient(constant(x->dtype, shape, identity_of(combiner, x->dtype)), {&x, 1});
   return reduce_blocks(combiner, std::move(x), std::move(blocks));
 }
 
@@ -255,13 +267,20 @@ NodePtr matmul(NodePtr a, NodePtr b) {
          "the shapes of a matmul do not agree");
   Shape shape = a->shape;
   shape.back() = b->shape.back();
-  if (a->shape.back() == 0) return constant(dtype, shape, 0);
+  if (a->shape.back() == 0) return with_zero_gradient(constant(dtype, shape, 0), node_list(a, b));
   return make(dtype, shape, Call{Matmul{}}, node_list(std::move(a), std::move(b)));
 }
 
 NodeList sort(NodePtr x, std::int64_t count, bool descending) {
   ensure(x->rank() > 0 && count <= x->shape.back(), "a sort asks for more elements than there are");
-  return with_results(Sort{count, descending}, node_list(std::move(x)));
+  NodeList results = with_results(Sort{count, descending}, node_list(x));
+  if (!is_tracked(x)) return results;
+  // To its gradient, the elements are what their positions gather.
+  std::vector<int> axes(x->rank(), Gather::kIndexed);
+  std::iota(axes.begin(), axes.end() - 1, 0);
+  const NodePtr gathered = gather(std::move(x), std::move(axes), {results[Sort::kPositions]});
+  results[Sort::kValues] = tracked(results[Sort::kValues], origin_of(gathered));
+  return results;
 }
 
 NodePtr true_positions(NodePtr mask, std::int64_t count) {
@@ -274,13 +293,13 @@ NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, b
   ensure(index->dtype == DType::Int64 && values->dtype == dtype && (!adds || (dtype != DType::Bool && !is_half(dtype))),
          "a scatter's dtypes");
   ensure(axis < base->rank() && index->shape == values->shape && index->rank() == base->rank(), "a scatter's shapes");
-  if (is_empty(index->shape)) return base;
+  if (is_empty(index->shape)) return with_zero_gradient(std::move(base), {&values, 1});
   Shape shape = base->shape;
   return make(dtype, shape, Call{Scatter{axis, adds}}, {std::move(base), std::move(index), std::move(values)});
 }
 
 NodeList with_results(Primitive primitive, NodeList inputs) {
-  const auto whole = std::make_shared<Node>(DType::Bool, Shape{}, std::move(primitive), std::move(inputs));
+  const auto whole = std::make_shared<Node>(DType::Bool, Shape{}, std::move(primitive), untracked(std::move(inputs)));
   NodeList results;
   for (const TensorType& type : result_types(*whole)) {
     whole->results.push_back(results.emplace_back(make(type.dtype, type.shape, Result{results.size()}, {whole})));

@@ -157,6 +157,18 @@ weft_status weft_scan(weft_function body, void* context, weft_tensor* const* ini
                       weft_tensor* const* sequences, size_t sequence_count, size_t output_count,
                       const weft_scan_options* options, weft_tensor** results);
 
+// Gradients. requires_grad_, detach and grad are ops. Of an input that is unused, grad gives NULL.
+
+weft_status weft_tensor_requires_grad(const weft_tensor* tensor, int32_t* result);
+/// Tensor::backward. `gradient` may be NULL for a tensor of one element. `create_graph` also retains the graph.
+weft_status weft_backward(const weft_tensor* tensor, const weft_tensor* gradient, int32_t retain_graph,
+                          int32_t create_graph);
+/// What weft_backward has summed for a parameter, or NULL.
+weft_status weft_tensor_grad(const weft_tensor* tensor, weft_tensor** result);
+weft_status weft_zero_grad(weft_tensor* tensor);
+/// With 0, this thread is as under weft::NoGrad. Returns the setting that it had.
+int32_t weft_set_grad_enabled(int32_t enabled);
+
 // Graph files. Lists of inputs and outputs go in the order that weft_graph_bind was given. Without that, dtypes and
 // shapes must tell which is which, and a call is refused where they do not.
 

@@ -42,6 +42,16 @@ void store(const char* op, Number number, DType dtype, void* element);
 /// What max, sort and their kin return: `auto [values, indices] = x.max(1);`
 using ValuesIndices = detail::ValuesIndices<Tensor>;
 
+struct BackwardOptions {
+  ByName by_name = {};
+  /// The weight of each element. A tensor of one element needs none.
+  std::optional<Operand> gradient = {};
+  /// Allows another pass through the same work. By default it follows create_graph.
+  std::optional<bool> retain_graph = {};
+  /// Lets the gradients be differentiated in turn.
+  bool create_graph = false;
+};
+
 /// A handle to a lazily computed array. As in Python, copies alias it, `=` rebinds the name, and const is shallow.
 /// Any number of threads may read a tensor, or its aliases, while none writes to it.
 class Tensor {
@@ -89,6 +99,17 @@ class Tensor {
   }
   /// Writes numel() * size_of(dtype()) bytes, in row-major order.
   void copy_to_host(void* elements) const;
+
+  /// Whether it is a parameter (see requires_grad_), or depends on one.
+  [[nodiscard]] bool requires_grad() const;
+  /// Whether it is a parameter, or needs no gradient.
+  [[nodiscard]] bool is_leaf() const;
+  /// Adds its gradient to the grad() of each parameter that it depends on. Like any op, this only builds lazy tensors.
+  void backward(const BackwardOptions& options = {}) const;
+  void backward(const Tensor& gradient) const;
+  /// What backward() has summed for a parameter. It is undefined before that, and after zero_grad().
+  [[nodiscard]] Tensor grad() const;
+  void zero_grad() const;
 
   /// Python's indexing: `x[":, 1::2"]`, `x(":, {}:-1", t)`, `x[3]` and `x[mask]`.
   Ref operator[](IndexText<0> index) const&;

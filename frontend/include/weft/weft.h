@@ -3,6 +3,7 @@
 
 #include <weft/files.h>
 #include <weft/functions.h>
+#include <weft/gradients.h>
 #include <weft/graph_file.h>
 #include <weft/plan.h>
 #include <weft/recording.h>

@@ -94,7 +94,7 @@ void hand_over(const std::vector<Tensor>& tensors, weft_tensor** results) {
   const std::span places = list_of(results, tensors.size(), "the place for the result");
   std::vector<std::unique_ptr<weft_tensor>> handles;
   handles.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) handles.emplace_back(new weft_tensor{tensor});
+  for (const Tensor& tensor : tensors) handles.emplace_back(tensor.defined() ? new weft_tensor{tensor} : nullptr);
   for (std::size_t i = 0; i < handles.size(); ++i) places[i] = handles[i].release();
 }
 

@@ -53,7 +53,7 @@ TensorSpec spec_from(const weft_spec& spec);
 std::vector<std::string> names_from(const char* const* names, std::size_t count);
 std::vector<Tensor> tensors_from(weft_tensor* const* handles, std::size_t count);
 
-/// Gives the caller a handle for each tensor, or for none.
+/// Gives the caller a handle for each tensor, or for none. An undefined tensor gives NULL.
 void hand_over(const std::vector<Tensor>& tensors, weft_tensor** results);
 /// Calls the caller's function on the tensors, and frees every handle that the call involves.
 std::vector<Tensor> call_back(weft_function function, void* context, const std::vector<Tensor>& tensors,

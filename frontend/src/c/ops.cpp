@@ -62,7 +62,9 @@ std::vector<Tensor> call(const char* op, const weft_value* arguments, std::size_
   if (const auto* only = std::get_if<Tensor>(&result)) return {*only};
   if (std::holds_alternative<std::monostate>(result)) return {};
   std::vector<Tensor> results;
-  for (const Value& item : std::get<List>(result)) results.push_back(std::get<Tensor>(item));
+  for (const Value& item : std::get<List>(result)) {
+    results.push_back(std::holds_alternative<std::monostate>(item) ? Tensor() : std::get<Tensor>(item));
+  }
   return results;
 }
 

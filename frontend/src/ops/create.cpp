@@ -23,13 +23,13 @@ Device device_of(const CreateOptions& options) { return options.device.value_or(
 Tensor constant(const char* op, const Shape& shape, const Number& value, DType fallback, const CreateOptions& options) {
   check_shape(op, shape);
   const DType dtype = options.dtype.value_or(fallback);
-  return make_tensor(filled(fitting(op, value, dtype), dtype, shape), dtype, device_of(options));
+  return created(make_tensor(filled(fitting(op, value, dtype), dtype, shape), dtype, device_of(options)), options);
 }
 
 Tensor constant_like(const char* op, const Tensor& x, const Number& value, const CreateOptions& options) {
   const DType dtype = options.dtype.value_or(x.dtype());
-  return make_tensor(filled(fitting(op, value, dtype), dtype, x.shape()), dtype, options.device.value_or(x.device()),
-                     preserved_strides(x));
+  const NodePtr node = filled(fitting(op, value, dtype), dtype, x.shape());
+  return created(make_tensor(node, dtype, options.device.value_or(x.device()), preserved_strides(x)), options);
 }
 
 std::int64_t truncated(const Number& number) {
@@ -97,7 +97,7 @@ Tensor tensor(const Literal& data, const CreateOptions& options) {
   const auto size = static_cast<std::size_t>(size_of(dtype));
   std::vector<std::byte> bytes(data.values.size() * size);
   for (std::size_t i = 0; i < data.values.size(); ++i) detail::store("tensor", data.values[i], dtype, &bytes[i * size]);
-  return from_bytes(bytes.data(), dtype, data.shape, device_of(options));
+  return created(from_bytes(bytes.data(), dtype, data.shape, device_of(options)), options);
 }
 
 Tensor from_bytes(const void* elements, DType dtype, const Shape& shape, Device device) {
@@ -115,10 +115,11 @@ Tensor detail::adopt(std::shared_ptr<void> elements, std::size_t count, DType dt
     fail("tensor: shape {} needs {} elements, but there are {}", to_string(shape), element_count(shape), count);
   }
   const Device device = device_of(options);
-  if (device.is_cuda()) return from_bytes(elements.get(), dtype, shape, device).to({.dtype = options.dtype});
+  if (device.is_cuda())
+    return created(from_bytes(elements.get(), dtype, shape, device).to({.dtype = options.dtype}), options);
   const Shape stored = storage_shape(shape, dtype);
   NodePtr node = runtime::adopt(storage_dtype(dtype), stored, std::move(elements), runtime::Storage::Access::Owned);
-  return make_tensor(std::move(node), dtype, device).to({.dtype = options.dtype});
+  return created(make_tensor(std::move(node), dtype, device).to({.dtype = options.dtype}), options);
 }
 
 Tensor zeros(const Shape& size, const CreateOptions& options) {
@@ -164,7 +165,7 @@ Tensor arange(Number start, Number end, Number step, const CreateOptions& option
   if (!exact && is_floating(dtype)) values = values.to(is_half(dtype) ? DType::Float32 : DType::Float64);
   if (!step.equals(1)) values = values * step;
   if (!start.equals(0)) values = values + start;
-  return make_tensor(values.to(dtype), dtype, device_of(options));
+  return created(make_tensor(values.to(dtype), dtype, device_of(options)), options);
 }
 
 Tensor linspace(Number start, Number end, Int steps, const CreateOptions& options) {
@@ -176,7 +177,7 @@ Tensor linspace(Number start, Number end, Int steps, const CreateOptions& option
   Expr values =
       evenly_spaced(fitting("linspace", start, dtype).real(), fitting("linspace", end, dtype).real(), steps, part);
   if (is_complex(dtype)) values = join({values, evenly_spaced(start.imag(), end.imag(), steps, part)});
-  return make_tensor(values, dtype, device_of(options));
+  return created(make_tensor(values, dtype, device_of(options)), options);
 }
 
 Tensor eye(Int n, const CreateOptions& options) { return eye(n, n, options); }
@@ -185,8 +186,9 @@ Tensor eye(Int n, std::optional<Int> m, const CreateOptions& options) {
   const Shape shape{n, m.value_or(n)};
   check_shape("eye", shape);
   const DType dtype = options.dtype.value_or(DType::Float32);
-  return make_tensor(convert(positions(shape, 0) == positions(shape, 1), DType::Bool, dtype), dtype,
-                     device_of(options));
+  return created(
+      make_tensor(convert(positions(shape, 0) == positions(shape, 1), DType::Bool, dtype), dtype, device_of(options)),
+      options);
 }
 
 }  // namespace weft

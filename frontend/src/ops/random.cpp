@@ -43,7 +43,7 @@ Tensor random_tensor(const char* op, const Shape& size, const CreateOptions& opt
   check_shape(op, size);
   const Shape shape = storage_shape(size, dtype);
   const Expr values = draw(element_count(shape), storage_dtype(dtype)).to(storage_dtype(dtype));
-  return make_tensor(reshaped(values, shape), dtype, options.device.value_or(Device::cpu()));
+  return created(make_tensor(reshaped(values, shape), dtype, options.device.value_or(Device::cpu())), options);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <engine/check.h>
 #include <frontend/index.h>
 #include <weft/functions.h>
+#include <weft/gradients.h>
 
 #include "table/arguments.h"
 #include "tensor/dtypes.h"
@@ -23,10 +24,13 @@ inline DType inferred_dtype(const Value& data) {
 
 inline Tensor tensor_from(const Value& data, const CreateOptions& options) {
   if (const auto* x = std::get_if<Tensor>(&data)) {
-    return x->to({.dtype = options.dtype, .device = options.device, .copy = true});
+    const Tensor copy = x->detach().to({.dtype = options.dtype, .device = options.device, .copy = true});
+    return copy.requires_grad_(options.requires_grad);
   }
   const Literal literal = literal_of("tensor", data);
-  return tensor(literal, {.dtype = options.dtype ? *options.dtype : inferred_dtype(data), .device = options.device});
+  CreateOptions typed = options;
+  if (!typed.dtype) typed.dtype = inferred_dtype(data);
+  return tensor(literal, typed);
 }
 
 inline Tensor arange_from_zero(Number end, Number step, const CreateOptions& options) {
@@ -57,6 +61,34 @@ inline Tensor named_norm(const Tensor& input, std::string_view p, const SumOptio
 
 inline Value nonzero_or_tuple(const Tensor& input, bool as_tuple) {
   return as_tuple ? result_value(nonzero_tuple(input)) : nonzero(input);
+}
+
+/// None stands for an undefined tensor.
+inline std::vector<Tensor> tensor_or_list(const char* name, const Value& value) {
+  std::vector<Tensor> tensors;
+  for (const Value& item : std::holds_alternative<List>(value) ? std::get<List>(value) : List{value}) {
+    const auto* x = std::get_if<Tensor>(&item);
+    if (x == nullptr && !std::holds_alternative<std::monostate>(item)) {
+      fail("grad: {} must be a tensor or a list of tensors, but holds {}", name, describe(item));
+    }
+    tensors.push_back(x != nullptr ? *x : Tensor());
+  }
+  return tensors;
+}
+
+inline Value grad_list(const Value& outputs, const Value& inputs, const std::optional<Value>& grad_outputs,
+                       std::optional<bool> retain_graph, bool create_graph, std::optional<bool> allow_unused,
+                       bool materialize_grads) {
+  GradOptions options{.retain_graph = retain_graph,
+                      .create_graph = create_graph,
+                      .allow_unused = allow_unused,
+                      .materialize_grads = materialize_grads};
+  if (grad_outputs) options.grad_outputs = tensor_or_list("grad_outputs", *grad_outputs);
+  List gradients;
+  for (const Tensor& x : grad(tensor_or_list("outputs", outputs), tensor_or_list("inputs", inputs), options)) {
+    gradients.push_back(x.defined() ? Value(x) : Value());
+  }
+  return gradients;
 }
 
 }  // namespace weft::frontend

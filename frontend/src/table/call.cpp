@@ -24,8 +24,8 @@ constexpr auto kAliases = std::to_array<NamePair>({{"axis", "dim"},
                                                    {"x2", "other"}});
 
 constexpr auto kLeftOut = std::to_array<NamePair>({
-    {"requires_grad", "Weft has no autograd"},
-    {"sparse_grad", "Weft has no autograd"},
+    {"sparse_grad", "every gradient is dense"},
+    {"is_grads_batched", "call grad once for each"},
     {"layout", "every tensor is dense"},
     {"memory_format", "Weft chooses how elements are stored"},
     {"names", "dims have no names"},

@@ -1,5 +1,6 @@
 // From tensors to the nodes that the runtime evaluates, and on to their values.
 #include <engine/check.h>
+#include <engine/history.h>
 #include <runtime/evaluate.h>
 
 #include <complex>
@@ -56,7 +57,14 @@ void evaluate_together(std::span<const Tensor> tensors, Order order) {
 
 NodePtr evaluated_for_copy(const Tensor& tensor) {
   evaluate_together({&tensor, 1}, Order::RowMajor);
-  return node_of(tensor);
+  return engine::untracked(node_of(tensor));
+}
+
+NodePtr copied_to(Device device, const Tensor& tensor) {
+  const DType dtype = tensor.dtype();
+  if (tensor.numel() == 1) return filled(tensor.item(), dtype, tensor.shape());
+  return runtime::upload(storage_dtype(dtype), storage_shape(tensor.shape(), dtype), host_elements(tensor).get(),
+                         device);
 }
 
 }  // namespace
@@ -80,11 +88,13 @@ std::shared_ptr<void> host_elements(const Tensor& tensor) {
 
 NodePtr node_on(const TensorImpl& impl, Device device) {
   if (impl.device == device || element_count(impl.geometry.shape) == 0) return node_of(impl);
-  const Tensor tensor = Access::wrap(std::make_shared<TensorImpl>(impl.geometry, impl.device, impl.base, impl.steps));
-  const DType dtype = tensor.dtype();
-  if (tensor.numel() == 1) return filled(tensor.item(), dtype, tensor.shape());
-  return runtime::upload(storage_dtype(dtype), storage_shape(tensor.shape(), dtype), host_elements(tensor).get(),
-                         device);
+  const NodePtr copy =
+      copied_to(device, Access::wrap(std::make_shared<TensorImpl>(impl.geometry, impl.device, impl.base, impl.steps)));
+  if (!impl.base->has_history) return copy;
+  const auto copy_back = [dtype = impl.geometry.dtype, home = impl.device, device](const engine::RuleArguments& at) {
+    return engine::node_list(node_on(make_tensor(at.gradients[0], dtype, device), home));
+  };
+  return engine::with_rule({copy}, engine::node_list(node_of(impl)), engine::Saves::Nothing, copy_back)[0];
 }
 
 }  // namespace frontend

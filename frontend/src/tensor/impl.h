@@ -8,7 +8,13 @@
 #include <functional>
 #include <mutex>
 
+namespace weft::engine {
+struct Origin;
+}
+
 namespace weft::frontend {
+
+struct Lineage;
 
 /// A write gives the variable a new node. Pending readers keep the old one, so they see what they would have eagerly.
 struct Base {
@@ -21,6 +27,11 @@ struct Base {
   /// The last view that was evaluated alone, with its node, so that reading it again costs nothing.
   std::weak_ptr<TensorImpl> view_of_part;
   engine::NodePtr part;
+
+  /// Whether any alias has had to do with gradients. gradient/lineage.h explains the rest.
+  std::atomic<bool> has_history = false;
+  std::shared_ptr<engine::Origin> origin;
+  std::atomic<long> detached_aliases = 0;
 };
 
 /// In terms of nodes, so a complex tensor's last axis of two is spelt out.
@@ -32,6 +43,7 @@ struct ViewStep {
   engine::IndexMap map = {};
   bool operator==(const ViewStep&) const = default;
 };
+using ViewSteps = SmallVector<ViewStep, 1>;
 
 /// What PyTorch would say of a tensor.
 struct Geometry {
@@ -42,10 +54,16 @@ struct Geometry {
 };
 
 struct TensorImpl {
+  ~TensorImpl() {
+    if (base && base->has_history) leave_family();
+  }
+  void leave_family() noexcept;
+
   Geometry geometry;
   Device device;
   std::shared_ptr<Base> base;
-  SmallVector<ViewStep, 1> steps = {};
+  ViewSteps steps = {};
+  mutable std::shared_ptr<Lineage> lineage = {};
 
   /// The shape of x[mask] takes an evaluation, which `x[mask] = 0` must not pay for. So the first use fills in the
   /// fields above.
@@ -94,6 +112,11 @@ inline const TensorImpl& impl_of(const Tensor& tensor) {
 }
 engine::NodePtr node_of(const TensorImpl& impl);
 inline const Strides& strides_of(const Tensor& tensor) { return impl_of(tensor).geometry.strides; }
+
+/// The last step of an op that takes these options.
+inline Tensor created(Tensor tensor, const CreateOptions& options) {
+  return options.requires_grad ? tensor.requires_grad_() : std::move(tensor);
+}
 
 Tensor deferred_tensor(std::function<Tensor()> make);
 /// Makes a deferred tensor now. If that fails, its first use does.

@@ -1,5 +1,6 @@
 #include "tensor/open_loop.h"
 
+#include <engine/gradient.h>
 #include <runtime/evaluate.h>
 
 #include <algorithm>
@@ -25,13 +26,14 @@ NodePtr OpenLoop::new_stand_in(DType dtype, const Shape& shape) {
 // The engine has no empty tensors but constants, so these stay out of the loop.
 
 Tensor OpenLoop::state(const Tensor& first) {
-  const NodePtr stand_in = new_stand_in(first.dtype(), first.shape());
+  const NodePtr stand_in = engine::tracked_stand_in(new_stand_in(first.dtype(), first.shape()));
   if (first.numel() > 0) parts_.states.push_back({node_of(first), stand_in});
   return make_tensor(stand_in, first.dtype(), first.device());
 }
 
 Tensor OpenLoop::slice(const Tensor& sequence) {
-  const NodePtr stand_in = new_stand_in(sequence.dtype(), {sequence.shape().begin() + 1, sequence.shape().end()});
+  NodePtr stand_in = new_stand_in(sequence.dtype(), {sequence.shape().begin() + 1, sequence.shape().end()});
+  if (sequence.requires_grad()) stand_in = engine::tracked_stand_in(stand_in);
   if (sequence.numel() > 0) parts_.sequences.push_back({node_of(sequence), stand_in});
   return make_tensor(stand_in, sequence.dtype(), sequence.device());
 }

@@ -1,6 +1,7 @@
 // A tensor's metadata.
 #include <engine/check.h>
 
+#include "gradient/lineage.h"
 #include "tensor/checks.h"
 #include "tensor/impl.h"
 #include "tensor/tracing.h"
@@ -19,7 +20,9 @@ Tensor make_tensor(NodePtr node, DType dtype, Device device, const Strides& stri
   if (is_complex(dtype)) geometry.shape.pop_back();
   geometry.strides = strides.empty() ? row_major_strides(geometry.shape) : strides;
   impl->device = device;
-  impl->base = std::make_shared<Base>(std::move(node), device);
+  const bool is_tracked = engine::is_tracked(node);
+  impl->base = std::make_shared<Base>(is_tracked ? engine::untracked(node) : std::move(node), device);
+  if (is_tracked) begin_history(*impl->base, node);  // NOLINT(bugprone-use-after-move)
   Tracing::note_new(impl->base);
   return Access::wrap(std::move(impl));
 }
@@ -27,7 +30,11 @@ Tensor make_tensor(NodePtr node, DType dtype, Device device, const Strides& stri
 Tensor deferred_tensor(std::function<Tensor()> make) {
   auto impl = std::make_shared<TensorImpl>();
   impl->deferred = std::make_unique<TensorImpl::Deferred>();
-  impl->deferred->make = std::move(make);
+  impl->deferred->make = [make = std::move(make)] {
+    // Whether it has a history was settled when its operands were taken.
+    const GradMode mode(true);
+    return make();
+  };
   return Access::wrap(std::move(impl));
 }
 
@@ -36,6 +43,7 @@ void rebind(const Tensor& tensor, const Tensor& value) {
   const TensorImpl& other = impl_of(value);
   impl.geometry = other.geometry;
   impl.device = other.device;
+  impl.lineage = other.lineage;  // It must not outlive its base.
   impl.base = other.base;
   impl.steps = other.steps;
 }

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "gradient/lineage.h"
 #include "tensor/checks.h"
 #include "tensor/dtypes.h"
 #include "tensor/strides.h"
@@ -15,16 +16,12 @@ namespace {
 
 using Kind = ViewStep::Kind;
 
-/// Merges the step into the last one where it can, so that views of views stay one step.
 Tensor with_step(const Tensor& x, Geometry&& geometry, ViewStep&& step) {
   const TensorImpl& source = impl_of(x);
   auto impl = std::make_shared<TensorImpl>(std::move(geometry), source.device, source.base, source.steps);
-  auto& steps = impl->steps;
-  if (!steps.empty() && steps.back().kind == step.kind) {
-    if (step.kind == Kind::Map) step.map = engine::compose(steps.back().map, step.map, step.shape.size());
-    steps.pop_back();
-  }
-  steps.push_back(std::move(step));
+  const std::optional<ViewStep> own = source.base->has_history ? std::optional(step) : std::nullopt;
+  append_step(impl->steps, std::move(step));
+  if (own) inherit_history(*impl, source, *own);
   return Access::wrap(std::move(impl));
 }
 
@@ -65,32 +62,17 @@ NodePtr scattered(const NodePtr& source, std::span<const ViewStep> steps, const 
       source->shape);
 }
 
-NodePtr write_through(NodePtr base, std::span<const ViewStep> steps, NodePtr value, Device device) {
-  engine::NodeList sources;
-  sources.push_back(std::move(base));
-  for (std::size_t i = 0; i + 1 < steps.size(); ++i) {
-    sources.push_back(read_through(sources.back(), steps.subspan(i, 1), device));
-  }
-  // Windows and broadcasts may name an element twice part of the way, so a scatter starts again from the end.
-  std::size_t end = steps.size();
-  NodePtr value_at_end = value;
-  for (std::size_t i = steps.size(); i-- > 0;) {
-    const NodePtr& source = sources[i];
-    if (steps[i].kind == Kind::Reshape) {
-      value = engine::reshape(value, source->shape);
-    } else if (steps[i].kind == Kind::Reinterpret) {
-      value = value_at_end = reinterpret(value, source->dtype, source->shape, device);
-      end = i;
-    } else {
-      value = overwritten(source, steps[i], value);
-      if (!value) value = scattered(source, steps.subspan(i, end - i), value_at_end, device);
-    }
-  }
-  return value;
+NodePtr present_value(const TensorImpl& impl) {
+  Base& base = *impl.base;
+  std::unique_lock lock(base.mutex);
+  if (base.part && base.view_of_part.lock().get() == &impl) return base.part;
+  NodePtr whole = base.value.node();
+  lock.unlock();
+  return read_through(std::move(whole), impl.steps, impl.device);
 }
 
 bool same_view(const Tensor& a, const Tensor& b) {
-  return impl_of(a).base == impl_of(b).base && a.dtype() == b.dtype() && impl_of(a).steps == impl_of(b).steps;
+  return share_history(impl_of(a), impl_of(b)) && a.dtype() == b.dtype() && impl_of(a).steps == impl_of(b).steps;
 }
 
 }  // namespace
@@ -150,6 +132,14 @@ std::int64_t position_of(const char* op, std::int64_t index, std::size_t axis, s
   return index < 0 ? index + size : index;
 }
 
+void append_step(ViewSteps& steps, ViewStep&& step) {
+  if (!steps.empty() && steps.back().kind == step.kind) {
+    if (step.kind == Kind::Map) step.map = engine::compose(steps.back().map, step.map, step.shape.size());
+    steps.pop_back();
+  }
+  steps.push_back(std::move(step));
+}
+
 NodePtr read_through(NodePtr node, std::span<const ViewStep> steps, Device device) {
   for (const ViewStep& step : steps) {
     if (step.kind == Kind::Map) {
@@ -163,15 +153,35 @@ NodePtr read_through(NodePtr node, std::span<const ViewStep> steps, Device devic
   return node;
 }
 
+NodePtr write_through(NodePtr base, std::span<const ViewStep> steps, NodePtr value, Device device) {
+  engine::NodeList sources;
+  sources.push_back(std::move(base));
+  for (std::size_t i = 0; i + 1 < steps.size(); ++i) {
+    sources.push_back(read_through(sources.back(), steps.subspan(i, 1), device));
+  }
+  // Windows and broadcasts may name an element twice part of the way, so a scatter starts again from the end.
+  std::size_t end = steps.size();
+  NodePtr value_at_end = value;
+  for (std::size_t i = steps.size(); i-- > 0;) {
+    const NodePtr& source = sources[i];
+    if (steps[i].kind == Kind::Reshape) {
+      value = engine::reshape(value, source->shape);
+    } else if (steps[i].kind == Kind::Reinterpret) {
+      value = value_at_end = reinterpret(value, source->dtype, source->shape, device);
+      end = i;
+    } else {
+      value = overwritten(source, steps[i], value);
+      if (!value) value = scattered(source, steps.subspan(i, end - i), value_at_end, device);
+    }
+  }
+  return value;
+}
+
 NodePtr node_of(const Tensor& tensor) { return node_of(impl_of(tensor)); }
 
 NodePtr node_of(const TensorImpl& impl) {
-  Base& base = *impl.base;
-  std::unique_lock lock(base.mutex);
-  if (base.part && base.view_of_part.lock().get() == &impl) return base.part;
-  NodePtr whole = base.value.node();
-  lock.unlock();
-  return read_through(std::move(whole), impl.steps, impl.device);
+  if (!impl.base->has_history || !is_grad_enabled()) return present_value(impl);
+  return engine::tracked(present_value(impl), origin_of(impl));
 }
 
 void write(const char* op, const Tensor& target, NodePtr value) {
@@ -183,6 +193,10 @@ void write(const char* op, const Tensor& target, NodePtr value) {
   }
   Base& base = *impl.base;
   check_writable_when_traced(op, base);
+  if (base.has_history || engine::is_tracked(value)) {
+    record_write(op, impl, value);
+    value = engine::untracked(std::move(value));
+  }
   const std::lock_guard lock(base.mutex);
   if (!impl.steps.empty()) value = write_through(base.value.node(), impl.steps, std::move(value), impl.device);
   base.value.assign(std::move(value));

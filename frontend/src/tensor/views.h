@@ -22,7 +22,11 @@ SliceRange slice_range(const char* op, std::int64_t size, std::optional<std::int
 /// Wraps a negative index.
 std::int64_t position_of(const char* op, std::int64_t index, std::size_t axis, std::int64_t size);
 
+/// Merges the step into the last one where it can, so that views of views stay one step.
+void append_step(ViewSteps& steps, ViewStep&& step);
 NodePtr read_through(NodePtr node, std::span<const ViewStep> steps, Device device);
+/// `base` with `value` written over the view.
+NodePtr write_through(NodePtr base, std::span<const ViewStep> steps, NodePtr value, Device device);
 
 /// Gives the target, and all its aliases, a new value. That is a node of the target's own dtype and shape.
 void write(const char* op, const Tensor& target, NodePtr value);

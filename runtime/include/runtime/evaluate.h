@@ -43,7 +43,7 @@ inline engine::NodePtr placeholder(DType dtype, const Shape& shape) {
 /// Evaluates the work under the roots that depends on no placeholder, unless it is cheaper to redo than to read.
 void evaluate_known_work(std::span<const engine::Output> roots, Device device);
 
-/// engine::loop, for live nodes.
+/// engine::loop, for live nodes. The results are tracked where they need a gradient.
 engine::NodeList loop(const engine::LoopParts& parts);
 
 /// What a run of a captured graph is given.

@@ -124,11 +124,6 @@ void evaluate_known_work(std::span<const Output> roots, Device device) {
   evaluate(known, device);
 }
 
-engine::NodeList loop(const engine::LoopParts& parts) {
-  const GraphLock lock = lock_graphs();
-  return engine::loop(parts);
-}
-
 Capture capture(std::span<const Output> roots) {
   const DefaultFloatMode mode;
   GraphLock lock = lock_graphs();

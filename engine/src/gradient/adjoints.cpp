@@ -1,0 +1,290 @@
+#include "gradient/adjoints.h"
+
+#include <engine/check.h>
+
+#include <numbers>
+#include <numeric>
+
+#include "gradient/formulas.h"
+#include "gradient/index_adjoints.h"
+
+namespace weft::engine {
+namespace {
+
+/// The gradient of y = f(a, b), and those of the three that a formula reads.
+struct At {
+  NodePtr g;
+  NodePtr a;
+  NodePtr b;
+  NodePtr y;
+  /// Of a scan, or those that a reduction folds.
+  std::vector<std::size_t> axes = {};
+};
+
+struct Formula {
+  unsigned reads = kNone;
+  /// Null for zero.
+  NodePtr (*gradient)(const At&) = nullptr;
+};
+
+NodePtr is_below(const NodePtr& a, const NodePtr& b) { return compute(Op::Less, a, b); }
+NodePtr as_number(const NodePtr& truth, const NodePtr& model) { return cast(truth, model->dtype); }
+NodePtr sign(const NodePtr& x) { return as_number(is_below(like(x, 0), x), x) - as_number(is_below(x, like(x, 0)), x); }
+
+/// Nothing for the loser, and half at a tie.
+NodePtr share(const NodePtr& g, const NodePtr& rival, const NodePtr& own) {
+  return unless(is_below(own, rival), compute(Op::Where, compute(Op::Equal, own, rival), g * like(g, 0.5), g));
+}
+
+NodePtr over_squares(const NodePtr& x, const At& at) {
+  const NodePtr squares = at.a * at.a + at.b * at.b;
+  return x * unless(is_zero(squares), like(x, 1) / squares);
+}
+
+NodePtr for_base(const At& at) {
+  return unless(is_zero(at.b), at.g * (at.b * compute(Op::Pow, at.a, at.b - like(at.b, 1))));
+}
+
+NodePtr for_exponent(const At& at) {
+  const NodePtr is_flat = compute(Op::And, is_zero(at.a), compute(Op::LessEqual, like(at.b, 0), at.b));
+  return at.g * unless(is_flat, at.y * compute(Op::Log, at.a));
+}
+
+/// Each element's neighbour before it, or with `is_ahead` after it, and `edge` where there is none.
+NodePtr shifted(const NodePtr& x, std::size_t axis, bool is_ahead, double edge) {
+  const NodePtr rest = slice(x, axis, is_ahead ? 1 : 0, x->shape[axis] - 1);
+  const NodePtr end = like(slice(x, axis, 0, 1), edge);
+  return is_ahead ? concatenate({rest, end}, axis) : concatenate({end, rest}, axis);
+}
+
+NodePtr before(const At& at, const NodePtr& x, double edge) { return shifted(x, at.axes[0], false, edge); }
+
+NodePtr scanned_backwards(Combiner combiner, NodeList inputs, std::size_t axis) {
+  for (NodePtr& input : inputs) input = flipped(input, axis);
+  return flipped(scan(combiner, std::move(inputs), axis), axis);
+}
+
+/// The gradient of a scan's states, given the derivative of each by the one before.
+NodePtr carried_back(const At& at, const NodePtr& slopes) {
+  return scanned_backwards(Combiner::Linear, {shifted(slopes, at.axes[0], true, 0), at.g}, at.axes[0]);
+}
+
+/// NaN attains NaN.
+NodePtr attains(const NodePtr& x, const NodePtr& extreme) {
+  return compute(Op::Or, compute(Op::Equal, x, extreme), compute(Op::NotEqual, x, x));
+}
+
+NodePtr for_latest_extreme(const At& at) {
+  const NodePtr takes_over = attains(at.a, at.y);
+  return only_if(takes_over, carried_back(at, as_number(compute(Op::Not, takes_over), at.g)));
+}
+
+NodePtr for_log_sum_exp(const At& at) {
+  return compute(Op::Exp, at.a - at.y) * carried_back(at, compute(Op::Exp, before(at, at.y, 0) - at.y));
+}
+
+NodePtr among_extremes(const At& at) {
+  const Shape& shape = at.a->shape;
+  const NodePtr is_extreme = attains(at.a, broadcast(at.y, shape));
+  return only_if(is_extreme, broadcast(at.g / reduce(Combiner::Sum, as_number(is_extreme, at.g), at.axes), shape));
+}
+
+/// The product of the factors before, times that of those after, so that a zero needs no division.
+NodePtr for_factor(const At& at) {
+  std::vector<std::size_t> order;
+  Shape rows;
+  for (std::size_t axis = 0; axis < at.a->rank(); ++axis) {
+    if (std::ranges::count(at.axes, axis) == 0) rows.push_back(at.a->shape[order.emplace_back(axis)]);
+  }
+  const std::size_t last = rows.size();
+  rows.push_back(element_count(at.a->shape) / element_count(rows));
+  order.insert(order.end(), at.axes.begin(), at.axes.end());
+  const NodePtr moved = permute(at.a, order);
+  const NodePtr x = reshape(moved, rows);
+  const NodePtr others = scan(Combiner::Product, {shifted(x, last, false, 1)}, last) *
+                         scanned_backwards(Combiner::Product, {shifted(x, last, true, 1)}, last);
+  return broadcast(at.g, at.a->shape) * permute(reshape(others, moved->shape), inverse_of(order));
+}
+
+NodePtr refuse_complex_product(const At&) { fail("backward: cumprod of complex numbers has no gradient in Weft"); }
+
+// NOLINTNEXTLINE(bugprone-macro-parentheses)
+#define WEFT_FORMULA(reads, expression) Formula(reads, [](const At& at) -> NodePtr { return expression; })
+
+// clang-format off
+Formula formula_of(const Elementwise& map, std::size_t input) {
+  using enum Op;
+  const bool is_first = input == 0;
+  switch (map.op) {
+    case Cast:
+    case Add:   return WEFT_FORMULA(kNone, at.g);
+    case Neg:   return WEFT_FORMULA(kNone, -at.g);
+    case Sub:   return is_first ? WEFT_FORMULA(kNone, at.g) : WEFT_FORMULA(kNone, -at.g);
+    case Mul:   return is_first ? WEFT_FORMULA(kB, at.g * at.b) : WEFT_FORMULA(kA, at.g * at.a);
+    case Div:   return is_first ? WEFT_FORMULA(kB, at.g / at.b) : WEFT_FORMULA(kB | kY, -at.g * (at.y / at.b));
+    case Rem:   return is_first ? WEFT_FORMULA(kNone, at.g) : WEFT_FORMULA(kA | kB, -at.g * compute(Trunc, at.a / at.b));
+    case Pow:   return is_first ? Formula(kA | kB, for_base) : Formula(kA | kB | kY, for_exponent);
+    case Abs:   return WEFT_FORMULA(kA, at.g * sign(at.a));
+    case Sqrt:  return WEFT_FORMULA(kY, at.g / (at.y + at.y));
+    case Exp:   return WEFT_FORMULA(kY, at.g * at.y);
+    case Expm1: return WEFT_FORMULA(kY, at.g * (at.y + like(at.g, 1)));
+    case Log:   return WEFT_FORMULA(kA, at.g / at.a);
+    case Log1p: return WEFT_FORMULA(kA, at.g / (at.a + like(at.g, 1)));
+    case Sin:   return WEFT_FORMULA(kA, at.g * compute(Cos, at.a));
+    case Cos:   return WEFT_FORMULA(kA, at.g * -compute(Sin, at.a));
+    case Tanh:  return WEFT_FORMULA(kY, at.g * (like(at.g, 1) - at.y * at.y));
+    case Erf:   return WEFT_FORMULA(kA, like(at.g, 2 * std::numbers::inv_sqrtpi) * compute(Exp, -(at.a * at.a)) * at.g);
+    case Atan2: return is_first ? WEFT_FORMULA(kA | kB, over_squares(at.g * at.b, at))
+                                : WEFT_FORMULA(kA | kB, over_squares(at.g * -at.a, at));
+    case Hypot: return is_first ? WEFT_FORMULA(kA | kY, at.g * unless(is_zero(at.y), at.a / at.y))
+                                : WEFT_FORMULA(kB | kY, at.g * unless(is_zero(at.y), at.b / at.y));
+    case Max:   return is_first ? WEFT_FORMULA(kA | kB, share(at.g, at.b, at.a))
+                                : WEFT_FORMULA(kA | kB, share(at.g, at.a, at.b));
+    case Min:   return formula_of(Elementwise{Max}, 1 - input);
+    case Where: return input == 1 ? WEFT_FORMULA(kA, only_if(at.a, at.g)) : WEFT_FORMULA(kA, unless(at.a, at.g));
+    // Steps, and ops that give no float.
+    case Floor: case Ceil: case Trunc: case Round: case Not: case And: case Or: case Xor: case ShiftLeft:
+    case ShiftRight: case Equal: case NotEqual: case Less: case LessEqual: case CheckIndex: case WrapIndex: break;
+  }
+  return {};
+}
+
+Formula formula_of(const Scan& fold, std::size_t input) {
+  using enum Combiner;
+  switch (fold.combiner) {
+    case Sum:       return WEFT_FORMULA(kNone, scanned_backwards(Sum, {at.g}, at.axes[0]));
+    case Product:   return WEFT_FORMULA(kA | kY, before(at, at.y, 1) * carried_back(at, at.a));
+    case Max:
+    case Min:       return {kA | kY, for_latest_extreme};
+    case LogSumExp: return {kA | kY, for_log_sum_exp};
+    case Linear:    return input == 0 ? WEFT_FORMULA(kA | kY, before(at, at.y, 0) * carried_back(at, at.a))
+                                      : WEFT_FORMULA(kA, carried_back(at, at.a));
+    default:        return {kNone, refuse_complex_product};
+  }
+}
+
+Formula formula_of(const Reduce& fold) {
+  switch (fold.combiner) {
+    case Combiner::Sum:     return WEFT_FORMULA(kNone, at.g);
+    case Combiner::Product: return {kA, for_factor};
+    default:                return {kA | kY, among_extremes};
+  }
+}
+// clang-format on
+
+#undef WEFT_FORMULA
+
+/// For the primitives that do arithmetic.
+std::optional<Formula> formula_of(const Primitive& primitive, std::size_t input) {
+  if (const auto* map = std::get_if<Elementwise>(&primitive)) return formula_of(*map, input);
+  if (const auto* fold = std::get_if<Scan>(&primitive)) return formula_of(*fold, input);
+  if (const auto* fold = std::get_if<Reduce>(&primitive)) return formula_of(*fold);
+  return std::nullopt;
+}
+
+class Table {
+ public:
+  Table(const Origin& origin, const RuleArguments& arguments)
+      : origin_(origin), arguments_(arguments), g_(arguments.gradients[0]), shown_(g_) {}
+
+  /// Ask for the later inputs first.
+  Term adjoint(std::size_t input) {
+    input_ = input;
+    return std::visit(*this, std::get<Primitive>(origin_.kind));
+  }
+
+  Term operator()(const Elementwise& map) const { return applied(formula_of(map, input_), {}); }
+  Term operator()(const Scan& fold) const { return applied(formula_of(fold, input_), {fold.axis}); }
+  Term operator()(const Reduce& fold) const {
+    std::vector<std::size_t> axes;
+    for (std::size_t axis = 0; axis < fold.blocks.size(); ++axis) {
+      ensure(fold.blocks[axis] == 1 || origin_.shape[axis] == 1, "only passes reduce by blocks");
+      if (fold.blocks[axis] > 1) axes.push_back(axis);
+    }
+    return broadcast(applied(formula_of(fold), std::move(axes)), shape());
+  }
+  Term operator()(const View& window) const { return view_adjoint(g_, window.map, shape()); }
+  Term operator()(const Reshape&) const { return reshape(g_, shape()); }
+  Term operator()(const Piecewise& pieces) { return of_piece(pieces.placements); }
+  Term operator()(const Gather& picks) const {
+    return gather_adjoint(g_, picks.axes, std::span(arguments_.inputs).subspan(1), shape());
+  }
+  Term operator()(const Call& call) const { return std::visit(*this, call); }
+  Term operator()(const Matmul&) const {
+    return input_ == 0 ? product(transposed(g_), transposed(x(1))) : product(x(0), g_);
+  }
+  /// As in PyTorch, a value that a later one replaces gets the gradient too.
+  Term operator()(const Scatter& write) const {
+    if (input_ == 0) return write.adds ? g_ : scatter(g_, write.axis, x(1), constant(g_->dtype, x(1)->shape, 0), false);
+    std::vector<int> axes(g_->rank());
+    std::iota(axes.begin(), axes.end(), 0);
+    axes[write.axis] = Gather::kIndexed;
+    return gather(g_, std::move(axes), {x(1)});
+  }
+  /// A sort is recorded as a gather, and a loop as a rule (loop_adjoint.cpp). The rest have no floats as inputs.
+  Term operator()(const auto&) const { throw_internal_error("a primitive has no adjoint"); }
+
+ private:
+  [[nodiscard]] const NodePtr& x(std::size_t input) const { return arguments_.inputs[input]; }
+  [[nodiscard]] const Shape& shape() const { return origin_.inputs[input_].shape; }
+
+  [[nodiscard]] NodePtr applied(const Formula& formula, std::vector<std::size_t> axes) const {
+    if (formula.gradient == nullptr) return nullptr;
+    At at{formula.reads == kNone ? g_ : widened(g_), {}, {}, {}, std::move(axes)};
+    if ((formula.reads & kA) != 0) at.a = widened(x(0));
+    if ((formula.reads & kB) != 0) at.b = widened(x(1));
+    if ((formula.reads & kY) != 0) at.y = widened(arguments_.outputs[0]);
+    return cast(formula.gradient(at), origin_.inputs[input_].origin->dtype);
+  }
+
+  /// A product of few terms is mostly the writing of its result, so it waits for others.
+  static Term product(NodePtr left, NodePtr right) {
+    const std::int64_t terms = left->shape[left->rank() - 2];
+    if (terms < std::min(left->shape.back(), right->shape.back())) return Product{std::move(left), std::move(right)};
+    return matmul(transposed(left), std::move(right));
+  }
+
+  Term of_piece(const std::vector<Placement>& placements) {
+    if (unhidden_ == 0) {
+      std::int64_t elements = 0;
+      for (const Origin::Input& piece : origin_.inputs) elements = checked_add(elements, element_count(piece.shape));
+      unhidden_ = elements == element_count(origin_.shape) ? 1 : placements.size();
+    }
+    const bool is_base = input_ == 0 && shape() == origin_.shape;
+    for (; unhidden_ > input_ + 1; --unhidden_) {
+      const Shape& hole = origin_.inputs[unhidden_ - 1].shape;
+      if (is_base && unhidden_ == 2) return Holed{shown_, placements[1], hole};
+      shown_ = overwrite(shown_, constant(g_->dtype, hole, 0), placements[unhidden_ - 1]);
+    }
+    return part_at(shown_, placements[input_], shape());
+  }
+
+  const Origin& origin_;
+  const RuleArguments& arguments_;
+  const NodePtr& g_;
+  std::size_t input_ = 0;
+  /// The gradient of a piecewise node, with zeros where the pieces from `unhidden_` on hide earlier ones.
+  NodePtr shown_;
+  std::size_t unhidden_ = 0;
+};
+
+}  // namespace
+
+unsigned reads_of(const Primitive& primitive, std::size_t input) {
+  if (const std::optional<Formula> formula = formula_of(primitive, input)) return formula->reads;
+  if (std::holds_alternative<Gather>(primitive)) return kB | kRest;
+  const auto* call = std::get_if<Call>(&primitive);
+  if (call == nullptr) return kNone;
+  return std::holds_alternative<Matmul>(*call) ? input_at(1 - input) : kB;
+}
+
+Terms adjoints(const Origin& origin, const RuleArguments& arguments, std::span<const bool> is_needed) {
+  Table table(origin, arguments);
+  Terms terms(is_needed.size());
+  for (std::size_t input = terms.size(); input-- > 0;) {
+    if (is_needed[input]) terms[input] = table.adjoint(input);
+  }
+  return terms;
+}
+
+}  // namespace weft::engine
