@@ -18,7 +18,7 @@ namespace {
 // A chain of fewer pieces is part of one step.
 constexpr std::size_t kMinPieces = 8;
 // Bounds the search for the pieces that one view shows.
-constexpr std::size_t kMaxAsked = 8;
+constexpr std::size_t kMaxAsked = 32;
 // So many versions of a chain may be read whole, since each is then stored.
 constexpr std::size_t kFewReads = 4;
 // Pieces that add up to more tensors than this overlap so much that writing them in place is better.
@@ -28,6 +28,11 @@ using Position = PerAxis<std::int64_t>;
 
 Position plus(Position a, const Position& b, std::int64_t times = 1) {
   for (std::size_t axis = 0; axis < a.size(); ++axis) a[axis] += times * b[axis];
+  return a;
+}
+
+Box common_part(Box a, const Box& b) {
+  std::ranges::transform(a, b, a.begin(), intersect);
   return a;
 }
 
@@ -43,6 +48,8 @@ struct Chain {
   std::vector<Piece> pieces;
   BoxIndex spans;
   NodeId last = 0;
+  /// How many of its pieces are.
+  std::size_t computed = 0;
   /// The places that its pieces have, and the elements of one piece for each.
   std::unordered_set<std::uint64_t> places;
   std::int64_t elements = 0;
@@ -101,8 +108,7 @@ class Chains {
     placements.reserve(shown.size());
     for (std::size_t i = shown.size(); i-- > 0;) {
       const auto& [piece, at] = all[shown[i]];
-      Box part = span_of(at, nodes[piece]->shape);
-      std::ranges::transform(part, hull, part.begin(), intersect);
+      const Box part = common_part(span_of(at, nodes[piece]->shape), hull);
       Placement place = at_origin(part.size());
       place.starts = plus(corner(part), at.starts, -1);
       parts.push_back(direct_view(nodes[piece], sizes(part), placement_map(place)));
@@ -158,6 +164,7 @@ class Chains {
       const Placement at{plus(placements[i].starts, version.origin), placements[i].steps};
       chain.pieces.push_back({graph_.input(id, i), at});
       chain.spans.push_back(span_of(at, shape));
+      if (does_work(source_of(*graph_[id].inputs[i]))) ++chain.computed;
       if (chain.places.insert(mixed(mixed(0, at.starts), shape)).second) {
         chain.elements = std::min(chain.elements + element_count(shape), std::int64_t{1} << 60);
       }
@@ -173,18 +180,25 @@ class Chains {
     Version& version = source->second;
     Chain& chain = *version.chain;
     const bool is_last = source->first == chain.last;
-    if (chain.pieces.size() < kMinPieces || (is_last && graph_.uses(chain.last) > kFewReads)) return;
+    const bool is_much_read = is_last && graph_.uses(chain.last) > kFewReads;
+    if (chain.pieces.size() < kMinPieces || (is_much_read && 2 * chain.computed < chain.pieces.size())) return;
     Answer answer{&chain, {}, moved(graph_[id].as<View>()->map, version.origin, 1)};
     const Box box = whole_box(graph_[id].shape);
     const Box hull = ranges(answer.map, box);
     std::size_t unasked = version.pieces;
+    SmallVector<Box, 2> parts;
+    std::int64_t uncovered = volume(hull);
     for (std::size_t asked = 0; const auto found = chain.spans.last_meeting(hull, unasked); ++asked) {
       const auto& [piece, at] = chain.pieces[unasked = *found];
       const PieceHit::Kind hit = hit_piece(box, answer.map, at, graph_[piece].shape).kind;
       const bool is_all = hit == PieceHit::Kind::Inside && answer.pieces.empty();
-      if (asked == kMaxAsked || (!is_all && (!is_dense(at) || volume(hull) > volume(box)))) return;
+      if (asked == kMaxAsked || (!is_all && (is_much_read || !is_dense(at) || volume(hull) > volume(box)))) return;
       answer.pieces.push_back(unasked);
       if (hit == PieceHit::Kind::Inside) break;
+      const Box part = common_part(span_of(at, graph_[piece].shape), hull);
+      if (std::ranges::none_of(parts, [&](const Box& other) { return meet(part, other); })) uncovered -= volume(part);
+      if (uncovered == 0) break;
+      parts.push_back(part);
     }
     if (answer.pieces.size() > 1 && !is_last) ++chain.straddling_reads;
     ++version.answered_reads;
@@ -197,7 +211,7 @@ class Chains {
            chain.elements <= kMaxLayers * element_count(graph_[chain.last].shape);
   }
 
-  /// A later loop does best to slice the last version, but a few reads of it need not keep all its pieces.
+  /// A last version that is needed anyway serves a later loop as it is.
   [[nodiscard]] bool is_looked_through(NodeId id) const {
     const Version& version = versions_.at(id);
     return dissolves(*version.chain) && (id != version.chain->last || version.answered_reads == graph_.uses(id));

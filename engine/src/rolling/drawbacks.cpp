@@ -73,9 +73,7 @@ std::vector<std::optional<Box>> find_needed(const IndexedGraph& graph) {
         need(input, part_within(box, at, shape));
         if (const Box span = span_of(at, shape); volume(span) == element_count(shape)) cut_off(box, span);
         if (volume(box) == 0) break;
-      } else if (node.as<Gather>() != nullptr && i == 0) {
-        if (volume(box) >= element_count(shape)) need(input, whole_box(shape));
-      } else if (is_from_library(node) || is_whole) {
+      } else if (is_from_library(node) || (node.as<Gather>() != nullptr && i == 0) || is_whole) {
         need(input, whole_box(shape));
       } else if (!rearranges(node) && shape == node.shape) {
         need(input, box);
@@ -102,24 +100,33 @@ std::string_view Drawbacks::of(const FoundLoop& loop) {
   double states = 0;
   std::int64_t largest = 0;
   for (std::size_t column = 0; column < loop.columns.size(); ++column) {
-    const Node& node = trace_[loop.at(0, static_cast<std::int64_t>(column))];
+    const Node& node = trace_[loop.at(0, column)];
     if (loop.step.terms[loop.step.columns[column].term].varies) work += bytes_touched(node);
-    states += static_cast<double>(node.bytes()) * static_cast<double>(loop.columns[column].firsts.size());
+    states += static_cast<double>(node.bytes()) * static_cast<double>(loop.columns[column].lag);
     largest = std::max(largest, node.bytes());
   }
-  if (largest > kLargeTensor && loop.count() < kMinLargeSteps)
+  if (largest > kLargeTensor && loop.steps() < kMinLargeSteps)
     return "so few steps over large tensors fuse as they are";
   if (states > std::max(kCheapCopy, kMaxCopiesPerWork * work)) return "each step would copy much, and change little";
   if (could_add_a_fault(loop)) return "a loop would do work that can fault, and that no result needs";
   return {};
 }
 
+/// A loop computes its states and outputs whole, and within a step only what those need.
 bool Drawbacks::could_add_a_fault(const FoundLoop& loop) {
-  for (std::int64_t position = loop.begin; position < loop.end; ++position) {
-    if (!can_fault(trace_[position])) continue;
+  for (std::size_t column = 0; column < loop.columns.size(); ++column) {
+    if (!loop.columns[column].is_risky) continue;
     if (needed_.empty()) needed_ = find_needed(trace_.graph);
-    const std::optional<Box>& box = needed_[trace_.id(position)];
-    if (!box || volume(*box) < element_count(trace_[position].shape)) return true;
+    bool is_result = loop.columns[column].lag > 0;
+    bool is_whole = true;
+    for (std::int64_t step = 0; step < loop.steps(); ++step) {
+      const std::int64_t position = loop.at(step, column);
+
+      const std::optional<Box>& box = needed_[trace_.id(position)];
+      is_result = is_result || trace_.last_reader(position) >= std::min(loop.end, position + std::ssize(loop.columns));
+      is_whole = is_whole && box && volume(*box) == element_count(trace_[position].shape);
+    }
+    if (is_result && !is_whole) return true;
   }
   return false;
 }

@@ -3,150 +3,111 @@
 #include <engine/traits.h>
 
 #include <algorithm>
+#include <limits>
+
+#include "index_maps.h"
+#include "rolling/cuts.h"
 
 namespace weft::engine::rolling {
 namespace {
 
-// A later loop may read the large values of the last few steps without needing those of all.
+// What follows a loop may read the large values of its last few steps without needing those of all.
 constexpr std::int64_t kLastSteps = 4;
 
-bool has_several_results(const Node& node) { return node.as<Loop>() != nullptr || node.as<Sort>() != nullptr; }
+// The tensors that a loop fills are put together where their last pieces were written, so many in a row at most.
+constexpr std::int64_t kMaxJoins = 8;
 
-/// Undoes a view, along the axes that it shows whole.
-IndexMap inverse_of(const Node& window, const Shape& source) {
-  const auto* view = window.as<View>();
-  if (view == nullptr) return identity_map(source.size());
-  IndexMap inverse(window.rank(), Affine::constant(0, source.size()));
-  for (std::size_t axis = 0; axis < source.size(); ++axis) {
-    const Affine& index = view->map[axis];
-    const std::size_t v = index.first_variable();
-    if (index.variables_used() != 1 || window.shape[v] != source[axis] || inverse[v].variables_used() > 0) continue;
-    inverse[v].offset = index.offset;  // Which is not 0 for a flip.
-    inverse[v].factors[axis] = index.factors[v];
-  }
-  return inverse;
-}
+bool joins_steps(const Node& node) { return node.as<Piecewise>() != nullptr && std::ssize(node.inputs) >= kMinSteps; }
 
 /// Compares steps with a model, which is step 0.
 class Matcher {
  public:
-  Matcher(const Trace& trace, const Candidate& candidate, std::int64_t from, const std::vector<bool>& is_taken)
-      : trace_(trace), candidate_(candidate), is_taken_(is_taken), period_(candidate.period), model_(from) {}
+  Matcher(const Trace& trace, const Candidate& candidate, std::int64_t model, const std::vector<bool>& is_taken)
+      : trace_(trace),
+        candidate_(candidate),
+        is_taken_(is_taken),
+        period_(candidate.period),
+        model_(model),
+        columns_(static_cast<std::size_t>(period_)) {}
 
   Match run() && {
-    model_ += best_cut();
-    Match match{{model_, model_, period_}, std::vector<Match::Column>(static_cast<std::size_t>(period_)), {}};
-    for (std::int64_t column = 0; column < period_; ++column) {
+    for (std::size_t column = 0; column < columns_.size(); ++column) {
       for (std::size_t i = 0; i < trace_[at(0, column)].inputs.size(); ++i) {
-        match.columns[static_cast<std::size_t>(column)].links.push_back(link_of(column, i));
+        const Link& link = columns_[column].links.emplace_back(link_of(column, i));
+        columns_[link.column].lag = std::max(columns_[link.column].lag, link.lag);
+        const bool is_of_this_step = link.kind == Link::Kind::Inner && link.lag == 0;
+        if (can_fault(trace_[at(0, column)]) || (is_of_this_step && columns_[link.column].is_risky)) {
+          columns_[column].is_risky = true;
+        }
       }
     }
-    columns_ = match.columns;
-
-    std::int64_t end = 0;
-    for (bool goes_on = true; goes_on; ++end) {
-      const Fit fit = fit_of(end, model_);
-      if (fit.obstacle || !fit.has_same_lags) {
-        match.obstacle = fit.obstacle.value_or("");
-        break;
-      }
-      goes_on = !fit.keeps_more || at(end + kLastSteps, 0) >= candidate_.stretch.end;
-    }
-    if (end == 0) return match;
-
-    // A step whose lags lead elsewhere can only be one of the first, for which they lead out of the loop.
-    std::int64_t first = 0;
-    std::int64_t lowest = -trace_.size();
-    while (first > lowest) {
-      const Fit fit = fit_of(first - 1, at(first - 1, 0));
-      if (fit.obstacle || fit.keeps_more) break;
-      --first;
-      if (!fit.has_same_lags) lowest = std::max(lowest, first - fit.shortest_other_lag + 1);
-    }
+    Match match;
+    const std::int64_t end = find_end(match.obstacle);
+    std::int64_t first = end > 0 ? find_first() : 0;
     while (first < end && !find_first_values(first, end)) ++first;
     match.begin = at(first, 0);
     match.end = at(end, 0);
+    if (end - first >= kSurelyFound && !ends_at_a_read_) add_last_steps(end, match);
+    for (std::int64_t position = match.begin; position < last_steps_begin_ && position < match.end; ++position) {
+      match.positions.push_back(position);
+    }
+    match.positions.insert(match.positions.end(), last_steps_.begin(), last_steps_.end());
+    match.columns = std::move(columns_);
     return match;
   }
 
  private:
   struct Fit {
     std::optional<std::string_view> obstacle = {};
-    bool has_same_lags = true;
-    std::int64_t shortest_other_lag = kLongestLag + 1;
+    /// The shortest lag that leads elsewhere than the model's does.
+    std::optional<std::int64_t> other_lag = {};
     /// Something after the loop reads a large value of this step, but not that of the model.
     bool keeps_more = false;
   };
 
-  [[nodiscard]] std::int64_t at(std::int64_t step, std::int64_t column) const {
-    return model_ + step * period_ + column;
+  [[nodiscard]] std::int64_t at(std::int64_t step, std::size_t column) const {
+    const std::int64_t position = model_ + step * period_ + static_cast<std::int64_t>(column);
+    return position < last_steps_begin_ ? position
+                                        : last_steps_[static_cast<std::size_t>(position - last_steps_begin_)];
   }
-
+  [[nodiscard]] std::int64_t step_of(std::int64_t position) const { return floor_div(position - model_, period_); }
   [[nodiscard]] std::size_t column_of(std::int64_t position) const {
-    return static_cast<std::size_t>(position - at(floor_div(position - model_, period_), 0));
+    return static_cast<std::size_t>(position - at(step_of(position), 0));
   }
 
-  /// How far back the source of an operand lies, if that is the same in the next step and near enough.
-  [[nodiscard]] std::optional<std::int64_t> distance_of(std::int64_t position, std::size_t operand) const {
-    const std::int64_t source = trace_.position(trace_.operands(position)[operand]);
-    const std::int64_t next = trace_.position(trace_.operands(position + period_)[operand]);
-    const std::int64_t farthest = std::min(kLongestLag, candidate_.count() / 2) * period_;
-    const bool is_inner = source != Trace::kNoOp && next == source + period_ && position - source <= farthest;
-    return is_inner ? std::optional(position - source) : std::nullopt;
-  }
-
-  /// Where to begin a step so that few and small values cross into the next. Of such places, those where the stretch
-  /// begins or ends leave no part of a step outside the loop.
-  [[nodiscard]] std::int64_t best_cut() const {
-    const auto period = static_cast<std::size_t>(period_);
-    std::vector<std::int64_t> lives(period);
-    for (std::int64_t column = 0; column < period_; ++column) {
-      for (std::size_t i = 0; i < trace_[at(0, column)].inputs.size(); ++i) {
-        const std::int64_t distance = distance_of(at(0, column), i).value_or(0);
-        std::int64_t& life = lives[column_of(at(0, column) - distance)];
-        life = std::max(life, distance);
-      }
-    }
-    // First as differences between neighbours. Cut c lies before column c.
-    std::vector<double> counts(period + 1);
-    std::vector<double> bytes(period + 1);
-    for (std::size_t column = 0; column < period; ++column) {
-      const Node& node = trace_[at(0, static_cast<std::int64_t>(column))];
-      const auto add_from = [&](std::size_t cut, double times) {
-        counts[cut] += times * (has_several_results(node) ? kMaxPeriod : 1);
-        bytes[cut] += times * static_cast<double>(node.bytes());
-      };
-      const std::size_t end = column + 1 + static_cast<std::size_t>(lives[column]);
-      const std::size_t turns = end / period;
-      add_from(0, static_cast<double>(turns));
-      add_from(column + 1, 1);
-      add_from(end % period, -1);
-    }
-    std::size_t best = 0;
-    for (std::size_t cut = 1; cut < period; ++cut) {
-      counts[cut] += counts[cut - 1];
-      bytes[cut] += bytes[cut - 1];
-      if (std::pair(counts[cut], bytes[cut]) < std::pair(counts[best], bytes[best])) best = cut;
-    }
-    for (const std::int64_t edge : {candidate_.stretch.begin, candidate_.stretch.end}) {
-      const auto cut = column_of(edge);
-      if (counts[cut] == counts[best] && bytes[cut] <= 1.5 * bytes[best]) return static_cast<std::int64_t>(cut);
-    }
-    return static_cast<std::int64_t>(best);
-  }
-
-  [[nodiscard]] Link link_of(std::int64_t column, std::size_t operand) const {
+  [[nodiscard]] Link link_of(std::size_t column, std::size_t operand) const {
     const NodeId id = trace_.operands(at(0, column))[operand];
     const Node& window = trace_.graph[id];
     const Node& next = *trace_[at(1, column)].inputs[operand];
     if (is_uniform(window)) return {Link::Kind::Uniform, id};
     if (!same_pattern(window, next)) return {Link::Kind::Earlier, id};
-    if (const std::optional<std::int64_t> distance = distance_of(at(0, column), operand)) {
-      const std::int64_t lag = -floor_div(column - *distance, period_);
-      return {Link::Kind::Inner, id, shift_between(window, next), column - *distance + lag * period_, lag};
+    if (inner_distance(trace_, candidate_, at(0, column), operand)) {
+      const std::int64_t source = trace_.position(id);
+      return {Link::Kind::Inner, id, shift_between(window, next), column_of(source), -step_of(source)};
     }
     if (candidate_.is_loose || !same_source(window, next)) return {Link::Kind::Earlier, id};
     return {Link::Kind::Sliding, id, shift_between(window, next)};
+  }
+
+  std::int64_t find_end(std::string_view& obstacle) {
+    for (std::int64_t step = 0;; ++step) {
+      const Fit fit = fit_of(step, model_);
+      obstacle = fit.obstacle.value_or("");
+      if (fit.obstacle || fit.other_lag) return step;
+      ends_at_a_read_ = fit.keeps_more && at(step + kLastSteps, 0) < candidate_.stretch.end;
+      if (ends_at_a_read_) return step + 1;
+    }
+  }
+
+  /// A step whose lags lead elsewhere can only be one of the first, for which they lead out of the loop.
+  std::int64_t find_first() {
+    std::int64_t first = 0;
+    for (std::int64_t lowest = -trace_.size(); first > lowest; --first) {
+      const Fit fit = fit_of(first - 1, at(first - 1, 0));
+      if (fit.obstacle || fit.keeps_more) break;
+      if (fit.other_lag) lowest = std::max(lowest, first - *fit.other_lag);
+    }
+    return first;
   }
 
   /// `begin` is where the loop would begin, were this step part of it.
@@ -154,28 +115,29 @@ class Matcher {
     Fit fit;
     if (at(step, 0) < 0 || at(step + 1, 0) > trace_.size() || latest_source_ >= begin) return {""};
     std::int64_t latest_source = latest_source_;
-    for (std::int64_t column = 0; column < period_; ++column) {
+    for (std::size_t column = 0; column < columns_.size(); ++column) {
       const std::int64_t position = at(step, column);
       const Node& node = trace_[position];
-      const Node& model = trace_[at(0, column)];
       trace_.effort += std::ssize(node.inputs);
       if (is_taken_[static_cast<std::size_t>(position)]) return {""};
-      if (!are_alike(node, model)) return {node.as<Piecewise>() != nullptr ? "the place of a write moves" : ""};
+      if (!are_alike(node, trace_[at(0, column)])) {
+        return {node.as<Piecewise>() != nullptr ? "the place of a write moves" : ""};
+      }
       if (has_several_results(node) && trace_.last_reader(position) >= at(step + 1, 0)) return {""};
       fit.keeps_more = fit.keeps_more || (candidate_.is_large_and_kept(trace_, position) &&
                                           !candidate_.is_large_and_kept(trace_, at(0, column)));
       for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-        const Link& link = columns_[static_cast<std::size_t>(column)].links[i];
+        const Link& link = columns_[column].links[i];
         const NodeId operand = trace_.operands(position)[i];
         if (link.kind != Link::Kind::Inner) latest_source = std::max(latest_source, trace_.position(operand));
         if (link.lag > 0 && link.moves()) return {kMovingRead};
+
         if (follows(link, step, operand)) continue;
-        if (link.lag == 0) return {"its steps read their operands in different ways"};
-        fit.has_same_lags = false;
-        fit.shortest_other_lag = std::min(fit.shortest_other_lag, link.lag);
+        if (link.lag == 0) return {"they read their operands in different ways"};
+        fit.other_lag = std::min(fit.other_lag.value_or(link.lag), link.lag);
       }
     }
-    if (latest_source >= begin) return {"it reads the values of too many steps before"};
+    if (latest_source >= begin) return {"they read the values of too many steps before"};
     latest_source_ = latest_source;
     return fit;
   }
@@ -197,32 +159,26 @@ class Matcher {
     return false;
   }
 
-  /// A read of a state in one of the first steps.
-  struct FirstRead {
-    const Node* window;
-    NodeId operand;
-  };
-
   bool find_first_values(std::int64_t first, std::int64_t end) {
     std::vector<std::vector<std::vector<FirstRead>>> reads(columns_.size());
     for (std::size_t column = 0; column < columns_.size(); ++column) {
+      reads[column].resize(static_cast<std::size_t>(columns_[column].lag));
+    }
+    for (std::size_t column = 0; column < columns_.size(); ++column) {
       for (std::size_t i = 0; i < columns_[column].links.size(); ++i) {
         const Link& link = columns_[column].links[i];
-        auto& by_depth = reads[static_cast<std::size_t>(link.column)];
-        by_depth.resize(std::max(by_depth.size(), static_cast<std::size_t>(link.lag)));
         trace_.effort += link.lag + 1;
         for (std::int64_t step = first; step < std::min(first + link.lag, end); ++step) {
-          const NodeId operand = trace_.operands(at(step, static_cast<std::int64_t>(column)))[i];
+          const NodeId operand = trace_.operands(at(step, column))[i];
           if (trace_.position(operand) >= at(first, 0)) return false;
-          by_depth[static_cast<std::size_t>(first + link.lag - step - 1)].push_back(
-              {&trace_.graph[link.window], operand});
+          reads[link.column][static_cast<std::size_t>(first + link.lag - step - 1)].push_back({link.window, operand});
         }
       }
     }
     for (std::size_t column = 0; column < columns_.size(); ++column) {
       columns_[column].firsts.clear();
       for (const std::vector<FirstRead>& of_value : reads[column]) {
-        std::optional<FirstValue> value = first_value(trace_[at(0, static_cast<std::int64_t>(column))], of_value);
+        std::optional<FirstValue> value = first_value(trace_, trace_[at(0, column)].shape, of_value);
         if (!value) return false;
         columns_[column].firsts.push_back(std::move(*value));
       }
@@ -230,44 +186,86 @@ class Matcher {
     return true;
   }
 
-  /// A value of the state's type, of which the model's windows show just what those steps read.
-  [[nodiscard]] std::optional<FirstValue> first_value(const Node& state, std::span<const FirstRead> reads) const {
-    const auto serves = [&](const FirstValue& guess) {
-      const NodePtr value = direct_view(trace_.graph.nodes()[guess.node], state.shape, guess.map);
-      return std::ranges::all_of(reads, [&](const FirstRead& read) {
-        ++trace_.effort;
-        const auto* view = read.window->as<View>();
-        return same_window(trace_.graph[read.operand],
-                           view != nullptr ? *direct_view(value, read.window->shape, view->map) : *value);
-      });
-    };
-    if (reads.empty() || has_several_results(state)) return std::nullopt;
-    const auto largest = std::ranges::max(reads, {}, [](const FirstRead& read) { return read.window->bytes(); });
-    const auto direct = std::ranges::find(reads, nullptr, [](const FirstRead& x) { return x.window->as<View>(); });
-    for (const FirstRead& read : {direct != reads.end() ? *direct : reads[0], largest}) {
-      const FirstValue whole{trace_.source(read.operand), identity_map(state.rank())};
-      if (trace_.graph[whole.node].shape == state.shape && serves(whole)) return whole;
-      const FirstValue undone{read.operand, inverse_of(*read.window, state.shape)};
-      if (serves(undone)) return undone;
+  /// Takes in the steps that lack only ops whose values nobody needs, such as the updates of the states, or that have
+  /// the tensors which the loop has filled between their ops.
+  void add_last_steps(std::int64_t step, Match& match) {
+    last_steps_begin_ = match.end;
+    for (const std::int64_t limit = step + kLongestLag; step < limit; ++step) {
+      const std::size_t size_before = last_steps_.size();
+      std::int64_t next = match.end;
+      bool fits = true;
+      for (std::size_t column = 0; column < columns_.size() && fits; ++column) {
+        std::int64_t position = next;
+        while (position < trace_.size() && position < next + kMaxJoins && joins_steps(trace_[position])) ++position;
+        const bool is_there = is_of_column(position, step, column, match.begin);
+        if (is_there) next = position + 1;
+        last_steps_.push_back(is_there ? position : Trace::kNoOp);
+        fits = is_there || may_be_added(step, column);
+      }
+      if (!fits || next == match.end || needs_more_states(step, next)) {
+        return last_steps_.resize(size_before);
+      }
+      match.end = next;
     }
-    return std::nullopt;
+  }
+
+  [[nodiscard]] bool is_of_column(std::int64_t position, std::int64_t step, std::size_t column,
+                                  std::int64_t begin) const {
+    ++trace_.effort;
+    return position < trace_.size() && !is_taken_[static_cast<std::size_t>(position)] &&
+           are_alike(trace_[position], trace_[at(0, column)]) &&
+           std::ranges::equal(
+               columns_[column].links, trace_.operands(position),
+               [&](const Link& link, NodeId operand) {
+                 return follows(link, step, operand) &&
+                        (link.kind == Link::Kind::Inner || trace_.position(operand) < begin);
+               });
+  }
+
+  [[nodiscard]] bool may_be_added(std::int64_t step, std::size_t column) const {
+    return !columns_[column].is_risky && std::ranges::all_of(columns_[column].links, [&](const Link& link) {
+      const Node& window = trace_.graph[link.window];
+      if (!link.moves() || window.as<View>() == nullptr) return !link.moves() && link.kind != Link::Kind::Earlier;
+      IndexMap map = window.as<View>()->map;
+      for (std::size_t axis = 0; axis < map.size(); ++axis) map[axis].offset += step * link.shift[axis];
+      return stays_inside(whole_box(window.shape), map, window.inputs[0]->shape);
+    });
+  }
+
+  /// Whether the ops from `end` on read a value that the loop would have dropped by then, were this its last step.
+  [[nodiscard]] bool needs_more_states(std::int64_t step, std::int64_t end) const {
+    for (std::size_t column = 0; column < columns_.size(); ++column) {
+      const std::int64_t dropped = at(step - columns_[column].lag, column);
+      if (dropped < 0 || trace_.last_reader(dropped) < end) continue;
+      if (has_several_results(trace_[dropped]) || trace_.last_reader(at(0, column)) < end) return true;
+    }
+    return false;
   }
 
   const Trace& trace_;
   const Candidate& candidate_;
   const std::vector<bool>& is_taken_;
   const std::int64_t period_;
-  std::int64_t model_;
-  std::span<Match::Column> columns_;
+  const std::int64_t model_;
+  std::vector<Match::Column> columns_;
   /// Of all that the steps read from outside the loop.
   std::int64_t latest_source_ = Trace::kNoOp;
+  bool ends_at_a_read_ = false;
+  /// The positions of the steps that lack some ops.
+  std::vector<std::int64_t> last_steps_;
+  std::int64_t last_steps_begin_ = std::numeric_limits<std::int64_t>::max();
 };
 
 }  // namespace
 
 Match match_steps(const Trace& trace, const Candidate& candidate, std::int64_t from,
                   const std::vector<bool>& is_taken) {
-  return Matcher(trace, candidate, from, is_taken).run();
+  Match best;
+  for (const std::int64_t cut : find_cuts(trace, candidate, from)) {
+    Match match = Matcher(trace, candidate, cut, is_taken).run();
+    if (best.columns.empty() || match.end - match.begin > best.end - best.begin) best = std::move(match);
+  }
+  return best;
 }
 
 }  // namespace weft::engine::rolling

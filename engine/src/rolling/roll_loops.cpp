@@ -45,11 +45,11 @@ FoundLoops find_loops(const Trace& trace, std::vector<Refusal>& refusals) {
   for (const Candidate& candidate : find_candidates(trace)) {
     std::int64_t from = candidate.begin;
     for (int misses = 0; misses < kMaxMisses;) {
-      while (from < candidate.end && loops.at(from) != nullptr) ++from;
+      while (from < candidate.end && loops.taken()[static_cast<std::size_t>(from)]) ++from;
       if (from + 3 * candidate.period > candidate.end) break;
       FoundLoop loop{match_steps(trace, candidate, from, loops.taken()), {}};
       from = std::max(loop.end, from + candidate.period);
-      if (loop.count() < kMinSteps) {
+      if (loop.steps() < kMinSteps) {
         if (!loop.obstacle.empty()) refusals.push_back({candidate.stretch, loop.obstacle});
         ++misses;
         continue;
@@ -58,7 +58,7 @@ FoundLoops find_loops(const Trace& trace, std::vector<Refusal>& refusals) {
       loop.step = describe_step(trace, loop, loops);
       if (const std::string_view reason = loop.step.obstacle.empty() ? drawbacks.of(loop) : loop.step.obstacle;
           !reason.empty()) {
-        refusals.push_back({loop, reason});
+        refusals.push_back({{loop.begin, loop.end, candidate.period}, reason});
         break;
       }
       loops.add(std::move(loop));
@@ -89,11 +89,8 @@ class Notes {
  public:
   /// Speaks once of each stretch, and of nothing inside it.
   void add(const Trace& trace, const FoundLoops& loops, std::vector<Refusal> refusals, bool tells_refusals) {
-    for (std::int64_t position = 0; position < trace.size(); ++position) {
-      const FoundLoop* const loop = loops.at(position);
-      if (loop == nullptr || loop->begin != position) continue;
-      add(fmt::format("rolled into a loop: {}", text_of(*loop)));
-    }
+    for (const FoundLoop& loop : loops.all())
+      add("rolled into a loop: " + text_of(loop.steps(), std::ssize(loop.columns)));
     if (!tells_refusals) return;
     add_other_refusals(trace, refusals);
     std::vector<bool> is_told = loops.taken();
@@ -101,7 +98,7 @@ class Notes {
       const auto stretch = std::ranges::subrange(is_told.begin() + steps.begin, is_told.begin() + steps.end);
       if (2 * std::ranges::count(stretch, true) >= std::ssize(stretch)) continue;
       std::fill(stretch.begin(), stretch.end(), true);
-      add(fmt::format("not rolled: {}, since {}", text_of(steps), reason));
+      add(fmt::format("not rolled: {}, since {}", text_of(steps.count(), steps.period), reason));
     }
   }
 
@@ -114,8 +111,8 @@ class Notes {
   }
 
  private:
-  static std::string text_of(const Repeat& steps) {
-    return fmt::format("{} of {}", counted(steps.count(), "step"), counted(steps.period, "op"));
+  static std::string text_of(std::int64_t steps, std::int64_t ops) {
+    return fmt::format("{} of {}", counted(steps, "step"), counted(ops, "op"));
   }
   void add(const std::string& line) {
     if (++times_[line] == 1) lines_.push_back(line);
@@ -137,8 +134,8 @@ Graph roll_loops(const Graph& graph, RollingReport* report) {
     const Trace trace(direct_reads(std::move(indexed)));
     std::vector<Refusal> refusals;
     const FoundLoops loops = find_loops(trace, refusals);
-    if (loops.size() > 0) result = with_loops(trace, loops);
-    const bool is_last = std::cmp_less(loops.size(), kMinSteps);
+    if (!loops.all().empty()) result = with_loops(trace, loops);
+    const bool is_last = std::cmp_less(loops.all().size(), kMinSteps);
     if (report != nullptr) {
       report->effort += trace.effort;
       notes.add(trace, loops, std::move(refusals), is_last);

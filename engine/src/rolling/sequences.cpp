@@ -39,8 +39,13 @@ NodePtr Sequences::slice_of(std::vector<NodePtr> values) {
   if (narrow != shape) {
     for (NodePtr& value : values) value = narrowed(value, narrow, narrowing);
   }
-  sequences_.push_back({std::move(values), stand_in(dtype, narrow)});
-  return view(sequences_.back().stand_in, shape, std::move(widening));
+  const auto is_same = [](const NodePtr& a, const NodePtr& b) { return same_window(*a, *b); };
+  const auto [entry, is_new] = known_.try_emplace(source_hash(*values[0]), sequences_.size());
+  if (is_new || !std::ranges::equal(values, sequences_[entry->second].values, is_same)) {
+    entry->second = sequences_.size();
+    sequences_.push_back({std::move(values), stand_in(dtype, narrow)});
+  }
+  return view(sequences_[entry->second].stand_in, shape, std::move(widening));
 }
 
 void Sequences::add_to(LoopParts& parts) && {

@@ -2,6 +2,8 @@
 
 #include <engine/loop.h>
 
+#include <unordered_map>
+
 namespace weft::engine::rolling {
 
 /// Makes the sequences of a loop from the values that its steps read. Each is one window with the steps first where
@@ -25,6 +27,8 @@ class Sequences {
 
   std::int64_t steps_;
   std::vector<Sequence> sequences_;
+  /// The latest on each source, which other broadcasts of the same values then share.
+  std::unordered_map<std::uint64_t, std::size_t> known_;
 };
 
 }  // namespace weft::engine::rolling

@@ -29,32 +29,44 @@ class StepWriter {
 
   Step run() && {
     choose_loops_to_redo();
-    for (std::int64_t column = 0; column < match_.period && step_.obstacle.empty(); ++column) add_column(column);
+    for (std::size_t column = 0; column < match_.columns.size() && step_.obstacle.empty(); ++column) add_column(column);
     return std::move(step_);
   }
 
  private:
-  [[nodiscard]] static std::size_t column_in(const Match& loop, std::int64_t position) {
-    return static_cast<std::size_t>((position - loop.begin) % loop.period);
-  }
-
-  /// Those of which this loop reads more columns than they have states.
+  /// Those of which this loop reads more columns than it would read to compute them.
   void choose_loops_to_redo() {
     std::map<const FoundLoop*, std::set<std::size_t>> reads;
-    for (std::int64_t column = 0; column < match_.period; ++column) {
-      for (const NodeId operand : trace_.operands(match_.at(match_.count() / 2, column))) {
-        const std::int64_t position = trace_.position(operand);
-        if (const FoundLoop* loop = earlier_.at(position)) reads[loop].insert(column_in(*loop, position));
+    for (const Match::Column& column : match_.columns) {
+      for (const Link& link : column.links) {
+        const FoundLoops::Place place = earlier_.at(trace_.position(link.window));
+        if (link.kind == Link::Kind::Earlier && place.loop != nullptr) reads[place.loop].insert(place.column);
       }
     }
     for (const auto& [loop, columns] : reads) {
-      const auto is_state = [](const Match::Column& column) { return !column.firsts.empty(); };
-      if (std::ssize(columns) <= std::ranges::count_if(loop->columns, is_state)) stacked_.insert(loop);
+      const auto is_state = [](const Match::Column& column) { return column.lag > 0; };
+      const auto is_stack = [&](const Term& term) {
+        return term.kind == Term::Kind::List && !is_uniform(graph_[term.items[0]]);
+      };
+      const auto stacks =
+          std::ranges::count_if(loop->columns, is_state) + std::ranges::count_if(loop->step.terms, is_stack);
+      if (std::ssize(columns) > stacks) redone_loops_.insert(loop);
     }
   }
 
-  void add_column(std::int64_t column) {
-    const Match::Column& matched = match_.columns[static_cast<std::size_t>(column)];
+  /// For an operand from outside the loop. Two tell all the windows that move evenly.
+  [[nodiscard]] List list_of(std::size_t column, std::size_t operand) const {
+    const bool is_even = match_.columns[column].links[operand].kind == Link::Kind::Sliding;
+    List list(is_even ? 2 : static_cast<std::size_t>(match_.steps()));
+    for (std::size_t step = 0; step < list.size(); ++step) {
+      const std::int64_t position = match_.at(static_cast<std::int64_t>(step), column);
+      list[step] = position != Trace::kNoOp ? trace_.operands(position)[operand] : list[step - 1];
+    }
+    return list;
+  }
+
+  void add_column(std::size_t column) {
+    const Match::Column& matched = match_.columns[column];
     const Node& node = trace_[match_.at(0, column)];
     SmallVector<std::size_t, 3> inputs;
     int depth = 1;
@@ -62,12 +74,10 @@ class StepWriter {
       const Link& link = matched.links[i];
       const auto operand = [&](std::int64_t step) { return trace_.operands(match_.at(step, column))[i]; };
       if (link.kind != Link::Kind::Inner) {
-        List list(static_cast<std::size_t>(match_.count()));
-        for (std::size_t step = 0; step < list.size(); ++step) list[step] = operand(static_cast<std::int64_t>(step));
-        inputs.push_back(term_for(list, 0));
+        inputs.push_back(term_for(list_of(column, i), 0));
         continue;
       }
-      const auto source = static_cast<std::size_t>(link.column);
+      const std::size_t source = link.column;
       std::size_t term =
           link.lag > 0 ? add({.kind = Term::Kind::State, .column = source, .lag = static_cast<std::size_t>(link.lag)})
                        : step_.columns[source].term;
@@ -83,8 +93,8 @@ class StepWriter {
     const std::size_t term = add_op(trace_.id(match_.at(0, column)), std::move(inputs));
     const bool is_cheap =
         rearranges(node) || (traits_of(node).role == Traits::Role::Maps && node.as<Gather>() == nullptr);
-    const bool is_one_value = node.as<Result>() == nullptr && result_types(node).empty();
-    const bool is_redone = step_.terms[term].varies ? is_cheap && matched.firsts.empty() : is_one_value;
+    const bool is_one_value = node.as<Result>() == nullptr && !has_several_results(node);
+    const bool is_redone = step_.terms[term].varies ? is_cheap && matched.lag == 0 : is_one_value;
     step_.columns.push_back({term, is_redone && depth <= kMaxRedoDepth ? depth : 0});
   }
 
@@ -121,7 +131,8 @@ class StepWriter {
     const NodeId middle = list[list.size() / 2];
     const Node& model = graph_[middle];
     // Views count here too, and the values may lead through several loops.
-    const bool has_room = depth < 4 * kMaxRedoDepth && redone_ < kMaxRedoDepth + kRedoneForEachOp * match_.period;
+    const bool has_room =
+        depth < 4 * kMaxRedoDepth && redone_ < kMaxRedoDepth + kRedoneForEachOp * std::ssize(match_.columns);
     if (has_room && is_redone(trace_.position(middle)) &&
         std::ranges::all_of(list, [&](NodeId item) { return are_alike(graph_[item], model); })) {
       ++redone_;
@@ -144,10 +155,10 @@ class StepWriter {
   }
 
   [[nodiscard]] bool is_redone(std::int64_t position) const {
-    const FoundLoop* const loop = earlier_.at(position);
+    const auto [loop, step, index] = earlier_.at(position);
     if (loop == nullptr) return false;
-    const Step::Column& column = loop->step.columns[column_in(*loop, position)];
-    return column.redo_depth > 0 && (!stacked_.contains(loop) || !loop->step.terms[column.term].varies);
+    const Step::Column& column = loop->step.columns[index];
+    return column.redo_depth > 0 && (redone_loops_.contains(loop) || !loop->step.terms[column.term].varies);
   }
 
   /// Into how many rows of evenly spaced windows the list falls. A column of a loop will be one source, once it is
@@ -156,18 +167,16 @@ class StepWriter {
     std::size_t pieces = 0;
     for (std::size_t first = 0, next = 0; first < list.size(); first = next, ++pieces) {
       const Node& from = graph_[list[first]];
-      const std::int64_t position = trace_.position(list[first]);
-      const FoundLoop* const loop = stacks_columns ? earlier_.at(position) : nullptr;
+      const FoundLoops::Place start = stacks_columns ? earlier_.at(trace_.position(list[first])) : FoundLoops::Place{};
       Offsets shift;
       std::int64_t stride = 0;
       for (next = first + 1; next < list.size(); ++next) {
         const Node& to = graph_[list[next]];
         const auto times = static_cast<std::int64_t>(next - first);
-        const std::int64_t distance = trace_.position(list[next]) - position;
-        const bool shares_source =
-            same_source(from, to) ||
-            (loop != nullptr && earlier_.at(position + distance) == loop && distance % loop->period == 0);
-        if (!shares_source || !same_pattern(from, to)) break;
+        const FoundLoops::Place place = earlier_.at(trace_.position(list[next]));
+        const bool shares_column = start.loop != nullptr && place.loop == start.loop && place.column == start.column;
+        const std::int64_t distance = shares_column ? place.step - start.step : 0;
+        if (!(shares_column || same_source(from, to)) || !same_pattern(from, to)) break;
         if (times == 1) std::tie(shift, stride) = std::pair(shift_between(from, to), distance);
         if (distance != times * stride || !is_shifted(from, to, shift, times)) break;
       }
@@ -181,17 +190,21 @@ class StepWriter {
   const FoundLoops& earlier_;
   Step step_;
   std::int64_t redone_ = 0;
-  /// The earlier loops whose values are read as they are.
-  std::set<const FoundLoop*> stacked_;
+  std::set<const FoundLoop*> redone_loops_;
   std::unordered_map<Signature, std::size_t, SignatureHash> known_;
 };
 
 }  // namespace
 
 void FoundLoops::add(FoundLoop loop) {
-  std::fill(owners_.begin() + loop.begin, owners_.begin() + loop.end, loops_.size());
-  std::fill(is_taken_.begin() + loop.begin, is_taken_.begin() + loop.end, true);
-  loops_.push_back(std::move(loop));
+  const FoundLoop& added = loops_.emplace_back(std::move(loop));
+  std::fill(is_taken_.begin() + added.begin, is_taken_.begin() + added.end, true);
+  for (std::int64_t step = 0; step < added.steps(); ++step) {
+    for (std::size_t column = 0; column < added.columns.size(); ++column) {
+      const std::int64_t position = added.at(step, column);
+      if (position != Trace::kNoOp) places_[static_cast<std::size_t>(position)] = {&added, step, column};
+    }
+  }
 }
 
 Step describe_step(const Trace& trace, const Match& match, const FoundLoops& earlier) {

@@ -1,6 +1,8 @@
 // What one step of a matched loop computes, and from what.
 #pragma once
 
+#include <deque>
+
 #include "rolling/match.h"
 
 namespace weft::engine::rolling {
@@ -41,21 +43,26 @@ struct FoundLoop : Match {
 /// Loops that share no op.
 class FoundLoops {
  public:
+  struct Place {
+    /// Null for an op that is in none.
+    const FoundLoop* loop = nullptr;
+    std::int64_t step = 0;
+    std::size_t column = 0;
+  };
+
   explicit FoundLoops(const Trace& trace)
-      : owners_(static_cast<std::size_t>(trace.size())), is_taken_(owners_.size()) {}
+      : places_(static_cast<std::size_t>(trace.size())), is_taken_(places_.size()) {}
 
   void add(FoundLoop loop);
-  /// Null for a position that is in none.
-  [[nodiscard]] const FoundLoop* at(std::int64_t position) const {
-    const auto index = static_cast<std::size_t>(position);
-    return position != Trace::kNoOp && is_taken_[index] ? &loops_[owners_[index]] : nullptr;
+  [[nodiscard]] Place at(std::int64_t position) const {
+    return position != Trace::kNoOp ? places_[static_cast<std::size_t>(position)] : Place{};
   }
   [[nodiscard]] const std::vector<bool>& taken() const { return is_taken_; }
-  [[nodiscard]] std::size_t size() const { return loops_.size(); }
+  [[nodiscard]] const std::deque<FoundLoop>& all() const { return loops_; }
 
  private:
-  std::vector<FoundLoop> loops_;
-  std::vector<std::size_t> owners_;
+  std::deque<FoundLoop> loops_;
+  std::vector<Place> places_;
   std::vector<bool> is_taken_;
 };
 

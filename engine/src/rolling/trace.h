@@ -40,6 +40,7 @@ class Trace {
 };
 
 inline bool is_op(const Node& node) { return !node.inputs.empty() && node.as<View>() == nullptr; }
+inline bool has_several_results(const Node& node) { return !result_types(node).empty(); }
 /// Whether they do the same to operands of the same types.
 bool are_alike(const Node& a, const Node& b);
 
