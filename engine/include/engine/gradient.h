@@ -38,6 +38,10 @@ std::vector<OriginPtr> leaves_under(std::span<const Seed> seeds);
 NodeList gradients(std::span<const Seed> seeds, std::span<const OriginPtr> targets, const BackwardOptions& options,
                    const LiveGraphs& live);
 
+/// If the node is `table - lr * gradient`, for a gradient that is zero but for a few rows, the same value as a chain of
+/// writes to those rows. Else the node itself.
+NodePtr as_row_update(const NodePtr& update);
+
 /// Every float stand-in of a loop's states must go through this, since any may come to depend on a leaf, and so must
 /// those of tracked sequences.
 NodePtr tracked_stand_in(NodePtr stand_in);

@@ -3,7 +3,6 @@
 #include <engine/check.h>
 
 #include <numbers>
-#include <numeric>
 
 #include "gradient/formulas.h"
 #include "gradient/index_adjoints.h"
@@ -216,10 +215,7 @@ class Table {
   /// As in PyTorch, a value that a later one replaces gets the gradient too.
   Term operator()(const Scatter& write) const {
     if (input_ == 0) return write.adds ? g_ : scatter(g_, write.axis, x(1), constant(g_->dtype, x(1)->shape, 0), false);
-    std::vector<int> axes(g_->rank());
-    std::iota(axes.begin(), axes.end(), 0);
-    axes[write.axis] = Gather::kIndexed;
-    return gather(g_, std::move(axes), {x(1)});
+    return gathered_along(g_, write.axis, x(1));
   }
   /// A sort is recorded as a gather, and a loop as a rule (loop_adjoint.cpp). The rest have no floats as inputs.
   Term operator()(const auto&) const { throw_internal_error("a primitive has no adjoint"); }

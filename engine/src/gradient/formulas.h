@@ -4,6 +4,8 @@
 #include <engine/float_mode.h>
 #include <engine/node.h>
 
+#include <numeric>
+
 namespace weft::engine {
 
 inline NodePtr like(const NodePtr& x, double value) {
@@ -36,9 +38,17 @@ inline NodePtr flipped(const NodePtr& x, std::size_t axis) {
 
 inline NodePtr transposed(const NodePtr& x) {
   std::vector<std::size_t> order(x->rank());
-  for (std::size_t axis = 0; axis < order.size(); ++axis) order[axis] = axis;
+  std::iota(order.begin(), order.end(), 0);
   std::swap(order[order.size() - 2], order.back());
   return permute(x, order);
+}
+
+/// What a scatter with this index would write to.
+inline NodePtr gathered_along(const NodePtr& x, std::size_t axis, const NodePtr& index) {
+  std::vector<int> axes(x->rank());
+  std::iota(axes.begin(), axes.end(), 0);
+  axes[axis] = Gather::kIndexed;
+  return gather(x, std::move(axes), {index});
 }
 
 inline std::vector<std::size_t> inverse_of(const std::vector<std::size_t>& order) {

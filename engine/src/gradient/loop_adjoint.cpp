@@ -11,6 +11,7 @@
 #include <limits>
 #include <numeric>
 #include <unordered_set>
+#include <utility>
 
 #include "gradient/adjoints.h"
 #include "gradient/backward.h"

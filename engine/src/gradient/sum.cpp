@@ -1,6 +1,7 @@
 #include "gradient/sum.h"
 
 #include <algorithm>
+#include <cstdlib>
 #include <utility>
 
 #include "box_index.h"

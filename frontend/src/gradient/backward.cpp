@@ -38,6 +38,17 @@ engine::Seed seed_of(const char* op, std::string_view name, const Tensor& output
   return {std::move(origin), node_of(gradient.to(output.device(), {.dtype = dtype}))};
 }
 
+engine::NodeList gradients_of(std::span<const Tensor> outputs, std::span<const engine::Seed> seeds,
+                              std::span<const OriginPtr> targets, const engine::BackwardOptions& options) {
+  std::vector<std::pair<NodePtr, Device>> losses;
+  for (const Tensor& output : outputs) {
+    Base& base = *impl_of(output).base;
+    const std::lock_guard lock(base.mutex);
+    if (element_count(base.value.node()->shape) == 1) losses.emplace_back(base.value.node(), output.device());
+  }
+  return runtime::gradients(seeds, targets, options, losses);
+}
+
 void accumulate(Root& root, NodePtr gradient) {
   const Tensor term = make_tensor(std::move(gradient), root.dtype, root.device);
   const std::lock_guard lock(root.grad_mutex);
@@ -75,7 +86,7 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
   const engine::BackwardOptions how{.retains = options.retain_graph.value_or(options.create_graph),
                                     .records = options.create_graph,
                                     .allows_unused = options.allow_unused.value_or(options.materialize_grads)};
-  const engine::NodeList nodes = runtime::gradients(seeds, targets, how);
+  const engine::NodeList nodes = gradients_of(outputs, seeds, targets, how);
   std::vector<Tensor> gradients(inputs.size());
   for (std::size_t i = 0; i < nodes.size(); ++i) {
     if (nodes[i]) {
@@ -103,9 +114,9 @@ void Tensor::backward(const BackwardOptions& options) const {
     leaves.push_back(leaf);
     roots.push_back(std::move(root));
   }
-  const engine::NodeList nodes = runtime::gradients(
-      {&seed, 1}, leaves,
-      {.retains = options.retain_graph.value_or(options.create_graph), .records = options.create_graph});
+  const engine::NodeList nodes =
+      gradients_of({this, 1}, {&seed, 1}, leaves,
+                   {.retains = options.retain_graph.value_or(options.create_graph), .records = options.create_graph});
   for (std::size_t i = 0; i < nodes.size(); ++i) accumulate(*roots[i], nodes[i]);
 }
 

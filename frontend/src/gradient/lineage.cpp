@@ -1,5 +1,6 @@
 #include "gradient/lineage.h"
 
+#include <runtime/gradients.h>
 #include <weft/gradients.h>
 
 #include <utility>
@@ -61,6 +62,27 @@ OriginPtr present_origin(const TensorImpl& impl) {
 void start_family(const TensorImpl& impl) {
   impl.lineage = std::make_shared<Lineage>(*impl.base, std::make_shared<Root>(impl));
   impl.base->has_history = true;
+}
+
+void add_write(const char* op, const TensorImpl& target, const NodePtr& value) {
+  Base& base = *target.base;
+  const Root* const root = family_of(target).get();
+  const ViewSteps& steps = steps_in_family(target);
+  if (!carries_gradients(steps)) return;
+  if (is_parameter(root)) {
+    fail("{}: {}a leaf tensor that requires grad is being used in an in-place operation; update it under NoGrad", op,
+         steps.empty() ? "" : "a view of ");
+  }
+  OriginPtr& origin = family_origin(target);
+  if (!origin && !engine::is_tracked(value)) return;
+  const engine::Node& whole = *base.value.node();
+  const ViewStep* const last = root != nullptr && !root->steps.empty() ? &root->steps.back() : nullptr;
+  const NodePtr old = origin            ? token_of(origin)
+                      : last != nullptr ? engine::constant(last->dtype, last->shape, 0)
+                                        : engine::constant(whole.dtype, whole.shape, 0);
+  origin = engine::claim_origin(steps.empty() ? engine::with_zero_gradient(value, {&old, 1})
+                                              : write_through(old, steps, value, target.device));
+  base.has_history = true;
 }
 
 void check_may_become_parameter(const TensorImpl& impl) {
@@ -127,27 +149,24 @@ bool share_history(const TensorImpl& a, const TensorImpl& b) {
   return family_of(a) == family_of(b);
 }
 
-void record_write(const char* op, const TensorImpl& target, const NodePtr& value) {
-  if (!is_recording) return;
-  Base& base = *target.base;
-  const std::lock_guard lock(base.mutex);
-  const Root* const root = family_of(target).get();
-  const ViewSteps& steps = steps_in_family(target);
-  if (!carries_gradients(steps)) return;
-  if (is_parameter(root)) {
-    fail("{}: {}a leaf tensor that requires grad is being used in an in-place operation; update it under NoGrad", op,
-         steps.empty() ? "" : "a view of ");
-  }
-  OriginPtr& origin = family_origin(target);
-  if (!origin && !engine::is_tracked(value)) return;
-  const engine::Node& whole = *base.value.node();
-  const ViewStep* const last = root != nullptr && !root->steps.empty() ? &root->steps.back() : nullptr;
-  const NodePtr old = origin            ? token_of(origin)
-                      : last != nullptr ? engine::constant(last->dtype, last->shape, 0)
-                                        : engine::constant(whole.dtype, whole.shape, 0);
-  origin = engine::claim_origin(steps.empty() ? engine::with_zero_gradient(value, {&old, 1})
-                                              : write_through(old, steps, value, target.device));
-  base.has_history = true;
+OriginPtr record_read(const TensorImpl& impl) {
+  if (!is_recording) return nullptr;
+  std::unique_lock lock(impl.base->mutex);
+  OriginPtr origin = present_origin(impl);
+  const NodePtr parameter = is_parameter(family_of(impl).get()) ? impl.base->value.node() : nullptr;
+  lock.unlock();
+  if (parameter) runtime::note_use(*parameter);
+  return origin;
+}
+
+NodePtr record_write(const char* op, const TensorImpl& target, const NodePtr& value) {
+  std::unique_lock lock(target.base->mutex);
+  if (is_recording) add_write(op, target, value);
+  const bool is_update = !target.base->origin && !engine::is_tracked(value);
+  lock.unlock();
+  if (!is_update) return engine::untracked(value);
+  runtime::note_update(target.device);
+  return runtime::as_row_update(value);
 }
 
 }  // namespace frontend
@@ -185,6 +204,7 @@ Tensor requires_grad_(const Tensor& input, bool requires_grad) {
     root->leaf->is_claimed = true;
   }
   root->origin = requires_grad ? root->leaf : nullptr;
+  runtime::note_update(impl.device);
   return input;
 }
 

@@ -65,7 +65,10 @@ void begin_history(Base& base, const engine::NodePtr& value);
 void inherit_history(TensorImpl& view, const TensorImpl& source, const ViewStep& step);
 /// Whether a write to the one shows in the history of the other.
 bool share_history(const TensorImpl& a, const TensorImpl& b);
-/// Refuses a write to a parameter, and records any other. Under NoGrad the target keeps its history.
-void record_write(const char* op, const TensorImpl& target, const engine::NodePtr& value);
+/// The origin for an op that reads the tensor. Null under NoGrad.
+engine::OriginPtr record_read(const TensorImpl& impl);
+/// Refuses a write to a parameter, and records any other. Under NoGrad the target keeps its history. Returns the plain
+/// node to write.
+engine::NodePtr record_write(const char* op, const TensorImpl& target, const engine::NodePtr& value);
 
 }  // namespace weft::frontend

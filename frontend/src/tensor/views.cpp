@@ -180,8 +180,8 @@ NodePtr write_through(NodePtr base, std::span<const ViewStep> steps, NodePtr val
 NodePtr node_of(const Tensor& tensor) { return node_of(impl_of(tensor)); }
 
 NodePtr node_of(const TensorImpl& impl) {
-  if (!impl.base->has_history || !is_grad_enabled()) return present_value(impl);
-  return engine::tracked(present_value(impl), origin_of(impl));
+  if (!impl.base->has_history) return present_value(impl);
+  return engine::tracked(present_value(impl), record_read(impl));
 }
 
 void write(const char* op, const Tensor& target, NodePtr value) {
@@ -193,10 +193,7 @@ void write(const char* op, const Tensor& target, NodePtr value) {
   }
   Base& base = *impl.base;
   check_writable_when_traced(op, base);
-  if (base.has_history || engine::is_tracked(value)) {
-    record_write(op, impl, value);
-    value = engine::untracked(std::move(value));
-  }
+  if (base.has_history || engine::is_tracked(value)) value = record_write(op, impl, value);
   const std::lock_guard lock(base.mutex);
   if (!impl.steps.empty()) value = write_through(base.value.node(), impl.steps, std::move(value), impl.device);
   base.value.assign(std::move(value));

@@ -10,6 +10,7 @@
 #include "evaluation/policy.h"
 #include "evaluation/relief.h"
 #include "evaluation/run.h"
+#include "evaluation/training_step.h"
 #include "evaluation/variable_list.h"
 #include "evaluation/write_in_place.h"
 
@@ -74,6 +75,7 @@ std::shared_ptr<void> first_element(const Data& data, DType dtype) {
 
 void evaluate(std::span<const Output> roots, Device device) {
   const DefaultFloatMode mode;
+  finish_training_step();
   for (const bool may_write_in_place : {device != Device::reference(), false}) {
     std::vector<engine::NodeList> released;
     std::vector<NodePtr> writes;

@@ -41,6 +41,19 @@ Burden find_burden(const PendingWork& work);
 /// The work that depends on no placeholder, such as the cast of a weight, and that is too costly to redo in each run.
 std::vector<engine::NodePtr> find_known_work(const PendingWork& work);
 
+/// Makes store_repeated_work store what is wanted at or above the node the first time, as it does for a library call.
+void never_repeat(engine::Node& node);
+
+/// A span of the clock of Node::birth.
+struct Births {
+  std::uint64_t begin = 0;
+  std::uint64_t end = 0;
+};
+
+/// Of the named nodes, those that were built from the work of a backward pass, after it: parameters and an optimiser's
+/// state. The gradients themselves are left to fuse into them.
+std::vector<engine::NodePtr> find_updates(std::span<const engine::NodePtr> named, Births backward);
+
 /// A node that is an evaluated tensor with a few small pieces over it or after it.
 struct SmallWrite {
   StoragePtr storage;

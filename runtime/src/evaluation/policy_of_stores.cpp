@@ -186,6 +186,29 @@ Burden find_burden(const PendingWork& work) {
   return burden;
 }
 
+void never_repeat(Node& node) { node.bookkeeping.spent = std::max(node.bookkeeping.spent, 1.0); }
+
+std::vector<NodePtr> find_updates(std::span<const NodePtr> named, Births backward) {
+  PendingWork work;
+  for (const NodePtr& node : named) work.reach(node);
+  struct Facts {
+    bool follows = false;
+    bool is_known = true;
+  };
+  std::vector<Facts> facts(work.size());
+  std::vector<NodePtr> updates;
+  for (std::size_t i = 0; i < work.size(); ++i) {
+    const Node& node = *work[i];
+    Facts& own = facts[i] = {node.birth >= backward.begin && node.birth < backward.end, !is_placeholder(node)};
+    for (const NodePtr& input : node.inputs) {
+      const Facts& other = facts[position(input)];
+      own = {own.follows || other.follows, own.is_known && other.is_known};
+    }
+    if (own.follows && own.is_known && node.names > 0 && node.birth >= backward.end) updates.push_back(work[i]);
+  }
+  return updates;
+}
+
 std::vector<NodePtr> find_known_work(const PendingWork& work) {
   struct Facts {
     bool is_known = true;

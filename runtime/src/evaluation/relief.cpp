@@ -73,6 +73,8 @@ void relieve_if_due() {
   next_look = bytes_built() + std::max(kLookInterval, static_cast<std::uint64_t>(left / 2));
 }
 
+bool keeps_pending() { return keepers > 0; }
+
 KeepPending::KeepPending() { ++keepers; }
 KeepPending::~KeepPending() { --keepers; }
 

@@ -11,6 +11,9 @@ namespace weft::runtime {
 /// Looks at all pending work, if enough has been built or allocated since the last look.
 void relieve_if_due();
 
+/// Whether this thread has a KeepPending.
+bool keeps_pending();
+
 /// Evaluates the nodes together, and tells whether that worked. An error is kept for whoever asks for their values.
 bool try_to_evaluate(std::span<const engine::NodePtr> nodes, Device device);
 

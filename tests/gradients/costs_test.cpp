@@ -1,0 +1,198 @@
+// What gradients cost, in nodes, kernels and bytes.
+#include <engine/history.h>
+#include <runtime/counters.h>
+#include <runtime/storage.h>
+
+#include <cstring>
+
+#include "helpers.h"
+#include "support/workloads.h"
+
+namespace weft::testing {
+namespace {
+
+std::int64_t bytes_made_by(const std::function<void()>& work) {
+  const std::uint64_t before = runtime::Storage::bytes_made;
+  work();
+  return static_cast<std::int64_t>(runtime::Storage::bytes_made - before);
+}
+
+std::size_t count_of(std::string_view word, const std::string& text) {
+  std::size_t count = 0;
+  for (std::size_t at = text.find(word); at != std::string::npos; at = text.find(word, at + 1)) ++count;
+  return count;
+}
+
+/// The graph behind a tensor, one node a line.
+std::string nodes_of(const Tensor& x) {
+  const std::string passes = explain(x, "passes");
+  return passes.substr(0, passes.find("simplify"));
+}
+
+bool have_same_bits(const Tensor& a, const Tensor& b) {
+  const std::vector<float> x = a.to_vector<float>();
+  return std::memcmp(x.data(), b.to_vector<float>().data(), x.size() * sizeof(float)) == 0;
+}
+
+}  // namespace
+
+TEST_CASE("Recording changes no graph, and leaves nothing behind", "[gradients][costs]") {
+  REQUIRE(!engine::may_be_tracked());
+  {
+    const Tensor x = sample({4, 5, 6});
+    const std::string plain = explain(anova(x).softmax(1), "loops");
+    CHECK(explain(anova(x.requires_grad_()).softmax(1), "loops") == plain);
+    anova(x).square().sum().backward({.create_graph = true});
+  }
+  CHECK(!engine::may_be_tracked());
+}
+
+TEST_CASE("A history holds only what its adjoints read, and only while it can be used", "[gradients][costs]") {
+  constexpr std::int64_t kSize = 1 << 16;
+  const Tensor w = sample({kSize}).requires_grad_();
+  const auto held_by = [](const std::function<Tensor()>& make) {
+    const std::int64_t before = runtime::memory_in_use();
+    const Tensor result = make();
+    return (runtime::memory_in_use() - before) / (4 * kSize);
+  };
+  const auto product = [&] { return (w * sample({kSize})).sum().eval(); };
+  CHECK(held_by([&] { return (w + sample({kSize})).eval().cumsum(0).eval().mean().eval(); }) == 0);
+  CHECK(held_by([&] { return (w.sin() * w.exp()).sum().eval(); }) == 0);
+  CHECK(held_by(product) == 1);
+  CHECK(held_by([&] { return product().detach(); }) == 0);
+  CHECK(held_by([&] {
+          Tensor loss = product();
+          grad({loss}, {w});
+          return loss;
+        }) == 0);
+}
+
+TEST_CASE("A forward pass that is evaluated early keeps its matrix products", "[gradients][costs]") {
+  const Tensor x = sample({64, 32});
+  const Tensor w = sample({32, 32}).requires_grad_();
+  const Tensor loss = matmul(matmul(x, w).tanh(), w).square().sum().eval();
+  CHECK(count_of("matmul", explain(grad({loss}, {w})[0])) == 3);
+}
+
+TEST_CASE("The gradients of many slices make one piecewise node", "[gradients][costs]") {
+  constexpr std::int64_t kSteps = 50;
+  const Tensor x = sample({kSteps * 8}).requires_grad_();
+  const Tensor w = sample({1}).requires_grad_();
+  Tensor h = zeros({8});
+  for (std::int64_t t = 1; t < kSteps; ++t) h = h.sin() * w + x.view({kSteps, 8})[t] * x.view({kSteps, 8})[t - 1];
+  const Tensors gradients = grad({h}, {x, w}, {.grad_outputs = {h}});
+  CHECK(count_of("pieces", nodes_of(gradients[0])) == 1);
+  CHECK(count_of("reduce", nodes_of(gradients[1])) == 1);
+}
+
+TEST_CASE("The gradients of many lookups and small products are one call each", "[gradients][costs]") {
+  const Tensor table = sample({100, 16}).requires_grad_();
+  const Tensor w = sample({16, 16}).requires_grad_();
+  Tensor loss = zeros({});
+  for (std::int64_t t = 0; t < 10; ++t) loss = loss + linear(table[tensor({t, 3 * t})], w).sum();
+  const Tensors gradients = grad({loss}, {table, w});
+  CHECK(count_of("scatter_add", nodes_of(gradients[0])) == 1);
+  CHECK(count_of("matmul", nodes_of(gradients[1])) == 1);
+}
+
+TEST_CASE("The backward pass of many writes takes memory in step with their number", "[gradients][costs]") {
+  const auto peak_for = [](std::int64_t steps) {
+    const Tensor x = ones({steps, 256}).eval().requires_grad_();
+    const Tensor out = x.clone();
+    for (std::int64_t t = 1; t < steps; ++t) out[t] *= out[t - 1].clone();
+    const Tensor gradient = grad({out.sum()}, {x})[0];
+    const std::int64_t before = runtime::memory_in_use();
+    runtime::take_memory_peak();
+    const Stats cost = cost_of([&] { gradient.eval(); });
+    CHECK(gradient["0, 0"].item<std::int64_t>() == steps);
+    return std::pair(runtime::take_memory_peak() - before, cost.kernels);
+  };
+  const auto [bytes, kernels] = peak_for(400);
+  CHECK(bytes <= 6 * 400 * 256 * 4);
+  CHECK(kernels <= 100);
+}
+
+TEST_CASE("SGD on an embedding table costs its rows, and has the dense update's bits", "[gradients][costs]") {
+  constexpr std::int64_t kRows = 1 << 15;
+  const int form = GENERATE(0, 1, 2);
+  const Tensor table = sample({kRows, 16});
+  table[7] = -0.0;
+  const Tensor dense = (table * 1).eval().requires_grad_();
+  const Tensor w = sample({16}).requires_grad_();
+  table.eval().requires_grad_();
+  const auto train = [&](const Tensor& trained, std::int64_t step, bool stores_gradient) {
+    const Tensor rows = tensor(std::vector<std::int64_t>{step, 5, -1, 5, 3 * step, 5}, {2, 3});
+    const Tensor loss = (trained[rows] * w).sum(-1).sin().sum();
+    trained.zero_grad();
+    loss.backward();
+    w.zero_grad();
+    if (stores_gradient) trained.grad().eval();
+    const NoGrad guard;
+    if (form == 0) trained -= 0.1 * trained.grad();
+    if (form == 1) trained.add_(trained.grad(), {.alpha = -0.1});
+    if (form == 2) trained.detach().sub_(trained.grad() / 3);
+    if (step % 2 == 0) loss.eval();
+  };
+  for (std::int64_t step = 8; step < 14; ++step) train(dense, step, true);
+  dense.eval();
+  const std::int64_t before = runtime::memory_in_use();
+  runtime::take_memory_peak();
+  CHECK(bytes_made_by([&] {
+          for (std::int64_t step = 8; step < 14; ++step) train(table, step, false);
+          table.eval();
+        }) < kRows);
+  CHECK(runtime::take_memory_peak() - before < kRows * 4);
+  CHECK(have_same_bits(table, dense));
+}
+
+TEST_CASE("Adding a positive zero to a table stays a dense update", "[gradients][costs]") {
+  const Tensor table = full({1 << 15, 16}, -0.0).eval().requires_grad_();
+  table[tensor({1, 2})].sum().backward();
+  table.detach().add_(table.grad());
+  CHECK(!std::signbit(table["0, 0"].item<float>()));
+}
+
+TEST_CASE("A steady training loop compiles nothing, plans nothing and does not grow", "[gradients][costs]") {
+  enum class Looks : std::uint8_t { Never, BeforeBackward, AfterBackward, AfterUpdate };
+  const Looks looks = GENERATE(Looks::Never, Looks::BeforeBackward, Looks::AfterBackward, Looks::AfterUpdate);
+  const bool rebinds = GENERATE(false, true);
+  INFO("case " << static_cast<int>(looks) << ", " << rebinds);
+  manual_seed(4);
+  Tensors parameters{sample({8, 16}).requires_grad_(), sample({16}).requires_grad_()};
+  Tensors momenta{zeros({8, 16}), zeros({16})};
+  Tensor total = zeros({});
+  const auto train = [&](int first, int last) {
+    for (int step = first; step < last; ++step) {
+      const Tensor x = tensor(std::vector<float>(256, 0.5F), {32, 8});
+      const Tensor loss = (matmul(matmul(x, parameters[0]).tanh(), parameters[1]) - 1).square().mean();
+      if (looks == Looks::BeforeBackward) loss.eval();
+      loss.backward();
+      if (looks == Looks::AfterBackward) loss.eval();
+      for (std::size_t i = 0; i < parameters.size(); ++i) {
+        const NoGrad guard;
+        Tensor& w = parameters[i];
+        momenta[i] = 0.5 * momenta[i] + w.grad();
+        const Tensor change = 0.01 / (2 + std::log(step + 2)) * momenta[i];
+        w = rebinds ? (w - change).requires_grad_() : w.sub_(change);
+        w.zero_grad();
+      }
+      total = looks == Looks::AfterUpdate ? loss.detach().eval() : loss.detach();
+    }
+  };
+  train(0, 4);
+  const std::int64_t planned = runtime::planned_graphs();
+  const std::int64_t bytes = runtime::memory_in_use();
+  const std::int64_t visited = runtime::visited_nodes();
+  const Stats one = cost_of([&] { train(4, 5); });
+  const std::int64_t visited_in_one = runtime::visited_nodes() - visited;
+  const Stats many = cost_of([&] { train(5, 205); });
+  CHECK(one.kernels > 0);
+  CHECK(many.kernels == 200 * one.kernels);
+  CHECK(many.compiled == 0);
+  CHECK(runtime::planned_graphs() == planned);
+  CHECK(runtime::memory_in_use() == bytes);
+  CHECK(runtime::visited_nodes() - visited <= 2 * 200 * visited_in_one);
+  CHECK(total.item<double>() < 1e-4);
+}
+
+}  // namespace weft::testing
