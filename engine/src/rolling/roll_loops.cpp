@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "print/words.h"
 #include "rolling/direct_reads.h"
