@@ -1,7 +1,8 @@
 """Asks PyTorch about op calls, and writes its answers in the form that ops_test.cpp reads.
 
 Each line is JSON. `[name, tensor]` defines an input, and `[op, args, kwargs, results]` is a call, whose results are
-null if PyTorch refuses it. A tensor is `[dtype, shape, values]`, then its strides unless it is contiguous.
+null if PyTorch refuses it. A tensor is `[dtype, shape, values]`, then its strides unless it is contiguous. A call
+with a fifth item asks for the derivatives of that order, as `_derivatives` defines them.
 """
 
 import functools
@@ -122,6 +123,44 @@ def _copy(value: Any) -> Any:
     return value.as_strided([span if value.numel() else 0], [1]).clone().as_strided(value.shape, value.stride())
 
 
+def is_differentiable(value: Any) -> bool:
+    return torch.is_tensor(value) and (value.is_floating_point() or value.is_complex())
+
+
+def _with_leaves(value: Any, leaves: list[torch.Tensor]) -> Any:
+    """Each tensor of floats becomes the copy of a new leaf, so that an op may write to it."""
+    if isinstance(value, list | tuple):
+        return [_with_leaves(item, leaves) for item in value]
+    if not is_differentiable(value):
+        return _copy(value)
+    leaves.append(value.clone().requires_grad_())
+    return leaves[-1].clone()
+
+
+def _loss(results: Sequence[torch.Tensor], power: int) -> Any:
+    """A sum in which neighbours have the weights 2, -1 and 3. Complex numbers count as pairs."""
+    parts = [torch.view_as_real(x.resolve_conj()) if x.is_complex() else x for x in results if is_differentiable(x)]
+    weights = torch.tensor([2.0, -1.0, 3.0])
+    return sum(((x**power).flatten() * weights[torch.arange(x.numel()) % 3]).sum() for x in parts)
+
+
+def _results(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[torch.Tensor]:
+    result = function(*args, **kwargs)
+    return [result] if torch.is_tensor(result) else result
+
+
+def _derivatives(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], order: int
+) -> Sequence[torch.Tensor]:
+    """One for each tensor of floats. The second order starts from squares, so that it goes through every rule twice."""
+    leaves: list[torch.Tensor] = []
+    args = _with_leaves(args, leaves)
+    results = _results(function, args, {key: _with_leaves(kwargs[key], leaves) for key in sorted(kwargs)})
+    for left in range(order, 0, -1):
+        results = torch.autograd.grad(_loss(results, left), leaves, create_graph=left > 1, materialize_grads=True)
+    return [x.contiguous() for x in results]
+
+
 class Answers:
     """The text of one file."""
 
@@ -129,16 +168,22 @@ class Answers:
         self.lines: list[str] = []
         self._names: dict[str, str] = {}
 
-    def ask(self, op: str, args: Sequence[Any], kwargs: dict[str, Any]) -> bool:
+    def ask(self, op: str, args: Sequence[Any], kwargs: dict[str, Any], order: int = 0) -> bool:
         """Adds the call, and tells whether PyTorch took it."""
         function = _function(op, len(args) == 2 and not kwargs)
         try:
             with warnings.catch_warnings(action="ignore"):
-                result = function(*_copy(args), **{key: _copy(value) for key, value in kwargs.items()})
-            results = [_tensor(x) for x in ([result] if torch.is_tensor(result) else result)]
+                if order > 0:
+                    # Weft keeps the values that a write replaces, and these hooks make PyTorch do the same.
+                    with torch.autograd.graph.saved_tensors_hooks(lambda x: x.detach().clone(), lambda x: x):
+                        tensors = _derivatives(function, args, kwargs, order)
+                else:
+                    tensors = _results(function, _copy(args), {key: _copy(value) for key, value in kwargs.items()})
+            results = [_tensor(x) for x in tensors]
         except (RuntimeError, IndexError, TypeError, ValueError, AssertionError):
             results = None
-        self._add([op, self._encode(args), {key: self._encode(value) for key, value in kwargs.items()}, results])
+        line = [op, self._encode(args), {key: self._encode(value) for key, value in kwargs.items()}, results]
+        self._add([*line, order] if order > 0 else line)
         return results is not None
 
     def text(self) -> str:

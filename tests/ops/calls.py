@@ -310,6 +310,10 @@ def linear() -> Calls:
     yield call("linear", values(2, 3), values(3))
 
 
+def parameters() -> Calls:
+    yield from each("detach requires_grad_", layouts() + typed(2))
+
+
 def promotion() -> Calls:
     """The whole table: each dtype with each other as a vector, with each of rank 0, and with each kind of number."""
     vectors = [torch.ones(1, dtype=dtype) for dtype in DTYPES]
@@ -344,5 +348,5 @@ def nuclear() -> Calls:
 
 
 FAMILIES = [
-    create, view, indexing, assemble, unary, binary, choice, scan, reduce, select, linear, promotion, nuclear,
+    create, view, indexing, assemble, unary, binary, choice, scan, reduce, select, linear, parameters, promotion, nuclear,
 ]

@@ -1,6 +1,7 @@
 """Rewrites answers/ from PyTorch: `python tests/ops/make_answers.py`.
 
-The repository holds a sample of the calls in calls.py. `--all FOLDER` writes every one of them, and
+The repository holds a sample of the calls in calls.py, a smaller one of their first and second derivatives, and the
+derivatives at every corner in gradient_calls.py. `--all FOLDER` writes them all, and
 `WEFT_ANSWERS=FOLDER build/release/bin/ops_tests [reference]` checks those.
 """
 
@@ -17,29 +18,30 @@ sys.path.insert(0, str(Path(__file__).parent))
 
 from answers import Answers
 from calls import FAMILIES, Call
+from gradient_calls import corners, has_gradient_to_match, has_second_derivative_to_match, in_place
 
-# How many calls of each op are kept: those that PyTorch takes, and those that it refuses.
-USUAL_SAMPLE = (16, 4)
-IN_PLACE_SAMPLE = (3, 1)
-INDEXING_SAMPLE = (110, 20)
+# For each order of derivative, how many calls of an op are kept: those that PyTorch takes, and those that it refuses.
+USUAL_SAMPLE = [(16, 4), (4, 1), (2, 0)]
+IN_PLACE_SAMPLE = [(3, 1), (1, 1), (0, 0)]
+INDEXING_SAMPLE = [(110, 20), (24, 0), (6, 0)]
 KEPT_WHOLE = ("promotion", "nuclear")
 
 
-def sample(calls: Iterable[Call]) -> Iterable[Call]:
+def sample(calls: Iterable[Call], order: int = 0) -> Iterable[Call]:
     by_op: dict[str, list[Call]] = defaultdict(list)
     for call in calls:
         by_op[call[0]].append(call)
     for op, candidates in by_op.items():
         random.Random(op).shuffle(candidates)
         sizes = IN_PLACE_SAMPLE if op.endswith("_") else INDEXING_SAMPLE if op.endswith("item") else USUAL_SAMPLE
-        wanted = dict(zip((True, False), sizes, strict=True))
+        wanted = dict(zip((True, False), sizes[order], strict=True))
         for call in candidates:
-            taken = Answers().ask(*call)
+            if not any(wanted.values()):
+                break
+            taken = Answers().ask(*call, order)
             if wanted[taken] > 0:
                 wanted[taken] -= 1
                 yield call
-            if not any(wanted.values()):
-                break
 
 
 def main() -> None:
@@ -51,12 +53,25 @@ def main() -> None:
     torch.set_num_threads(1)
     # oneDNN's gelu gives NaN for infinity, unlike PyTorch's own.
     torch.backends.mkldnn.enabled = False
+    gradients = Answers()
     for family in FAMILIES:
         torch.manual_seed(0)
+        calls = list(family())
         answers = Answers()
-        for call in family() if everything or family.__name__ in KEPT_WHOLE else sample(family()):
+        for call in calls if everything or family.__name__ in KEPT_WHOLE else sample(calls):
             answers.ask(*call)
         (folder / f"{family.__name__}.jsonl").write_text(answers.text())
+        for order in (1, 2):
+            chosen = [call for call in calls if has_gradient_to_match(call, order)]
+            for call in chosen if everything else sample(chosen, order):
+                gradients.ask(*call, order)
+    for call in in_place():
+        gradients.ask(*call, 1)
+    for call in corners():
+        gradients.ask(*call, 1)
+        if has_second_derivative_to_match(call):
+            gradients.ask(*call, 2)
+    (folder / "gradients.jsonl").write_text(gradients.text())
 
 
 if __name__ == "__main__":

@@ -11,6 +11,7 @@
 #include <fstream>
 #include <map>
 #include <nlohmann/json.hpp>
+#include <ranges>
 #include <set>
 
 #include "support/catch.h"
@@ -32,6 +33,8 @@ struct Call {
   json keywords;
   json results;
   std::string place;
+  /// Above 0, the results are derivatives of this order.
+  int order = 0;
 };
 
 struct Answers {
@@ -54,7 +57,8 @@ const Answers& answers() {
         if (line.size() == 2) {
           read.inputs[place + line[0].get<std::string>()] = line[1];
         } else {
-          read.calls.push_back({line[0], line[1], line[2], line[3], place + std::to_string(number)});
+          read.calls.push_back({line[0], line[1], line[2], line[3], place + std::to_string(number),
+                                line.size() > 4 ? line[4].get<int>() : 0});
         }
       }
     }
@@ -81,6 +85,13 @@ std::vector<char> bytes_of(const json& tensor) {
   return bytes;
 }
 
+/// Null unless the value is the name of an input.
+const json* input_named(const json& value, const Call& call) {
+  if (!value.is_string()) return nullptr;
+  const auto input = answers().inputs.find(call.place.substr(0, call.place.find(':') + 1) + value.get<std::string>());
+  return input == answers().inputs.end() ? nullptr : &input->second;
+}
+
 Value decode(const json& value, const Call& call, Device device) {
   if (value.is_null()) return {};
   if (value.is_boolean()) return value.get<bool>();
@@ -93,20 +104,52 @@ Value decode(const json& value, const Call& call, Device device) {
   }
   std::string text = value;
   if (const auto dtype = weft::dtype_named(text)) return *dtype;
-  const auto input = answers().inputs.find(call.place.substr(0, call.place.find(':') + 1) + text);
-  if (input == answers().inputs.end()) return text;
-  const json& described = input->second;
+  const json* input = input_named(value, call);
+  if (input == nullptr) return text;
+  const json& described = *input;
   const Tensor x = weft::from_bytes(bytes_of(described).data(), dtype_in(described), described[1], device);
   return weft::frontend::make_tensor(weft::frontend::node_of(x), x.dtype(), device,
                                      described.size() > 3 ? described[3].get<Shape>() : Shape{});
 }
 
+bool is_differentiable(const Tensor& x) { return is_floating(x.dtype()) || is_complex(x.dtype()); }
+
+/// Each tensor of floats becomes the copy of a new leaf, so that an op may write to it.
+void make_leaves(Value& value, std::vector<Tensor>& leaves) {
+  if (auto* items = std::get_if<List>(&value)) {
+    for (Value& item : *items) make_leaves(item, leaves);
+  } else if (const auto* x = std::get_if<Tensor>(&value); x != nullptr && is_differentiable(*x)) {
+    value = leaves.emplace_back(x->clone().requires_grad_()).clone();
+  }
+}
+
+/// As answers.py defines them.
+std::vector<Tensor> derivatives(std::vector<Tensor> results, const std::vector<Tensor>& leaves, int order) {
+  for (int left = order; left > 0; --left) {
+    const weft::CreateOptions on_device{.device = leaves[0].device()};
+    Tensor loss = weft::zeros({}, on_device);
+    for (const Tensor& x : results | std::views::filter(is_differentiable)) {
+      const Tensor parts = (is_complex(x.dtype()) ? Tensor(x.view_as_real()) : x).pow(left).flatten();
+      const Tensor weights = weft::tensor({2.0, -1.0, 3.0}, on_device)[weft::arange(parts.numel(), on_device) % 3];
+      loss = loss + (parts * weights).sum();
+    }
+    results = weft::grad({loss}, leaves, {.create_graph = left > 1, .materialize_grads = true});
+  }
+  for (Tensor& x : results) x = x.contiguous();
+  return results;
+}
+
 /// The keywords of getitem and setitem give the names in their index.
 std::vector<Tensor> run(const Call& call, Device device, const weft::testing::FloatMode& mode = {}) {
-  const List arguments = std::get<List>(decode(call.arguments, call, device));
+  List arguments = std::get<List>(decode(call.arguments, call, device));
   weft::frontend::Keywords keywords;
   for (const auto& [key, value] : call.keywords.items()) keywords.emplace_back(key, decode(value, call, device));
   const weft::testing::FloatModeScope scope(mode);
+  std::vector<Tensor> leaves;
+  if (call.order > 0) {
+    for (Value& argument : arguments) make_leaves(argument, leaves);
+    for (auto& keyword : keywords) make_leaves(keyword.second, leaves);
+  }
   Value result = arguments.empty() ? Value() : arguments[0];
   if (call.op == "getitem" || call.op == "setitem") {
     const weft::frontend::Expression index(std::get<std::string>(arguments[1]));
@@ -120,6 +163,7 @@ std::vector<Tensor> run(const Call& call, Device device, const weft::testing::Fl
   for (const Value& item : std::holds_alternative<List>(result) ? std::get<List>(result) : List{result}) {
     results.push_back(std::get<Tensor>(item));
   }
+  if (call.order > 0) results = derivatives(std::move(results), leaves, call.order);
   weft::eval(results);
   weft::synchronize(device);
   return results;
@@ -136,7 +180,7 @@ bool rounds_freely(const Call& call, DType dtype) {
   const bool complex_formula =
       op == "abs" ||
       (is_complex(dtype) && (op == "mul" || op == "div" || op == "reciprocal" || op == "cumprod" || op == "square"));
-  return kOps.contains(op) || call.keywords.contains("alpha") || complex_formula;
+  return call.order > 0 || kOps.contains(op) || call.keywords.contains("alpha") || complex_formula;
 }
 
 double tolerance_of(DType part) {
@@ -149,9 +193,13 @@ std::string value_difference(const Call& call, const Tensor& got, const json& wa
   std::vector<char> bytes(wanted.size());
   got.copy_to_host(bytes.data());
   const auto size = static_cast<std::size_t>(size_of(part));
-  const double tolerance = rounds_freely(call, got.dtype()) ? tolerance_of(part) : 0;
+  const double tolerance = rounds_freely(call, got.dtype()) ? tolerance_of(part) * std::max(call.order, 1) : 0;
   // Nothing cancels in a norm, so a tiny one has all its digits too.
-  const double least_scale = call.op == "norm" ? 0 : 1;
+  double least_scale = call.op == "norm" && call.order == 0 ? 0 : 1;
+  // In a gradient, terms of the size of its largest element cancel.
+  for (const json& number : want[2]) {
+    if (call.order > 0 && number.is_number()) least_scale = std::max(least_scale, std::abs(real_of(number)));
+  }
   for (std::size_t at = 0; at < bytes.size(); at += size) {
     weft::engine::Bits got_bits = 0;
     weft::engine::Bits want_bits = 0;
@@ -202,7 +250,7 @@ std::string difference(const Call& call, Device device) {
 }
 
 void check(const Call& call, Device device) {
-  INFO(call.place << " " << call.op << " " << call.arguments << " " << call.keywords);
+  INFO(call.place << " " << call.op << " " << call.arguments << " " << call.keywords << " order " << call.order);
   const std::string none;
   CHECK(difference(call, device) == none);
 }
@@ -214,12 +262,13 @@ TEST_CASE("Ops give PyTorch's answers on the reference device", "[reference]") {
 }
 
 TEST_CASE("Ops give PyTorch's answers on the CPU", "[cpu]") {
-  // Nearly every call compiles a kernel, so this takes each op's first call and a sample of the rest.
+  // Nearly every call compiles a kernel, so this takes each op's first call, its first gradient, and a sample of the
+  // rest.
   const std::size_t stride = answers().calls.size() / 400 + 1;
-  std::set<std::string> seen;
+  std::set<std::pair<std::string, bool>> seen;
   for (std::size_t i = 0; i < answers().calls.size(); ++i) {
     const Call& call = answers().calls[i];
-    if (seen.insert(call.op).second || i % stride == 0) check(call, Device::cpu());
+    if (seen.emplace(call.op, call.order > 0).second || i % stride == 0) check(call, Device::cpu());
   }
 }
 
@@ -249,10 +298,31 @@ TEST_CASE("Ops give the same bits in any floating-point mode of the caller", "[m
 TEST_CASE("Every op in the table has an answer") {
   std::set<std::string> answered;
   for (const Call& call : answers().calls) {
-    if (!call.results.is_null()) answered.insert(call.op);
+    if (!call.results.is_null()) answered.insert(call.order > 0 ? "grad" : call.op);
   }
   for (const weft::frontend::OpInfo& op : weft::frontend::all_ops()) {
     INFO(op.name);
     CHECK(answered.contains(std::string(op.name)));
+  }
+}
+
+TEST_CASE("Every op that takes floats and gives floats has an answer on its gradient") {
+  const auto holds_floats = [](const json& tensor) { return dtype_in(tensor) > DType::Int64; };
+  std::set<std::string> differentiable;
+  std::set<std::string> answered;
+  for (const Call& call : answers().calls) {
+    if (call.order == 1) answered.insert(call.op);
+    const bool takes_floats = std::ranges::any_of(call.arguments.flatten(), [&](const json& argument) {
+      const json* input = input_named(argument, call);
+      return input != nullptr && holds_floats(*input);
+    });
+    if (takes_floats && std::ranges::any_of(call.results, holds_floats)) differentiable.insert(call.op);
+  }
+  CHECK(differentiable.contains("cat"));
+  // PyTorch forgets to record this write, and so passes the gradient on as it is.
+  differentiable.erase("logical_not_");
+  for (const std::string& op : differentiable) {
+    INFO(op);
+    CHECK(answered.contains(op));
   }
 }

@@ -108,7 +108,7 @@ struct RuleArguments {
 
 /// Gives a gradient for each input, of its dtype and shape, or null for zeros.
 using CustomRule = std::function<NodeList(const RuleArguments&)>;
-enum class Saves : std::uint8_t { Nothing, Inputs, InputsAndOutputs };
+enum class Saves : std::uint8_t { Nothing, Inputs, Outputs, InputsAndOutputs };
 
 /// The outputs, with the rule in place of any history that they have.
 NodeList with_rule(NodeList outputs, std::span<const NodePtr> inputs, Saves saves, CustomRule rule);

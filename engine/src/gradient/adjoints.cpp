@@ -2,6 +2,7 @@
 
 #include <engine/check.h>
 
+#include <cmath>
 #include <numbers>
 
 #include "gradient/formulas.h"
@@ -38,6 +39,11 @@ NodePtr share(const NodePtr& g, const NodePtr& rival, const NodePtr& own) {
 NodePtr over_squares(const NodePtr& x, const At& at) {
   const NodePtr squares = at.a * at.a + at.b * at.b;
   return x * unless(is_zero(squares), like(x, 1) / squares);
+}
+
+/// Zero at zero, and so is its own derivative, as nothing divides by zero.
+NodePtr over_length(const NodePtr& x, const NodePtr& length) {
+  return unless(is_zero(length), x / compute(Op::Where, is_zero(length), like(x, 1), length));
 }
 
 NodePtr for_base(const At& at) {
@@ -79,7 +85,7 @@ NodePtr for_latest_extreme(const At& at) {
 }
 
 NodePtr for_log_sum_exp(const At& at) {
-  return compute(Op::Exp, at.a - at.y) * carried_back(at, compute(Op::Exp, before(at, at.y, 0) - at.y));
+  return compute(Op::Exp, at.a - at.y) * carried_back(at, compute(Op::Exp, before(at, at.y, -INFINITY) - at.y));
 }
 
 NodePtr among_extremes(const At& at) {
@@ -135,8 +141,8 @@ Formula formula_of(const Elementwise& map, std::size_t input) {
     case Erf:   return WEFT_FORMULA(kA, like(at.g, 2 * std::numbers::inv_sqrtpi) * compute(Exp, -(at.a * at.a)) * at.g);
     case Atan2: return is_first ? WEFT_FORMULA(kA | kB, over_squares(at.g * at.b, at))
                                 : WEFT_FORMULA(kA | kB, over_squares(at.g * -at.a, at));
-    case Hypot: return is_first ? WEFT_FORMULA(kA | kY, at.g * unless(is_zero(at.y), at.a / at.y))
-                                : WEFT_FORMULA(kB | kY, at.g * unless(is_zero(at.y), at.b / at.y));
+    case Hypot: return is_first ? WEFT_FORMULA(kA | kY, at.g * over_length(at.a, at.y))
+                                : WEFT_FORMULA(kB | kY, at.g * over_length(at.b, at.y));
     case Max:   return is_first ? WEFT_FORMULA(kA | kB, share(at.g, at.b, at.a))
                                 : WEFT_FORMULA(kA | kB, share(at.g, at.a, at.b));
     case Min:   return formula_of(Elementwise{Max}, 1 - input);

@@ -218,7 +218,11 @@ NodeList gradients(std::span<const Seed> seeds, std::span<const OriginPtr> targe
   for (const OriginPtr& target : targets) {
     GradientSum& sum = walk.sum_of(*target);
     NodePtr& total = totals.emplace_back(sum.take_total(target->dtype, target->shape));
-    if (!total && walk.passes(*target)) total = constant(target->dtype, target->shape, 0);
+    if (!total && walk.passes(*target)) {
+      total = constant(target->dtype, target->shape, 0);
+      // So that it can be differentiated again, as the gradient of an empty tensor can in PyTorch.
+      if (options.records) total = with_zero_gradient(total, node_list(tracked(total, target)));
+    }
     if (!total && !options.allows_unused) {
       fail("grad: input {} appears not to have been used in the graph; give allow_unused if that is meant",
            totals.size() - 1);

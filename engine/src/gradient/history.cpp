@@ -137,10 +137,10 @@ NodeList with_rule(NodeList outputs, std::span<const NodePtr> inputs, Saves save
   };
   const auto whole =
       std::make_shared<Origin>(DType::Bool, Shape{}, std::make_shared<const Rule>(one_term_each), origins_of(inputs));
-  for (std::size_t i = 0; saves != Saves::Nothing && i < inputs.size(); ++i) whole->inputs[i].value = Saved(inputs[i]);
-  for (const NodePtr& output : outputs) {
-    whole->outputs.push_back(saves == Saves::InputsAndOutputs ? Saved(output) : Saved());
-  }
+  const bool saves_inputs = saves == Saves::Inputs || saves == Saves::InputsAndOutputs;
+  const bool saves_outputs = saves == Saves::Outputs || saves == Saves::InputsAndOutputs;
+  for (std::size_t i = 0; saves_inputs && i < inputs.size(); ++i) whole->inputs[i].value = Saved(inputs[i]);
+  for (const NodePtr& output : outputs) whole->outputs.push_back(saves_outputs ? Saved(output) : Saved());
   return as_results(std::move(outputs), whole);
 }
 

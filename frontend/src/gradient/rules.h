@@ -2,6 +2,7 @@
 // test.
 #pragma once
 
+#include <engine/check.h>
 #include <engine/history.h>
 
 #include <array>
@@ -25,10 +26,13 @@ Expr with_zero_gradient(Expr value, const Exprs&... inputs) {
   return engine::with_zero_gradient(std::move(value), engine::node_list(inputs...));
 }
 
-/// The value's bits with the history of its twin, which has the same dtype and shape.
-inline Expr with_gradient_of(Expr value, const Expr& twin) {
-  if (!needs_gradient(value, twin)) return value;
-  return engine::tracked(std::move(value), engine::origin_of(twin));
+/// A backward pass through the value fails with the message, which is a literal.
+template <class... Exprs>
+Expr without_gradient(Expr value, const char* message, const Exprs&... inputs) {
+  if (!needs_gradient(inputs...)) return value;
+  const auto refuse = [message](const engine::RuleArguments&) -> engine::NodeList { fail("backward: {}", message); };
+  return engine::with_rule(engine::node_list(std::move(value)), engine::node_list(inputs...), engine::Saves::Nothing,
+                           refuse)[0];
 }
 
 /// Casts a gradient, and broadcasts or sums it, so that it fits its input.
@@ -38,8 +42,7 @@ NodePtr fitted(const Expr& gradient, const Expr& input);
 /// value), as `const Expr&`. It gives an Expr for one input, and else an array of them, each of which is fitted to its
 /// input. It runs in the backward pass, so it captures no reference, and no node either: those go among the inputs.
 ///
-///   with_rule(compute(Op::Max, x, like(x, 0)), [](const Expr& g, const Expr& x) { return choose(x <= 0, like(g, 0),
-///   g); }, x)
+///   with_rule(value, [](const Expr& g, const Expr& x) { return g * compute(Op::Cos, x); }, x)
 template <class Rule, class... Exprs>
 Expr with_rule(Expr value, Rule rule, const Exprs&... inputs) {
   if (!needs_gradient(inputs...)) return value;
@@ -59,6 +62,18 @@ Expr with_rule(Expr value, Rule rule, const Exprs&... inputs) {
   };
   return engine::with_rule(engine::node_list(std::move(value)), engine::node_list(inputs...),
                            kTakesValue ? engine::Saves::InputsAndOutputs : engine::Saves::Inputs, on_nodes)[0];
+}
+
+/// The same for a rule that takes (gradient, value), so that the input is not kept for it. The input and what the rule
+/// gives have the value's dtype and shape.
+template <class Rule>
+Expr with_rule_on_value(Expr value, Rule rule, const Expr& input) {
+  if (!needs_gradient(input)) return value;
+  const auto on_nodes = [rule = std::move(rule)](const engine::RuleArguments& at) {
+    return engine::node_list(rule(Expr(at.gradients[0]), Expr(at.outputs[0])));
+  };
+  return engine::with_rule(engine::node_list(std::move(value)), engine::node_list(input), engine::Saves::Outputs,
+                           on_nodes)[0];
 }
 
 }  // namespace weft::frontend

@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "gradient/rules.h"
 #include "ops/elementwise.h"
 
 namespace weft {
@@ -52,18 +53,31 @@ Expr floor_quotient(const Expr& a, const Expr& b) {
   return choose(b == 0, ratio, choose(quotient == 0, ratio * 0, nearest));
 }
 
-Tensor floor_division(const char* op, const Operand& a, const Operand& b) {
+/// Its gradient is zero, if it has one.
+Tensor floor_division(const char* op, const Operand& a, const Operand& b, bool has_gradient) {
   const Operands x(op, kNumeric, {a, b});
-  if (is_floating(x.dtype())) return x.result(floor_quotient(x.wide(0), x.factor(1)));
-  const Expr dividend = x[0];
-  const Expr divisor = x[1];
-  return x.result(dividend / divisor - rounded_up(dividend % divisor, divisor).to(x.dtype()));
+  const Expr dividend = x.wide(0);
+  const Expr divisor = x.factor(1);
+  if (is_integer(x.dtype()))
+    return x.result(dividend / divisor - rounded_up(dividend % divisor, divisor).to(x.dtype()));
+  const Expr quotient = floor_quotient(detached(dividend), detached(divisor));
+  if (has_gradient) return x.result(with_zero_gradient(quotient, dividend, divisor));
+  return x.result(without_gradient(quotient, "floor_divide has no gradient; detach its operands", dividend, divisor));
 }
 
 Tensor truncated_division(const Operand& a, const Operand& b) {
   const Operands x("div", kNumeric, {a, b});
   if (is_integer(x.dtype())) return x.result(x[0] / x[1]);
   return x.result(compute(Op::Trunc, x.is_single(1) ? x.wide(0) / x.factor(1) : x[0] / x[1]));
+}
+
+/// Each branch of the formula divides by 0 somewhere, so its own gradient would be NaN.
+Expr complex_quotient(const Expr& a, const Expr& b) {
+  const auto rule = [](const Expr& g, const Expr& /*a*/, const Expr& b, const Expr& y) {
+    const Expr of_a = complex_quotient(g, join(conjugate(parts_of(b))));
+    return std::array{of_a, -join(parts_of(of_a) * conjugate(parts_of(y)))};
+  };
+  return with_rule(join(parts_of(a) / parts_of(b)), rule, a, b);
 }
 
 /// The exponents that PyTorch does not pass to pow, whose rounding and special values differ.
@@ -78,6 +92,35 @@ std::optional<Expr> simple_power(const Expr& x, const Number& exponent, DType dt
   if (exponent.equals(-1)) return 1 / x;
   if (exponent.equals(-2)) return 1 / (x * x);
   return std::nullopt;
+}
+
+Expr raised(const Expr& x, const Number& exponent) {
+  const std::optional<Expr> simple = simple_power(x, exponent, x.dtype());
+  const auto rule = [p = exponent.real()](const Expr& g, const Expr& base) {
+    const DefaultFloatMode mode;
+    return p == 0 ? like(g, 0) : g * (p * raised(base, p - 1));
+  };
+  return with_rule(simple ? simple->to(x.dtype()) : compute(Op::Pow, x, like(x, exponent)), rule, x);
+}
+
+Expr masked(const Expr& g, const Expr& mask) { return choose(mask, g, like(g, 0)); }
+
+/// The input has the gradient at a bound too, and the upper bound has it where the two cross.
+Expr clamped(const Expr& x, const Expr& low, const Expr& high) {
+  const auto rule = [](const Expr& g, const Expr& x, const Expr& low, const Expr& high) {
+    return std::array{masked(g, (x >= low) & (x <= high)), masked(g, (x < low) & (low < high)),
+                      masked(g, (x > high) | (high < low))};
+  };
+  return with_rule(compute(Op::Min, compute(Op::Max, x, low), high), rule, x, low, high);
+}
+
+/// With one bound: a lower one for Op::Max.
+Expr clamped(const Expr& x, Op kind, const Expr& bound, bool is_applied) {
+  const auto rule = [kind](const Expr& g, const Expr& x, const Expr& bound) {
+    return kind == Op::Max ? std::array{masked(g, x >= bound), masked(g, x < bound)}
+                           : std::array{masked(g, x <= bound), masked(g, x > bound)};
+  };
+  return with_rule(is_applied ? compute(kind, x, bound) : x, rule, x, bound);
 }
 
 Tensor rounding(const char* op, Op kind, const Tensor& input) {
@@ -116,23 +159,30 @@ Tensor mul(const Operand& input, const Operand& other) {
 }
 
 Tensor div(const Operand& input, const Operand& other, const DivOptions& options) {
-  if (options.rounding_mode == "floor") return floor_division("div", input, other);
+  if (options.rounding_mode == "floor") return floor_division("div", input, other, true);
   if (options.rounding_mode == "trunc") return truncated_division(input, other);
   if (options.rounding_mode)
     fail(R"(div: rounding_mode must be "trunc" or "floor", but is "{}")", *options.rounding_mode);
   Operands x("div", kAny, {input, other});
   x.promote_to_float();
-  if (is_complex(x.dtype())) return x.result(join(parts_of(x[0]) / parts_of(x[1])));
+  if (is_complex(x.dtype())) return x.result(complex_quotient(x[0], x[1]));
   return x.result(x.is_single(1) ? x.wide(0) / x.factor(1) : x[0] / x[1]);
 }
 
-Tensor floor_divide(const Operand& input, const Operand& other) { return floor_division("floor_divide", input, other); }
+Tensor floor_divide(const Operand& input, const Operand& other) {
+  return floor_division("floor_divide", input, other, false);
+}
 
 Tensor remainder(const Operand& input, const Operand& other) {
   const Operands x("remainder", kNumeric, {input, other});
+  const Expr dividend = x.wide(0);
   const Expr divisor = x.wide(1);
-  const Expr truncated = x.wide(0) % divisor;
-  return x.result(choose(rounded_up(truncated, divisor), truncated + divisor, truncated));
+  const Expr truncated = dividend % divisor;
+  const auto rule = [](const Expr& g, const Expr& a, const Expr& b) {
+    return std::array{g, -g * floor_quotient(detached(a), detached(b))};
+  };
+  return x.result(
+      with_rule(choose(rounded_up(truncated, divisor), truncated + divisor, truncated), rule, dividend, divisor));
 }
 
 Tensor pow(const Operand& input, const Operand& exponent) {
@@ -141,11 +191,10 @@ Tensor pow(const Operand& input, const Operand& exponent) {
     const Number& power = exponent.number();
     if (is_integral(x.dtype()) && power.real() < 0)
       fail("pow: an integer has no negative power such as {}", to_text(power));
-    if (const std::optional<Expr> simple = simple_power(x[0], power, x.dtype())) return x.result(*simple);
     if (x.dtype() != DType::Float32) fitting("pow", power, x.dtype());
-  } else if (!input.is_tensor() && input.number().equals(1)) {
-    return x.result(x[0]);
+    return x.result(raised(x[0], power));
   }
+  if (!input.is_tensor() && input.number().equals(1)) return x.result(with_zero_gradient(x[0], x[1]));
   check_dtype("pow", x.dtype(), kNumeric);
   return x.result(compute(Op::Pow, x[0], x[1]));
 }
@@ -165,7 +214,8 @@ Tensor abs(const Tensor& input) {
 Tensor sign(const Tensor& input) {
   const Operands x("sign", kReal, {input});
   const Expr value = x[0];
-  return x.result(x.dtype() == DType::Bool ? value : (value > 0).to(x.dtype()) - (value < 0).to(x.dtype()));
+  if (x.dtype() == DType::Bool) return x.result(value);
+  return x.result(with_zero_gradient((value > 0).to(x.dtype()) - (value < 0).to(x.dtype()), value));
 }
 
 Tensor square(const Tensor& input) { return is_complex(input.dtype()) ? mul(input, input) : pow(input, 2); }
@@ -190,14 +240,12 @@ Tensor clamp(const Tensor& input, const ClampOptions& options) {
   if (options.min) operands.push_back(*options.min);
   if (options.max) operands.push_back(*options.max);
   const Operands x("clamp", operands.size() == 2 && operands[1].is_tensor() ? kReal : kNumeric, operands);
-  Expr value = x[0];
-  // PyTorch passes over a NaN that is the only bound.
-  if (operands.size() == 2 && std::isnan(operands[1].number().real())) return x.result(value);
-  for (std::size_t i = 1; i < operands.size(); ++i) {
-    if (!operands[i].is_tensor()) fitting("clamp", operands[i].number(), x.dtype());
-    value = compute(i == 1 && options.min ? Op::Max : Op::Min, value, x[i]);
+  for (const Operand& bound : std::span(operands).subspan(1)) {
+    if (!bound.is_tensor()) fitting("clamp", bound.number(), x.dtype());
   }
-  return x.result(value);
+  if (operands.size() == 3) return x.result(clamped(x[0], x[1], x[2]));
+  // PyTorch passes over a NaN that is the only bound.
+  return x.result(clamped(x[0], options.min ? Op::Max : Op::Min, x[1], !std::isnan(operands[1].number().real())));
 }
 
 Tensor minimum(const Tensor& input, const Tensor& other) { return extreme("minimum", Op::Min, input, other); }

@@ -44,6 +44,7 @@ class Operands {
   Device device_;
 };
 
+inline Parts conjugate(const Parts& z) { return {z.real, -z.imag}; }
 Parts operator*(const Parts& a, const Parts& b);
 Parts operator/(const Parts& a, const Parts& b);
 

@@ -1,6 +1,7 @@
 // Elementwise functions of floats.
 #include <numbers>
 
+#include "gradient/rules.h"
 #include "ops/elementwise.h"
 
 namespace weft {
@@ -21,6 +22,15 @@ Tensor function(const char* op, Op kind, const Tensor& input) {
   return x.result(compute(kind, x[0]));
 }
 
+Expr wide(const Expr& x) { return x.to(widened(x.dtype())); }
+
+/// Far below 0 the exponential is infinite, so the formula's own gradient would be NaN. Those of softplus and silu
+/// go through this one for the same reason.
+Expr logistic(const Expr& x) {
+  const auto rule = [](const Expr& g, const Expr& y) { return (wide(g) * (1 - wide(y)) * wide(y)).to(y.dtype()); };
+  return with_rule_on_value((1 / (1 + compute(Op::Exp, -wide(x)))).to(x.dtype()), rule, x);
+}
+
 }  // namespace
 
 Tensor sqrt(const Tensor& input) { return function("sqrt", Op::Sqrt, input); }
@@ -35,11 +45,13 @@ Tensor erf(const Tensor& input) { return function("erf", Op::Erf, input); }
 Tensor exp(const Tensor& input) {
   if (!is_complex(input.dtype())) return function("exp", Op::Exp, input);
   const Operands x("exp", kComplex, {input});
-  const Parts z = parts_of(x[0]);
+  const Expr value = x[0];
+  const Parts z = parts_of(value);
   const Expr length = compute(Op::Exp, z.real);
   // A real argument stays real even where its exponential is infinite.
-  return x.result(
-      join({length * compute(Op::Cos, z.imag), choose(z.imag == 0, z.imag, length * compute(Op::Sin, z.imag))}));
+  const Parts result{length * compute(Op::Cos, z.imag), choose(z.imag == 0, z.imag, length * compute(Op::Sin, z.imag))};
+  const auto rule = [](const Expr& g, const Expr& y) { return join(parts_of(g) * conjugate(parts_of(y))); };
+  return x.result(with_rule_on_value(join(result), rule, value));
 }
 
 Tensor rsqrt(const Tensor& input) {
@@ -54,13 +66,14 @@ Tensor atan2(const Tensor& input, const Tensor& other) {
 
 Tensor sigmoid(const Tensor& input) {
   const Operands x = float_operands("sigmoid", {input});
-  return x.result(1 / (1 + compute(Op::Exp, -x.wide(0))));
+  return x.result(logistic(x[0]));
 }
 
 Tensor relu(const Tensor& input) {
   const Operands x("relu", kNumeric, {input});
   const Expr value = x[0];
-  return x.result(compute(Op::Max, value, like(value, 0)));
+  const auto rule = [](const Expr& g, const Expr& y) { return choose(y <= 0, like(g, 0), g); };
+  return x.result(with_rule_on_value(compute(Op::Max, value, like(value, 0)), rule, value));
 }
 
 Tensor softplus(const Tensor& input, const SoftplusOptions& options) {
@@ -68,7 +81,12 @@ Tensor softplus(const Tensor& input, const SoftplusOptions& options) {
   const Expr value = x.wide(0);
   const Expr scaled = options.beta == 1 ? value : value * options.beta;
   const Expr soft = compute(Op::Log1p, compute(Op::Exp, scaled));
-  return x.result(choose(scaled > options.threshold, value, options.beta == 1 ? soft : soft / options.beta));
+  const auto rule = [options](const Expr& g, const Expr& x) {
+    const Expr scaled = options.beta == 1 ? x : x * options.beta;
+    return choose(scaled > options.threshold, g, g * logistic(scaled));
+  };
+  const Expr result = choose(scaled > options.threshold, value, options.beta == 1 ? soft : soft / options.beta);
+  return x.result(with_rule(result, rule, value));
 }
 
 Tensor gelu(const Tensor& input, const GeluOptions& options) {
@@ -86,7 +104,11 @@ Tensor gelu(const Tensor& input, const GeluOptions& options) {
 Tensor silu(const Tensor& input) {
   const Operands x("silu", kFloat, {input});
   const Expr value = x.wide(0);
-  return x.result(value / (1 + compute(Op::Exp, -value)));
+  const auto rule = [](const Expr& g, const Expr& x) {
+    const Expr gate = logistic(x);
+    return g * gate * (1 + x * (1 - gate));
+  };
+  return x.result(with_rule(value / (1 + compute(Op::Exp, -value)), rule, value));
 }
 
 }  // namespace weft

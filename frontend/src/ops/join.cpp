@@ -1,8 +1,10 @@
 // Ops that lay tensors side by side, and split_nd, which undoes one of them.
+#include <engine/history.h>
 #include <weft/functions.h>
 
 #include <algorithm>
 #include <deque>
+#include <ranges>
 #include <utility>
 
 #include "tensor/checks.h"
@@ -71,7 +73,9 @@ Tensor joined(const std::vector<Tensor>& tensors, std::int64_t dim, DType dtype)
     if (tensors[i].dim() == 0) fail("cat: tensor {} has rank 0, so it has no dim to join along; use stack", i);
   }
   const auto model = static_cast<std::size_t>(std::ranges::find_if_not(tensors, is_placeholder) - tensors.begin());
-  if (model == tensors.size()) return zeros({0}, {.dtype = dtype, .device = tensors[0].device()});
+  std::vector<NodePtr> placeholders;
+  for (const Tensor& x : tensors | std::views::filter(is_placeholder)) placeholders.push_back(node_as(x, dtype));
+  if (model == tensors.size()) return make_tensor(engine::concatenate(placeholders, 0), dtype, tensors[0].device());
   const std::size_t axis = axis_of("cat", dim, tensors[model]);
   std::vector<NodePtr> pieces;
   pieces.reserve(tensors.size());
@@ -80,7 +84,7 @@ Tensor joined(const std::vector<Tensor>& tensors, std::int64_t dim, DType dtype)
     check_joinable(tensors, i, model, axis);
     pieces.push_back(node_as(tensors[i], dtype));
   }
-  NodePtr node = in_groups(std::move(pieces), axis, tensors[0].device());
+  NodePtr node = engine::with_zero_gradient(in_groups(std::move(pieces), axis, tensors[0].device()), placeholders);
   Strides strides = joined_strides({node->shape.begin(), node->shape.begin() + tensors[model].dim()}, tensors);
   return make_tensor(std::move(node), dtype, tensors[0].device(), strides);
 }

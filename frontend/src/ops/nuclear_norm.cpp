@@ -6,6 +6,7 @@
 #include <cmath>
 #include <limits>
 
+#include "gradient/rules.h"
 #include "ops/reduction.h"
 
 namespace weft {
@@ -16,11 +17,15 @@ namespace {
 
 /// Newton and Schulz's iteration, which takes each singular value s to 1.5 g s - 0.5 (g s)^3. It goes on until all
 /// those from `least` to 1 are within `epsilon` of 1.
-Tensor polar_factor(Tensor x, double least, double epsilon) {
-  for (double gap = 1; gap * gap > epsilon;) {
+Tensor iterated(Tensor x, double least, double epsilon) {
+  // Gains fold the values over and over, which would magnify the rounding in a derivative of the factor. That
+  // derivative also converges one step later.
+  const bool is_differentiated = x.requires_grad();
+  const double lowest = is_differentiated ? 1 : 0.1;
+  for (double gap = 1; gap * gap > (is_differentiated ? epsilon * epsilon * 16 : epsilon);) {
     gap = 1 - least;
     // This gain takes `low` and 1 to the same value. For a lower one, 1 would land so near 0 that rounding swamps it.
-    const double low = std::max(least, 0.1);
+    const double low = std::max(least, lowest);
     const double gain = std::sqrt(3 / (1 + low + low * low));
     const double linear = 1.5 * gain;
     const double cubic = 0.5 * gain * gain * gain;
@@ -30,17 +35,31 @@ Tensor polar_factor(Tensor x, double least, double epsilon) {
   return x;
 }
 
-/// For float64 matrices with at least as many rows as columns.
-Tensor sum_of_singular_values(const Tensor& matrices, double epsilon) {
-  const Dims last = {-2, -1};
-  if (matrices.numel() == 0) return matrices.sum(last);
-  // Once the largest element is 1, no square overflows, and none that matters underflows.
-  const Tensor largest = matrices.abs().amax(last, {.keepdim = true});
-  const Tensor scaled = matrices / where(largest == 0, 1, largest);
-  const Tensor start = scaled / scaled.norm({.dim = last, .keepdim = true}).clamp({.min = 1});
+/// Once the largest element is 1, no square overflows, and none that matters underflows.
+Tensor scale_of(const Tensor& matrices) {
+  const Tensor largest = matrices.detach().abs().amax({-2, -1}, {.keepdim = true});
+  return where(largest == 0, 1, largest);
+}
+
+/// For matrices that scale_of has scaled.
+Tensor polar_factor(const Tensor& scaled, double epsilon) {
+  const DefaultFloatMode mode;
+  const Tensor start = scaled / scaled.detach().norm({.dim = {-2, -1}, .keepdim = true}).clamp({.min = 1});
   // The values below this add up to less than the result's rounding.
-  const double least = epsilon / 4 / static_cast<double>(matrices.size(-1));
-  return (polar_factor(start, least, epsilon) * scaled).sum(last, {.keepdim = true}) * largest;
+  return iterated(start, epsilon / 4 / static_cast<double>(scaled.size(-1)), epsilon);
+}
+
+/// For float64 matrices with at least as many rows as columns. The gradient is the polar factor.
+Expr sum_of_singular_values(const Tensor& matrices, double epsilon) {
+  if (matrices.numel() == 0) return node_of(matrices.sum({-2, -1}));
+  const Tensor scale = scale_of(matrices);
+  const Tensor scaled = matrices.detach() / scale;
+  const Tensor total = (polar_factor(scaled, epsilon) * scaled).sum({-2, -1}, {.keepdim = true}) * scale;
+  const auto rule = [epsilon, device = matrices.device()](const Expr& g, const Expr& x) {
+    const Tensor input = make_tensor(x, DType::Float64, device);
+    return g * node_of(polar_factor(input / scale_of(input), epsilon));
+  };
+  return with_rule(node_of(total), rule, Expr(node_of(matrices)));
 }
 
 /// A real matrix that has each of z's singular values twice, at half its size.
@@ -72,8 +91,8 @@ Tensor nuclear_norm(const Tensor& input, const SumOptions& options) {
   const DType part = storage_dtype(dtype);
   const double epsilon =
       part == DType::Float64 ? std::numeric_limits<double>::epsilon() : std::numeric_limits<float>::epsilon();
-  const Tensor total = sum_of_singular_values(is_complex(dtype) ? as_real_matrices(wide) : wide, epsilon);
-  return Reduction("norm", input, dims, options.keepdim).result(reshaped(node_of(total), kept), part);
+  const Expr total = sum_of_singular_values(is_complex(dtype) ? as_real_matrices(wide) : wide, epsilon);
+  return Reduction("norm", input, dims, options.keepdim).result(reshaped(total, kept), part);
 }
 
 }  // namespace weft

@@ -1,6 +1,7 @@
 // Sums, products, extremes and their positions.
 #include <limits>
 
+#include "gradient/rules.h"
 #include "ops/reduction.h"
 
 namespace weft {
@@ -17,14 +18,22 @@ Tensor accumulate(const char* op, Combiner combiner, const Tensor& input, const 
   return reduce.result(reduce(combiner, node_as(input, dtype)), dtype);
 }
 
-Tensor extreme(const char* op, Combiner combiner, const Tensor& input, const ReduceOptions& options) {
+/// Ties share the gradient. If the result is NaN, the NaNs share it, or with `spreads_nan` every element gets NaN.
+Tensor extreme(const char* op, Combiner combiner, const Tensor& input, const ReduceOptions& options, bool spreads_nan) {
   check_dtype(op, input.dtype(), kReal);
   const Reduction reduce(op, input, options.dim, options.keepdim);
   reduce.require_elements();
-  return reduce.result(reduce(combiner, node_of(input)), input.dtype());
+  const Expr x = node_of(input);
+  const Expr value = reduce(combiner, x);
+  if (!spreads_nan) return reduce.result(value, input.dtype());
+  const auto rule = [axes = reduce.axes()](const Expr& g, const Expr& x, const Expr& y) {
+    const Expr ties = (x == y).to(widened(x.dtype()));
+    return g.to(ties.dtype()) / fold(Combiner::Sum, ties, axes) * ties;
+  };
+  return reduce.result(with_rule(value, rule, x), input.dtype());
 }
 
-/// The index is that of the first element to attain the extreme.
+/// The index is that of the first element to attain the extreme, and that element alone has the gradient.
 ValuesIndices located_extreme(const char* op, Combiner combiner, const Tensor& input, std::int64_t dim, bool keepdim) {
   check_dtype(op, input.dtype(), kReal);
   const Reduction reduce(op, input, dim, keepdim);
@@ -34,7 +43,11 @@ ValuesIndices located_extreme(const char* op, Combiner combiner, const Tensor& i
   const Expr values = reduce(combiner, x);
   const Expr index = positions(x.shape(), axis_of(op, dim, input));
   const Expr candidates = choose(attains(x, values), index, like(index, std::numeric_limits<std::int64_t>::max()));
-  return {reduce.result(values, input.dtype()), reduce.result(reduce(Combiner::Min, candidates), DType::Int64)};
+  const Expr first = reduce(Combiner::Min, candidates);
+  const auto rule = [axis = reduce.axes()[0]](const Expr& g, const Expr& x, const Expr& first) {
+    return std::array{choose(positions(x.shape(), axis) == first, g, like(g, 0)), first};
+  };
+  return {reduce.result(with_rule(values, rule, x, first), input.dtype()), reduce.result(first, DType::Int64)};
 }
 
 Tensor position_of_extreme(const char* op, Combiner combiner, const Tensor& input, const OneDimOptions& options) {
@@ -62,13 +75,13 @@ Tensor prod(const Tensor& input, const SumOptions& options) {
 }
 
 Tensor amax(const Tensor& input, const ReduceOptions& options) {
-  return extreme("amax", Combiner::Max, input, options);
+  return extreme("amax", Combiner::Max, input, options, true);
 }
 Tensor amin(const Tensor& input, const ReduceOptions& options) {
-  return extreme("amin", Combiner::Min, input, options);
+  return extreme("amin", Combiner::Min, input, options, true);
 }
-Tensor max(const Tensor& input) { return extreme("max", Combiner::Max, input, {}); }
-Tensor min(const Tensor& input) { return extreme("min", Combiner::Min, input, {}); }
+Tensor max(const Tensor& input) { return extreme("max", Combiner::Max, input, {}, false); }
+Tensor min(const Tensor& input) { return extreme("min", Combiner::Min, input, {}, false); }
 Tensor max(const Tensor& input, const Tensor& other) { return maximum(input, other); }
 Tensor min(const Tensor& input, const Tensor& other) { return minimum(input, other); }
 

@@ -33,6 +33,7 @@ class Reduction {
 
   /// Leaves size 1 on the reduced axes, so that the result broadcasts against the input.
   [[nodiscard]] Expr operator()(Combiner combiner, const Expr& x) const { return fold(combiner, x, axes_); }
+  [[nodiscard]] const std::vector<std::size_t>& axes() const { return axes_; }
   [[nodiscard]] Expr mean(const Expr& x) const { return (*this)(Combiner::Sum, x) / count(); }
 
   [[nodiscard]] Tensor result(const Expr& folded, DType dtype) const {

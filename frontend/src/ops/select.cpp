@@ -3,6 +3,7 @@
 
 #include <algorithm>
 
+#include "gradient/rules.h"
 #include "ops/along.h"
 #include "tensor/indexing.h"
 
@@ -89,7 +90,10 @@ Tensor scattered(const char* op, const Tensor& input, std::int64_t dim, const Te
 Tensor gather(const Tensor& input, Int dim, const Tensor& index) {
   const std::size_t axis = axis_of("gather", dim, input);
   const DType dtype = input.dtype();
-  if (index.numel() == 0) return zeros(index.shape(), {.dtype = dtype, .device = input.device()});
+  if (index.numel() == 0) {
+    return make_tensor(with_zero_gradient(filled(0, dtype, index.shape()), Expr(node_of(input))), dtype,
+                       input.device());
+  }
   check_index("gather", input, index);
   check_within("gather", index, "the input", input, axis);
   const Expr at = for_each_part(positions_in("gather", input, axis, index), dtype);
@@ -97,7 +101,11 @@ Tensor gather(const Tensor& input, Int dim, const Tensor& index) {
 }
 
 Tensor scatter(const Tensor& input, Int dim, const Tensor& index, const Operand& src, const ScatterOptions& options) {
-  return scattered("scatter", input, dim, index, src, options.reduce);
+  Tensor result = scattered("scatter", input, dim, index, src, options.reduce);
+  if (!options.reduce || !result.requires_grad()) return result;
+  const Expr value = node_of(result);
+  return make_tensor(without_gradient(value, "scatter with reduce has no gradient; use scatter_add", value),
+                     result.dtype(), result.device());
 }
 
 Tensor scatter_add(const Tensor& input, Int dim, const Tensor& index, const Tensor& src) {

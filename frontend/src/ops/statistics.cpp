@@ -4,6 +4,7 @@
 
 #include <cmath>
 
+#include "gradient/rules.h"
 #include "ops/reduction.h"
 
 namespace weft {
@@ -15,6 +16,20 @@ namespace {
 /// Rounds to `dtype`, as PyTorch does with a dtype argument, and then widens half precision.
 Expr wide_node(const Tensor& x, DType dtype) { return Expr(node_as(x, dtype)).to(storage_dtype(widened(dtype))); }
 
+/// `value` is x to the power of p, for x >= 0. At 0, where a root's slope is infinite, every derivative counts as 0.
+Expr flat_at_zero(const Expr& value, const Expr& x, double p) {
+  const auto rule = [p](const Expr& g, const Expr& x) {
+    const DefaultFloatMode mode;
+    const Expr base = choose(x == 0, like(x, 1), x);
+    const Expr slope = p == 0.5 ? 0.5 / compute(Op::Sqrt, base) : p * compute(Op::Pow, base, like(x, p - 1));
+    return choose(x == 0, like(g, 0), g * slope);
+  };
+  return with_rule(value, rule, x);
+}
+
+Expr square_root(const Expr& x) { return flat_at_zero(compute(Op::Sqrt, x), x, 0.5); }
+Expr power(const Expr& x, double p) { return flat_at_zero(compute(Op::Pow, x, like(x, p)), x, p); }
+
 Tensor dispersion(const char* op, const Tensor& input, const VarOptions& options, bool root) {
   const DefaultFloatMode mode;
   check_dtype(op, input.dtype(), kFloat);
@@ -25,30 +40,39 @@ Tensor dispersion(const char* op, const Tensor& input, const VarOptions& options
   const Expr x = node_as(input, is_half(input.dtype()) ? DType::Float32 : DType::Float64);
   const Expr deviation = x - reduce.mean(x);
   const double freedom = reduce.count() == 0 ? 0 : std::max(static_cast<double>(reduce.count()) - correction, 0.0);
-  const Expr variance = reduce(Combiner::Sum, deviation * deviation) / freedom;
-  return reduce.result(root ? compute(Op::Sqrt, variance) : variance, input.dtype());
+  // The deviations add up to 0, so this spares the reduction that would carry a gradient back through the mean.
+  const auto rule = [axes = reduce.axes(), count = reduce.count()](const Expr& g, const Expr& x) {
+    return 2 * g * (x - fold(Combiner::Sum, x, axes) / count);
+  };
+  const Expr variance = with_rule(reduce(Combiner::Sum, deviation * deviation), rule, x) / freedom;
+  return reduce.result(root ? square_root(variance) : variance, input.dtype());
 }
 
 Expr vector_norm(const Reduction& reduce, const Expr& x, double p) {
-  if (p == 2) return compute(Op::Sqrt, reduce(Combiner::Sum, x * x));
-  if (p == 0) return reduce(Combiner::Sum, (x != 0).to(x.dtype()));
+  if (p == 2) return square_root(reduce(Combiner::Sum, x * x));
+  if (p == 0) return with_zero_gradient(reduce(Combiner::Sum, (x != 0).to(x.dtype())), x);
   const Expr size = compute(Op::Abs, x);
   if (p == 1) return reduce(Combiner::Sum, size);
   if (std::isinf(p)) return reduce(p > 0 ? Combiner::Max : Combiner::Min, size);
-  const Expr total = reduce(Combiner::Sum, compute(Op::Pow, size, like(size, p)));
-  return compute(Op::Pow, total, like(total, 1 / p));
+  return power(reduce(Combiner::Sum, power(size, p)), 1 / p);
 }
 
 Tensor normalised_exponential(const char* op, const Tensor& input, const AlongOptions& options, bool logarithm) {
   const DType dtype = options.dtype.value_or(input.dtype());
   const Reduction reduce(op, input, required_dim(op, options.dim), true);
-  if (input.numel() == 0) return zeros_like(input, {.dtype = dtype});
+  if (input.numel() == 0) return input.to(dtype, {.copy = true});
   check_dtype(op, dtype, kFloat);
   const Expr x = wide_node(input, dtype);
   const Expr shifted = x - reduce(Combiner::Max, x);
   const Expr weight = compute(Op::Exp, shifted);
   const Expr total = reduce(Combiner::Sum, weight);
-  return reduce.result(logarithm ? shifted - compute(Op::Log, total) : weight * (1 / total), dtype);
+  const Expr result = logarithm ? shifted - compute(Op::Log, total) : weight * (1 / total);
+  // One reduction, and nothing for the shift, on which the result does not depend.
+  const auto rule = [logarithm, axes = reduce.axes()](const Expr& g, const Expr& y) {
+    return logarithm ? g - compute(Op::Exp, y) * fold(Combiner::Sum, g, axes)
+                     : y * (g - fold(Combiner::Sum, g * y, axes));
+  };
+  return reduce.result(with_rule_on_value(result, rule, x), dtype);
 }
 
 Expr affine_parameter(const char* name, const Operand& argument, const Tensor& input, const Shape& shape) {
@@ -80,7 +104,12 @@ Tensor norm(const Tensor& input, const NormOptions& options) {
   const Reduction reduce("norm", input, options.dim, options.keepdim);
   if (options.p < 0 || std::isinf(options.p)) reduce.require_elements();
   const Tensor real = is_complex(dtype) ? input.to(dtype).abs() : input;
-  return reduce.result(vector_norm(reduce, wide_node(real, storage_dtype(dtype)), options.p), storage_dtype(dtype));
+  const DType part = storage_dtype(dtype);
+  const Expr x = wide_node(real, part);
+  if (!is_complex(dtype) || options.p != 2) return reduce.result(vector_norm(reduce, x, options.p), part);
+  // The square of abs has a second derivative at 0, though abs has none.
+  const auto rule = [dtype](const Expr& g, const Expr& z) { return for_each_part(2 * g, dtype) * z; };
+  return reduce.result(square_root(reduce(Combiner::Sum, with_rule(x * x, rule, Expr(node_as(input, dtype))))), part);
 }
 
 Tensor logsumexp(const Tensor& input, const ReduceOptions& options) {
@@ -88,7 +117,8 @@ Tensor logsumexp(const Tensor& input, const ReduceOptions& options) {
   const DType dtype = float_if_integral(input.dtype());
   const Reduction reduce("logsumexp", input, options.dim, options.keepdim);
   const Expr x = wide_node(input, dtype);
-  const Expr largest = reduce(Combiner::Max, x);
+  // The result does not depend on the shift.
+  const Expr largest = reduce(Combiner::Max, detached(x));
   const Expr shift = choose(compute(Op::Abs, largest) == INFINITY, like(largest, 0), largest);
   return reduce.result(compute(Op::Log, reduce(Combiner::Sum, compute(Op::Exp, x - shift))) + shift, dtype);
 }

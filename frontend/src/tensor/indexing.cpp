@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "gradient/rules.h"
 #include "tensor/checks.h"
 #include "tensor/dtypes.h"
 #include "tensor/strides.h"
@@ -246,7 +247,10 @@ Tensor read_selection(const Selection& selection) {
   const Picks picks = resolve("getitem", selection);
   const DType dtype = view.dtype();
   const Shape shape = storage_shape(picks.result_shape, dtype);
-  if (element_count(shape) == 0) return make_tensor(filled(0, dtype, picks.result_shape), dtype, view.device());
+  if (element_count(shape) == 0) {
+    return make_tensor(with_zero_gradient(filled(0, dtype, picks.result_shape), Expr(node_of(view))), dtype,
+                       view.device());
+  }
 
   const Expr source = reshaped(node_of(view), storage_shape(picks.source_shape, dtype));
   const std::size_t index_end = picks.first + picks.index_shape.size();
