@@ -146,6 +146,24 @@ TEST_CASE("A sum walks short rows that follow one another in memory as one") {
   CHECK(only_kernel({channels_last.sum({2, 3})}).nests.at(0).axes.at(1).extent == side * side);
 }
 
+TEST_CASE("A loss and its gradient share one pass over a large input") {
+  const Tensor x = given({8192, 39, 64}).requires_grad_();
+  const Tensor loss = anova(x).square().mean();
+  const engine::KernelPlan plan = plan_of({loss, grad({loss}, {x})[0]});
+  INFO(engine::describe_plan(plan));
+  CHECK(plan.steps.size() == 2);
+  CHECK(plan.workspace_bytes < bytes_of(x) / 1000);
+}
+
+TEST_CASE("A costly value is stored, and not each cheap function of it that is read several times") {
+  const Tensor costly = given({2000, 1000}).exp();
+  const Tensor negative = -costly;
+  const Tensor half = costly * 0.5;
+  const engine::KernelPlan plan = plan_of({negative.sum(0), negative.amax(1), half.sum(0), half.amax(1)});
+  INFO(engine::describe_plan(plan));
+  CHECK(plan.workspace_bytes < bytes_of(costly) * 3 / 2);
+}
+
 TEST_CASE("A sum of a whole cat chooses a piece only where two meet, and keeps the totals of its rows in scratch") {
   const std::int64_t rows = GENERATE(2048, 100'000'000);
   const engine::KernelPlan plan = plan_of({cat({given({rows, 1000}), given({rows, 1003})}, 1).sum()});

@@ -13,6 +13,7 @@ constexpr double kMaxRepeatedCost = 6;
 // Beyond these, code size and planning time matter even if no element is computed twice.
 constexpr std::size_t kManyUses = 16;
 constexpr std::int64_t kMaxCostOfManyUses = 64;
+constexpr std::int64_t kMinorShare = 8;
 
 double points_in(const Box& box) {
   double points = 1;
@@ -30,6 +31,19 @@ double elements_touched(const IndexMap& map, const Box& box) {
   return elements;
 }
 
+/// The operand of an elementwise node or a view, if all the others are much smaller, and if it is no larger itself.
+std::optional<NodeId> only_large_operand(const IndexedGraph& graph, NodeId id) {
+  const Node& node = graph[id];
+  if (node.as<Elementwise>() == nullptr && node.as<View>() == nullptr) return std::nullopt;
+  std::optional<NodeId> found;
+  for (const NodeId input : graph.inputs(id)) {
+    if (is_uniform(graph[input]) || source_of(graph[input]).bytes() <= node.bytes() / kMinorShare) continue;
+    if (found.value_or(input) != input || graph[input].bytes() > node.bytes() + node.bytes() / kMinorShare) return {};
+    found = input;
+  }
+  return found;
+}
+
 }  // namespace
 
 std::vector<std::int64_t> estimate_costs(const IndexedGraph& graph, const std::vector<bool>& is_stored) {
@@ -45,6 +59,13 @@ std::vector<std::int64_t> estimate_costs(const IndexedGraph& graph, const std::v
       inputs = node.as<Piecewise>() != nullptr ? std::max(inputs, cost) : inputs + cost;
     }
     costs[id] = std::min(cost_of(node) + inputs, kMaxCost);
+  }
+  // Rather than store a cheap function of a costly value that others read too, repeat it, and so have that one stored.
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const std::optional<NodeId> operand = only_large_operand(graph, id);
+    if (!operand || is_stored[*operand]) continue;
+    const bool is_shared = graph.uses(*operand) > 1 && static_cast<double>(costs[*operand]) > kMaxRepeatedCost;
+    costs[id] = cost_of(graph[id]) + (is_shared ? 1 : costs[*operand]);
   }
   return costs;
 }

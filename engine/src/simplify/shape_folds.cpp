@@ -89,7 +89,8 @@ std::int64_t terms_per_tile(const Shape& shape, const std::vector<std::size_t>& 
   const std::int64_t row = last == axes.back() ? 1 : shape[last];
   const std::int64_t tiles = points / terms / row * ceil_div(row, target.min_row);
   if (tiles >= std::min(target.min_tiles, ceil_div(points, target.small_points))) return terms;
-  const std::int64_t most_blocks = std::max<std::int64_t>(256, 4 * target.min_tiles);
+  // A block is a tile of all the work that fuses with it, and on a CPU that has to fit the cache.
+  const std::int64_t most_blocks = std::max<std::int64_t>(target.has_thread_blocks ? 256 : 4096, 4 * target.min_tiles);
   return std::max({kMinBlock, target.tile_points / std::min(row, target.good_row), terms / most_blocks});
 }
 
