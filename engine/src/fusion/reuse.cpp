@@ -61,11 +61,12 @@ std::vector<std::int64_t> estimate_costs(const IndexedGraph& graph, const std::v
     costs[id] = std::min(cost_of(node) + inputs, kMaxCost);
   }
   // Rather than store a cheap function of a costly value that others read too, repeat it, and so have that one stored.
+  const std::vector<std::int64_t> whole = costs;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const std::optional<NodeId> operand = only_large_operand(graph, id);
     if (!operand || is_stored[*operand]) continue;
     const bool is_shared = graph.uses(*operand) > 1 && static_cast<double>(costs[*operand]) > kMaxRepeatedCost;
-    costs[id] = cost_of(graph[id]) + (is_shared ? 1 : costs[*operand]);
+    costs[id] = std::max(cost_of(graph[id]), whole[id] - whole[*operand]) + (is_shared ? 1 : costs[*operand]);
   }
   return costs;
 }
