@@ -95,6 +95,15 @@ TEST_CASE("The gradients of many lookups and small products are one call each", 
   CHECK(count_of("matmul", nodes_of(gradients[1])) == 1);
 }
 
+TEST_CASE("A weight's gradient over a long batch is summed in parts", "[gradients][costs]") {
+  const Tensor x = random_parameter({GENERATE(2048, 2053), 6}, Device::cpu());
+  const Tensor w = random_parameter({6, 5}, Device::cpu());
+  const Tensor y = matmul(x, w);
+  const Tensor gradient = grad({y}, {w}, {.grad_outputs = {y}})[0];
+  CHECK_THAT(explain(gradient), ContainsSubstring("giving float64 [8, 6, 5]"));
+  check_close({gradient}, {matmul(x.t(), y)});
+}
+
 TEST_CASE("The backward pass of many writes takes memory in step with their number", "[gradients][costs]") {
   const auto peak_for = [](std::int64_t steps) {
     const Tensor x = ones({steps, 256}).eval().requires_grad_();

@@ -242,8 +242,9 @@ class Table {
   /// A product of few terms is mostly the writing of its result, so it waits for others.
   static Term product(NodePtr left, NodePtr right) {
     const std::int64_t terms = left->shape[left->rank() - 2];
-    if (terms < std::min(left->shape.back(), right->shape.back())) return Product{std::move(left), std::move(right)};
-    return matmul(transposed(left), std::move(right));
+    const bool waits = terms < std::min(left->shape.back(), right->shape.back());
+    const Product term{std::move(left), std::move(right)};
+    return waits ? Term(term) : Term(multiplied(term));
   }
 
   Term of_piece(const std::vector<Placement>& placements) {

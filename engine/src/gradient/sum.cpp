@@ -15,6 +15,8 @@ namespace {
 constexpr std::int64_t kSmallShare = 4;
 // Each layer costs a pass over the whole.
 constexpr std::size_t kMaxLayers = 8;
+constexpr std::int64_t kProductParts = 8;
+constexpr std::int64_t kMinPartLength = 256;
 
 bool is_small(std::int64_t elements, const Shape& whole) { return elements <= element_count(whole) / kSmallShare; }
 
@@ -63,6 +65,24 @@ bool can_join(const Scattered& a, const Scattered& b) {
 }  // namespace
 
 NodePtr part_at(const NodePtr& x, const Placement& at, const Shape& shape) { return view(x, shape, placement_map(at)); }
+
+/// A weight's gradient is small and sums over a whole batch, so its terms are shared out among threads, in parts.
+NodePtr multiplied(const Product& product) {
+  const auto& [left, right] = product;
+  const std::int64_t terms = left->shape[0];
+  const std::int64_t length = terms / kProductParts;
+  if (left->rank() > 2 || length < std::max({kMinPartLength, left->shape[1], right->shape[1]})) {
+    return matmul(transposed(left), right);
+  }
+  const std::int64_t in_parts = kProductParts * length;
+  const auto parts = [&](const NodePtr& x) {
+    return reshape(slice(x, 0, 0, in_parts), {kProductParts, length, x->shape[1]});
+  };
+  const auto rest = [&](const NodePtr& x) { return slice(x, 0, in_parts, terms - in_parts); };
+  const NodePtr sum = reshape(reduce(Combiner::Sum, matmul(transposed(parts(left)), parts(right)), {0}),
+                              {left->shape[1], right->shape[1]});
+  return in_parts == terms ? sum : sum + matmul(transposed(rest(left)), rest(right));
+}
 
 void GradientSum::add(Term term) {
   std::visit(Cases{[](std::monostate) {}, [&](NodePtr& dense) { add_dense(std::move(dense)); },
@@ -129,7 +149,7 @@ void GradientSum::add_products() {
     rights.push_back(products[i].right);
   }
   const std::size_t inner = lefts[0]->rank() - 2;
-  add_dense(matmul(transposed(concatenate(lefts, inner)), concatenate(rights, inner)));
+  add_dense(multiplied({concatenate(lefts, inner), concatenate(rights, inner)}));
 }
 
 void GradientSum::add_scatters(DType dtype, const Shape& shape) {

@@ -68,6 +68,8 @@ class GradientSum {
   std::vector<Piece> pieces_;
 };
 
+NodePtr multiplied(const Product& product);
+
 /// The elements of x that a piece of this shape covers.
 NodePtr part_at(const NodePtr& x, const Placement& at, const Shape& shape);
 
