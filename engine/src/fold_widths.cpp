@@ -32,6 +32,7 @@ std::int64_t fold_width(const Node& node, const Target& target) {
   }
   const auto* reduce = node.as<Reduce>();
   if (reduce == nullptr || !rounds(reduce->combiner, node.dtype)) return 0;
+  if (reduce->combiner == Combiner::Dot) return 1;
   std::size_t axis = node.rank() - 1;
   while (axis > 0 && reduce->blocks[axis] == 1) --axis;
   const bool cuts_between_lanes = node.shape[axis] > 1 && reduce->blocks[axis] % target.lanes != 0;

@@ -20,6 +20,11 @@ Box clip(Box box, const IndexMap& map, const Shape& shape) {
   return box;
 }
 
+Box box_hull(Box a, const Box& b) {
+  for (std::size_t axis = 0; axis < a.size(); ++axis) a[axis] = hull(a[axis], b[axis]);
+  return a;
+}
+
 bool stays_inside(const Box& box, const IndexMap& map, const Shape& shape) {
   for (std::size_t axis = 0; axis < map.size(); ++axis) {
     if (!Interval{0, shape[axis]}.contains(map[axis].range(box))) return false;

@@ -10,6 +10,8 @@ namespace weft::engine {
 /// The box without the points at which an index of one variable, or of none, falls outside the shape. Indices of
 /// several variables cannot narrow a box.
 Box clip(Box box, const IndexMap& map, const Shape& shape);
+/// The smallest box that holds both.
+Box box_hull(Box a, const Box& b);
 bool stays_inside(const Box& box, const IndexMap& map, const Shape& shape);
 
 /// The smallest box that holds all the indices.

@@ -1,53 +1,119 @@
 // The passes, in order.
+#include <engine/loop.h>
 #include <engine/plan.h>
 
 #include <algorithm>
 
 #include "fusion/lower.h"
+#include "loops/body_graph.h"
+#include "loops/prune_loops.h"
+#include "loops/shape_loops.h"
 #include "schedule/assemble.h"
 #include "schedule/order_axes.h"
+#include "schedule/step_in_tiles.h"
 #include "simplify/flatten_pieces.h"
 #include "simplify/separate_outputs.h"
 #include "simplify/shape_folds.h"
+#include "simplify/shape_products.h"
 #include "simplify/simplify.h"
 #include "simplify/sink_gathers.h"
 #include "simplify/sink_views.h"
 
 namespace weft::engine {
+namespace {
+
+/// The graph on its way through the passes. A loop's body takes the same way, in two legs: it is simplified while its
+/// loop is still a node among others, and scheduled once its operands have their buffers.
+class Planner {
+ public:
+  Planner(const Graph& graph, const Target& target, PassObserver observer = {})
+      : graph_(graph), target_(target), observer_(std::move(observer)) {
+    report("as built");
+  }
+
+  KernelPlan plan() && {
+    simplify_all();
+    std::vector<Stage> stages = make_stages();
+    const std::vector<Group> groups = group_stages(graph_, stages, target_);
+    return schedule(std::move(stages), groups, target_);
+  }
+
+ private:
+  void simplify_all() {
+    // Simplifying first shows the other passes which reads are left, and again, clears up after them.
+    rewrite("simplify", simplify);
+    const std::vector<Output> simple = graph_.outputs();
+    rewrite("prune_loops", prune_loops);
+    rewrite("sink_gathers", sink_gathers);
+    rewrite("sink_views", sink_views);
+    rewrite("shape_folds", shape_folds, target_);
+    rewrite("shape_products", shape_products, target_);
+    rewrite("shape_loops", shape_loops, [&](const Graph& body) {
+      Planner planner(body, target_);
+      planner.simplify_all();
+      return planner.graph_.graph();
+    });
+    rewrite("flatten_pieces", flatten_pieces);
+    if (std::ranges::equal(graph_.outputs(), simple, {}, &Output::node, &Output::node)) return;
+    rewrite("simplify", simplify);
+    rewrite("prune_loops", prune_loops);
+  }
+
+  std::vector<Stage> make_stages() {
+    // Last, since the simplifier would merge their copies.
+    rewrite("pack_factors", pack_factors);
+    rewrite("copy_first_states", copy_first_states);
+    rewrite("separate_outputs", separate_outputs);
+
+    std::vector<Stage> stages = lower(graph_, inline_nodes(graph_, target_));
+    for (Stage& stage : stages) {
+      order_axes(stage, target_);
+      const auto* repeat = graph_[stage.node].as<Loop>();
+      if (repeat == nullptr || !stage.is_call()) continue;
+      stage.repetition = Planner(body_graph(graph_, stage), target_).plan_steps(repeat->body->states);
+    }
+    report("inline_nodes, lower and order_axes");
+    return stages;
+  }
+
+  Repetition plan_steps(std::size_t states) && {
+    rewrite("simplify", simplify);
+    std::vector<Stage> stages = make_stages();
+    const auto whole = group_for_all_steps(graph_, stages, states, target_);
+    const auto* group = std::get_if<Group>(&whole);
+    const std::vector<Group> groups = group != nullptr ? std::vector{*group} : group_stages(graph_, stages, target_);
+    return {.body = std::make_shared<KernelPlan>(
+                schedule(std::move(stages), groups, group != nullptr ? target_for_all_steps(target_) : target_)),
+            .reason = group != nullptr ? "" : std::get<std::string>(whole)};
+  }
+
+  [[nodiscard]] KernelPlan schedule(std::vector<Stage> stages, const std::vector<Group>& groups,
+                                    const Target& target) const {
+    const MemoryPlan memory = plan_memory(graph_, groups, stages, target);
+    report("group_stages and plan_memory");
+    KernelPlan plan = assemble(graph_, groups, std::move(stages), memory, target);
+    report("assemble");
+    return plan;
+  }
+
+  void rewrite(std::string_view name, auto pass, const auto&... arguments) {
+    graph_ = pass(std::move(graph_), arguments...);
+    report(name);
+  }
+
+  void report(std::string_view pass) const {
+    if (observer_) observer_(pass, graph_);
+  }
+
+  IndexedGraph graph_;
+  const Target& target_;
+  PassObserver observer_;
+};
+
+}  // namespace
 
 KernelPlan make_plan(const Graph& graph, const Target& target, const PassObserver& observer) {
-  IndexedGraph indexed(graph);
-  const auto report = [&](std::string_view pass) {
-    if (observer) observer(pass, indexed);
-  };
-  const auto rewrite = [&](std::string_view name, auto pass, const auto&... arguments) {
-    indexed = pass(std::move(indexed), arguments...);
-    report(name);
-  };
-  report("as built");
-
-  // Simplifying first shows the other passes which reads are left, and again, clears up after them.
-  rewrite("simplify", simplify);
-  const std::vector<Output> simple = indexed.outputs();
-  rewrite("sink_gathers", sink_gathers);
-  rewrite("sink_views", sink_views);
-  rewrite("shape_folds", shape_folds, target);
-  rewrite("flatten_pieces", flatten_pieces);
-  if (!std::ranges::equal(indexed.outputs(), simple, {}, &Output::node, &Output::node)) {
-    rewrite("simplify", simplify);
-  }
-  // Last, since the simplifier would remove its copies.
-  rewrite("separate_outputs", separate_outputs);
-
-  std::vector<Stage> stages = lower(indexed, inline_nodes(indexed, target));
-  for (Stage& stage : stages) order_axes(stage, target);
-  report("inline_nodes, lower and order_axes");
-  const std::vector<Group> groups = group_stages(indexed, stages, target);
-  const MemoryPlan memory = plan_memory(indexed, groups, stages, target);
-  report("group_stages and plan_memory");
-  KernelPlan plan = assemble(indexed, groups, std::move(stages), memory, target);
-  report("assemble");
-  return plan;
+  return Planner(graph, target, observer).plan();
 }
 
 }  // namespace weft::engine

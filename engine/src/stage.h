@@ -36,7 +36,12 @@ struct StageAxis {
   std::int64_t block_stride = 0;
 };
 
-/// The work that stores one node: a nest before it is cut into tiles and cells, or a library call.
+struct StageResult {
+  NodeId node = 0;
+  Strides strides;
+};
+
+/// The work that stores one node: a nest before it is cut into tiles and cells, or a call (see buffers.h).
 struct Stage {
   NodeId node = 0;
   std::string reason;
@@ -47,10 +52,12 @@ struct Stage {
   bool has_part_per_piece = false;
   std::vector<NodeId> members = {};
   /// The nodes whose buffers it fills: its own, or those of its results that are read.
-  std::vector<NodeId> results = {};
-
-  /// For a library call.
+  std::vector<StageResult> results = {};
+  std::int64_t result_bytes = 0;
+  /// For a call: where it finds its inputs_in_memory().
   std::vector<BufferView> operands = {};
+  /// For a call that is a loop: its body, and why that does not run within tiles.
+  Repetition repetition = {};
 
   [[nodiscard]] bool is_call() const { return parts.empty(); }
   [[nodiscard]] std::int64_t points() const {
@@ -58,6 +65,17 @@ struct Stage {
     for (const StageAxis& axis : axes) product *= axis.extent;
     return product;
   }
+  [[nodiscard]] bool recurs() const { return !is_call() && parts[0].body.recurs(); }
+  [[nodiscard]] std::int64_t nominal_points() const {
+    return recurs() ? points() / axes[parts[0].body.sweep].extent * kNominalSteps : points();
+  }
 };
+
+/// Numbers the axes of all stages: where those of each begin, and then how many there are.
+inline std::vector<std::size_t> label_offsets(const std::vector<Stage>& stages) {
+  std::vector<std::size_t> offsets{0};
+  for (const Stage& stage : stages) offsets.push_back(offsets.back() + stage.axes.size());
+  return offsets;
+}
 
 }  // namespace weft::engine

@@ -45,7 +45,8 @@ void verify_access(const Code& code, const CodeInstruction& access) {
     ensure(count == 1 || strides.back().is(static_cast<std::int64_t>(count)), "an interleaved store leaves gaps");
     ensure(std::ranges::count(code.axes, AxisKind::Reduced) == 0, "a store along a reduced axis");
   } else {
-    ensure(operands_are(code, access, 1, access.dtype) && traits_of(access.combiner).step, "a bad reduction");
+    const bool reduces = traits_of(access.combiner).step || access.combiner == Combiner::Dot;
+    ensure(reduces && operands_are(code, access, arity(access.combiner), access.dtype), "a bad reduction");
     ensure(!is_half(access.dtype), "a reduction in half precision");
     for (std::size_t axis = 0; axis < strides.size(); ++axis) {
       ensure(code.axes[axis] == AxisKind::Parallel || strides[axis].is(0), "a result moves along a reduced axis");
@@ -79,6 +80,10 @@ void verify_instruction(const Code& code, const CodeInstruction& instruction) {
     case Opcode::Delay:
       ensure(instruction.lag > 0 && instruction.lag <= kMaxLag, "a delay's lag is out of range");
       return ensure(operands_are(code, instruction, 1, dtype), "a delay has bad operands");
+    case Opcode::Recall:
+    case Opcode::Keep:
+      ensure(code.sweep + 1 < code.axes.size(), "the steps of a loop lie along the lanes");
+      return ensure(operands_are(code, instruction, instruction.has_value() ? 0 : 1, dtype), "a bad carried value");
     default:
       return ensure(instruction.opcode == Opcode::Scalar && instruction.operands.empty(), "a bad scalar");
   }
@@ -90,7 +95,7 @@ void verify(const Code& code) {
   ensure(!code.axes.empty() && (code.sweep == kNoAxis || code.sweep < code.axes.size()), "a body has bad axes");
   for (ValueId id = 0; id < code.instructions.size(); ++id) {
     const CodeInstruction& instruction = code.instructions[id];
-    const auto is_earlier_value = [&](ValueId other) { return other < id && !code.instructions[other].writes(); };
+    const auto is_earlier_value = [&](ValueId other) { return other < id && code.instructions[other].has_value(); };
     ensure(!is_complex(instruction.dtype), "the loop IR has no complex values");
     ensure(std::ranges::all_of(instruction.operands, is_earlier_value), "an operand is not an earlier value");
     ensure(instruction.guard == kNoGuard ||

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 
+#include "planned_nodes.h"
+
 namespace weft::engine {
 namespace {
 
@@ -29,7 +31,9 @@ struct Rebuilder {
     return piecewise(node.dtype, node.shape, x, pieces.placements);
   }
   NodePtr operator()(const Scan& fold) const { return scan(fold.combiner, x, fold.axis); }
-  NodePtr operator()(const Reduce& fold) const { return reduce_blocks(fold.combiner, x.at(0), fold.blocks); }
+  NodePtr operator()(const Reduce& fold) const {
+    return is_dot(node) ? dot(x, node.rank() - 2) : reduce_blocks(fold.combiner, x.at(0), fold.blocks);
+  }
   NodePtr operator()(const Gather& picks) const { return gather(x.at(0), picks.axes, {x.begin() + 1, x.end()}); }
   NodePtr operator()(const Call& call) const { return std::visit(*this, call); }
   NodePtr operator()(const Matmul&) const { return matmul(x.at(0), x.at(1)); }

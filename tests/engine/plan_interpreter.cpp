@@ -16,6 +16,8 @@ using Point = std::vector<std::int64_t>;
 using CodeInstruction = BasicInstruction<Parameter>;
 
 constexpr std::int64_t kJunk = 0x5bad5bad5bad;
+/// Numbers the slots of loops apart from the other states.
+constexpr std::size_t kFirstSlot = 1 << 20;
 constexpr std::int64_t kElementBytes = sizeof(std::int64_t);
 
 template <class Visit>
@@ -80,7 +82,12 @@ struct Memory {
   Buffer workspace;
   Buffer scratch;
 
-  std::int64_t& at(const Location& location, std::int64_t byte) {
+  /// The loops that are running, each with its step.
+  std::vector<std::pair<const Repetition*, std::int64_t>> loops = {};
+
+  std::int64_t& at(Location location) {
+    for (std::size_t i = loops.size(); i-- > 0;) location = loops[i].first->outside(location).at(loops[i].second);
+    const std::int64_t byte = location.byte_offset;
     const auto element = static_cast<std::size_t>(floor_div(byte, kElementBytes));
     if (location.space == Location::Space::Input) return inputs.at(location.slot).at(element);
     if (location.space == Location::Space::Output) return outputs.at(location.slot).at(element);
@@ -133,16 +140,20 @@ class NestRun {
     }
     std::int64_t index = number(access.offset) + dot(code_->streams[access.stream].strides, point);
     for (std::size_t k = 0; k < access.factors.size(); ++k) index += number(access.factors[k]) * operand(access, k);
-    return memory_.at(pointer.location, bytes + (index + static_cast<std::int64_t>(further)) * size_of(access.dtype));
+    return memory_.at({pointer.location.space, pointer.location.slot,
+                       bytes + (index + static_cast<std::int64_t>(further)) * size_of(access.dtype)});
   }
 
   std::int64_t carry(const CodeInstruction& instruction, Point point, std::size_t state) {
+    if (instruction.recurs()) state = kFirstSlot + instruction.slot;
     const std::int64_t position = std::exchange(point[code_->sweep], static_cast<std::int64_t>(state));
     Buffer& history = histories_[point];
     ensure(std::ssize(history) == position, "a sweep skips a step");
+    const std::int64_t junk = instruction.dtype == DType::Bool ? 1 : kJunk;
+    if (instruction.opcode == Opcode::Recall) return history.empty() ? junk : history.back();
+    if (instruction.opcode == Opcode::Keep) return history.emplace_back(operand(instruction, 0));
     if (instruction.opcode == Opcode::Delay) {
       history.push_back(operand(instruction, 0));
-      const std::int64_t junk = instruction.dtype == DType::Bool ? 1 : kJunk;
       return position < instruction.lag ? junk : history[static_cast<std::size_t>(position - instruction.lag)];
     }
     const std::int64_t before = history.empty() ? initial_state(instruction.combiner) : history.back();
@@ -203,18 +214,44 @@ void run_tile(const KernelPlan& plan, const Kernel& kernel, const Point& tile, c
   }
 }
 
+/// The last comes first, which shows up a tile that needs another.
+template <class Visit>
+void for_each_tile(const Kernel& kernel, Visit visit) {
+  for_each_point(whole_box(kernel.tile_counts), [&](Point tile) {
+    for (std::size_t axis = 0; axis < tile.size(); ++axis) tile[axis] = kernel.tile_counts[axis] - 1 - tile[axis];
+    visit(tile);
+  });
+}
+
+void run_plan(const KernelPlan& plan, const Target& target, Memory& memory) {
+  for (const Step& step : plan.steps) {
+    if (const auto* kernel = std::get_if<Kernel>(&step)) {
+      for_each_tile(*kernel, [&](const Point& tile) { run_tile(plan, *kernel, tile, target, memory); });
+      continue;
+    }
+    const auto& loop = std::get<Repetition>(step);
+    const auto at_each_step = [&](const auto& run) {
+      for (memory.loops.emplace_back(&loop, 0); memory.loops.back().second < loop.steps; ++memory.loops.back().second)
+        run();
+      memory.loops.pop_back();
+    };
+    if (!loop.is_within_tiles()) {
+      at_each_step([&] { run_plan(*loop.body, target, memory); });
+      continue;
+    }
+    ensure(loop.body->steps.size() == 1, "a body that runs within tiles is several kernels");
+    const auto& kernel = std::get<Kernel>(loop.body->steps[0]);
+    for_each_tile(
+        kernel, [&](const Point& tile) { at_each_step([&] { run_tile(*loop.body, kernel, tile, target, memory); }); });
+  }
+}
+
 }  // namespace
 
 void interpret(const KernelPlan& plan, const Target& target, std::vector<Buffer> inputs, std::vector<Buffer>& outputs) {
   for (Buffer& output : outputs) std::ranges::fill(output, kJunk);
   Memory memory{std::move(inputs), outputs, Buffer(static_cast<std::size_t>(plan.workspace_bytes), kJunk), {}};
-  for (const Step& step : plan.steps) {
-    const auto& kernel = std::get<Kernel>(step);
-    for_each_point(whole_box(kernel.tile_counts), [&](Point tile) {
-      for (std::size_t axis = 0; axis < tile.size(); ++axis) tile[axis] = kernel.tile_counts[axis] - 1 - tile[axis];
-      run_tile(plan, kernel, tile, target, memory);
-    });
-  }
+  run_plan(plan, target, memory);
 }
 
 }  // namespace weft::testing

@@ -1,11 +1,13 @@
 #include "support/random_graph.h"
 
+#include <engine/loop.h>
 #include <runtime/backend.h>
 
 #include <algorithm>
 #include <array>
 #include <numeric>
 #include <random>
+#include <utility>
 
 namespace weft::testing {
 namespace {
@@ -154,10 +156,70 @@ class Generator {
     return chance(60) ? elementwise(Op::Sub, {x, broadcast(total, x->shape)}) : total;
   }
 
+  /// The tensor, cut or padded to the shape.
+  NodePtr fitted(NodePtr x, const Shape& shape) {
+    if (x->rank() != shape.size()) {
+      const std::int64_t count = element_count(x->shape);
+      return reshape(fitted(reshape(x, {count}), {element_count(shape)}), shape);
+    }
+    for (std::size_t axis = 0; axis < shape.size(); ++axis)
+      x = slice(x, axis, 0, std::min(x->shape[axis], shape[axis]));
+    return overwrite(shaped(shape), x, at_origin(shape.size()));
+  }
+
+  /// Steps along the axis, whose slices keep it with size 1.
+  NodePtr looped(const NodePtr& x, std::size_t axis) {
+    Shape shape = x->shape;
+    LoopParts parts{std::exchange(shape[axis], 1), chance(30)};
+    IndexMap slices = identity_map(shape.size() + 1);
+    std::swap(slices[0], slices[axis + 1]);
+    slices.erase(slices.begin());
+    Shape stacked = shape;
+    stacked.insert(stacked.begin(), parts.steps);
+    for (std::int64_t more = between(1, 2); more > 0; --more) {
+      parts.sequences.push_back(
+          {view(more == 1 ? x : shaped(x->shape), stacked, slices), stand_in(DType::Int64, shape)});
+    }
+    for (std::int64_t more = between(0, 3); more > 0; --more) {
+      parts.states.push_back({shaped(shape), stand_in(DType::Int64, shape)});
+    }
+
+    const std::vector<NodePtr> outside = std::exchange(pool_, {shaped(shape)});
+    for (const LoopParts::Sequence& sequence : parts.sequences) pool_.push_back(sequence.stand_in);
+    for (const LoopParts::State& state : parts.states) pool_.push_back(state.stand_in);
+    const auto recent = [&] { return pool_[pool_.size() - 1 - index(std::min<std::size_t>(pool_.size(), 4))]; };
+    ++nesting_;
+    for (std::int64_t steps = between(1, 5), plain_share = between(0, 1) * 60 + 40; steps > 0; --steps) {
+      const NodePtr y = recent();
+      NodePtr next = between(1, 100) <= plain_share
+                         ? elementwise(std::array{Op::Mul, Op::Sub, Op::Add, Op::Max}[index(4)], {y, shaped(y->shape)})
+                         : step(y);
+      const std::int64_t count = element_count(next->shape);
+      if (count > 0 && count * parts.steps <= 4 * most_elements_) pool_.push_back(std::move(next));
+    }
+    --nesting_;
+    for (LoopParts::State& state : parts.states) state.next = fitted(recent(), shape);
+    for (std::int64_t more = between(1, 2); more > 0; --more) parts.outputs.push_back(fitted(recent(), shape));
+    pool_ = outside;
+
+    NodeList results = loop(parts);
+    IndexMap steps_on_axis = identity_map(shape.size());
+    steps_on_axis.insert(steps_on_axis.begin(), std::exchange(steps_on_axis[axis], Affine::constant(0, shape.size())));
+    for (std::size_t i = 0; i < results.size(); ++i) {
+      if (i >= parts.states.size()) results[i] = view(results[i], x->shape, steps_on_axis);
+      if (chance(25)) pool_.push_back(results[i]);
+    }
+    return chance(75) ? results.back() : results[0];
+  }
+
   NodePtr step(NodePtr x) {  // NOLINT(performance-unnecessary-value-param): the pool may grow meanwhile.
     const std::size_t axis = index(x->rank());
     const auto [part, at] = window(x->shape);
-    switch (index(20)) {
+    switch (index(nesting_ < 2 ? 23 : 20)) {
+      case 20:
+      case 21:
+      case 22:
+        return looped(x, axis);
       case 0:
       case 1:
         return through(x, part, at);
@@ -211,6 +273,7 @@ class Generator {
   std::mt19937_64 random_;
   std::int64_t most_elements_;
   std::vector<NodePtr> pool_;
+  int nesting_ = 0;
   RandomGraph result_;
 };
 

@@ -27,13 +27,23 @@ struct Source {
   std::vector<std::size_t> uncached_streams = {};
   /// The streams whose loads also fetch what lies Frame::lookaheads further on. Their last strides are 1 to 7.
   std::vector<std::size_t> prefetched_streams = {};
-  /// The loads that read transposed blocks. They have no guard or operand, and stride 1 on the last axis but one.
-  std::vector<engine::ValueId> transposed_loads = {};
+  /// The accesses that move transposed blocks, through a panel. They have no guard, and a load has no operand. Unless
+  /// columns are walked, they are loads with stride 1 on the last axis but one.
+  std::vector<engine::ValueId> transposed_accesses = {};
   /// How many vectors the inner loop interleaves, instruction by instruction, to overlap their latencies.
   std::int64_t interleaved_vectors = 1;
   /// How many rows it folds at a time. If several, the last axis is parallel, the one before it is reduced, and the
   /// code has no state. With strands it has no transposed load, and the rows are those of one strand.
   std::int64_t joint_rows = 1;
+  /// Whether the innermost loops are the sweep of a loop, or else the reduced axes. The last axis is then parallel, and
+  /// the code has no Scan, no Delay and no strands. The two counts above give the block of vectors that goes down those
+  /// axes together, with its states or totals in registers. No stream is uncached or prefetched.
+  bool walks_columns = false;
+  /// Then, whether the last axis is only there for a loop that has no other, so that every value is a scalar.
+  bool has_one_lane = false;
+  /// And for each transposed access, its stride along the sweep, up to 7 either way. All accesses of such a stream
+  /// are transposed and have baked offsets, and its stores leave no gaps.
+  std::vector<std::int64_t> step_strides = {};
 
   auto operator<=>(const Source&) const = default;
 };
@@ -49,13 +59,13 @@ struct Frame {
   const std::int64_t* lookaheads = nullptr;
   /// One interval for each axis, none empty.
   const engine::Interval* box = nullptr;
-  /// The states of scans and delays: state_bytes() of them, aligned to 64. They start afresh if the box begins at 0
-  /// on the sweep axis, and else continue from a box that had the same extents on all other axes.
+  /// The states of scans, delays and loops: state_bytes() of them, aligned to 64. They start afresh if the box begins
+  /// at 0 on the sweep axis, and else continue from a box that had the same extents on all other axes.
   std::byte* state = nullptr;
   /// Room for the strands of reductions. If the last axis is parallel: strand_bytes() for each lane of a row's vectors.
   /// If not: as many for each point of the parallel axes, to pass them to a next box with the same points, or null.
   std::byte* strands = nullptr;
-  /// Has panel_bytes() for each transposed load.
+  /// Has panel_bytes() for each transposed load, or step_panel_bytes() for each such stream of a walk.
   std::byte* panels = nullptr;
   /// The first fault lands here.
   engine::Fault* fault = nullptr;
@@ -75,6 +85,7 @@ std::int64_t state_bytes(const engine::Code& code, Isa isa, const std::vector<st
 std::int64_t strand_bytes(const engine::Code& code);
 
 std::int64_t panel_bytes(DType dtype, Isa isa, std::int64_t columns);
+std::int64_t step_panel_bytes(DType dtype, Isa isa, std::int64_t vectors);
 
 /// An ELF object that defines kRoutineName. It may call SLEEF and the C library. Threads may compile at once.
 std::string compile_object(const Source& source);

@@ -64,11 +64,21 @@ struct MatrixProduct {
   engine::Location workspace;
 };
 
+struct Repeat;
+using Command = std::variant<Launch, MatrixProduct, Repeat>;
+
+/// A loop whose steps are launched one by one. The locations of its commands are those of its body.
+struct Repeat {
+  engine::Repetition loop;
+  std::vector<Command> commands;
+};
+
 struct Program {
   /// Each depends on codes and on a few coarse choices, and not on sizes.
   std::vector<std::string> sources;
-  std::vector<std::variant<Launch, MatrixProduct>> commands;
+  std::vector<Command> commands;
   std::int64_t workspace_bytes = 0;
+  bool multiplies_matrices = false;
 };
 
 /// What a program assumes of its inputs and outputs: that they start on a multiple of kPackBytes, or only of their

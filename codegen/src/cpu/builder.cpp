@@ -169,6 +169,14 @@ void Builder::loop(Value* begin, Value* end, std::int64_t step, function_ref<voi
   });
 }
 
+void Builder::loop_if_any(Range range, std::int64_t step, function_ref<void(Value*)> body) {
+  when(CreateICmpSLT(range.begin, range.end), [&] { loop(range.begin, range.end, step, body); });
+}
+
+Value* Builder::end_of_groups(Range range, std::int64_t size) {
+  return CreateSub(range.end, CreateURem(CreateSub(range.end, range.begin), int64(size)));
+}
+
 Value* Builder::outlined(llvm::StringRef name, Type* result, ArrayRef<Value*> arguments,
                          function_ref<Value*(ArrayRef<Value*>)> body) {
   llvm::SmallVector<Type*> parameters;

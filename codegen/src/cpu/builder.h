@@ -13,6 +13,11 @@ using llvm::Type;
 using llvm::Value;
 using Values = llvm::SmallVector<Value*, 4>;
 
+struct Range {
+  Value* begin = nullptr;
+  Value* end = nullptr;
+};
+
 /// A value is a scalar if it is the same in all lanes, and else a vector. A null mask stands for all lanes.
 class Builder : public llvm::IRBuilder<> {
  public:
@@ -73,6 +78,9 @@ class Builder : public llvm::IRBuilder<> {
   void repeat(function_ref<Value*()> body);
   /// For a range that is not empty.
   void loop(Value* begin, Value* end, std::int64_t step, function_ref<void(Value*)> body);
+  void loop_if_any(Range range, std::int64_t step, function_ref<void(Value*)> body);
+  /// Where the range has fewer than `size` positions left, if they are taken that many at a time.
+  Value* end_of_groups(Range range, std::int64_t size);
   /// Calls a function that the module has once for each name and types: for what LLVM would expand lane by lane.
   Value* outlined(llvm::StringRef name, Type* result, ArrayRef<Value*> arguments,
                   function_ref<Value*(ArrayRef<Value*>)> body);

@@ -16,6 +16,7 @@
 
 #include <array>
 
+#include "cpu/column_walk.h"
 #include "cpu/routine.h"
 
 namespace weft::codegen::cpu {
@@ -67,7 +68,7 @@ std::string translate(const Source& source, std::optional<llvm::CodeGenFileType>
   machine = make_machine(source.isa);
   module.setTargetTriple(kTriple);
   module.setDataLayout(machine->createDataLayout());
-  emit_routine(source, module);
+  (source.walks_columns ? emit_column_walk : emit_routine)(source, module);
   ensure(!llvm::verifyModule(module, &llvm::errs()), "the generated LLVM IR is not valid");
 
   // Without it, LLVM takes every masked access for one that the target lacks.
@@ -90,10 +91,14 @@ std::string_view name_of(Isa isa) {
 }
 
 std::string key_of(const Source& source) {
-  return fmt::format("{}, uncached [{}], prefetched [{}], transposed [{}], interleaved {}, joint {}\n{}",
+  return fmt::format("{}, uncached [{}], prefetched [{}], transposed [{}] by [{}], interleaved {}, joint {}{}\n{}",
                      name_of(source.isa), fmt::join(source.uncached_streams, " "),
-                     fmt::join(source.prefetched_streams, " "), fmt::join(source.transposed_loads, " "),
-                     source.interleaved_vectors, source.joint_rows, engine::to_string(*source.code));
+                     fmt::join(source.prefetched_streams, " "), fmt::join(source.transposed_accesses, " "),
+                     fmt::join(source.step_strides, " "), source.interleaved_vectors, source.joint_rows,
+                     source.has_one_lane    ? ", in one lane"
+                     : source.walks_columns ? ", in columns"
+                                            : "",
+                     engine::to_string(*source.code));
 }
 
 std::string compile_object(const Source& source) { return translate(source, llvm::CodeGenFileType::ObjectFile); }

@@ -4,11 +4,6 @@
 
 namespace weft::codegen::cpu {
 
-struct Range {
-  Value* begin = nullptr;
-  Value* end = nullptr;
-};
-
 /// The parts of a routine's Frame. All are read at the routine's start, whatever is being emitted.
 class FrameReader {
  public:

@@ -82,15 +82,16 @@ Value* Instructions::within(const Instruction& instruction, const Point& at) {
   return b.CreateAnd(has_begun, is_before(frame_.number(instruction.end)));
 }
 
-Access Instructions::access(const Instruction& instruction, Value* address, Value* mask) {
-  const auto& stream = code_.streams[instruction.stream];
+Access Instructions::access(ValueId id, Value* address, Value* mask) {
+  const auto& stream = code_.streams[code_.instructions[id].stream];
+  // A panel's rows are whole vectors.
+  if (llvm::is_contained(source_.transposed_accesses, id)) return {b.stored_type_of(stream.dtype), address, b.int64(1)};
   return {b.stored_type_of(stream.dtype), address, frame_.number(stream.strides.back()), nullptr, mask};
 }
 
 Value* Instructions::load(ValueId id, const Point& at, Value* address) {
   const Instruction& instruction = code_.instructions[id];
-  Access lanes = access(instruction, address, b.both(guard_of(instruction, at), at.mask));
-  if (llvm::is_contained(source_.transposed_loads, id)) lanes.stride = b.int64(1);
+  Access lanes = access(id, address, b.both(guard_of(instruction, at), at.mask));
   for (const auto [factor, operand] : llvm::zip(instruction.factors, instruction.operands)) {
     Value* offset = frame_.times(factor, at.values[operand]);
     if (is_vector(offset)) {
@@ -135,7 +136,7 @@ void Instructions::store(ValueId id, const Point& at, Value* address, Value* mas
   const Instruction& instruction = code_.instructions[id];
   Values vectors = operands_of(instruction, at.vectors);
   for (Value*& vector : vectors) vector = b.to_stored(vector);
-  const auto write_cached = [&] { cpu::store(b, access(instruction, address, mask), vectors); };
+  const auto write_cached = [&] { cpu::store(b, access(id, address, mask), vectors); };
   if (!is_uncached(instruction)) return write_cached();
   Value* elements = interleave(b, vectors);
   if (mask == nullptr) return uncached_rows_.at(id).write(address, elements);
@@ -145,7 +146,7 @@ void Instructions::store(ValueId id, const Point& at, Value* address, Value* mas
 void Instructions::accumulate(ValueId id, ArrayRef<Point> terms, Value* address) {
   const Instruction& instruction = code_.instructions[id];
   under_guard(instruction, terms[0],
-              [&](Value* mask) { reductions_.accumulate(id, terms, access(instruction, address, mask)); });
+              [&](Value* mask) { reductions_.accumulate(id, terms, access(id, address, mask)); });
 }
 
 }  // namespace weft::codegen::cpu

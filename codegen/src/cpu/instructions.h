@@ -11,7 +11,7 @@
 
 namespace weft::codegen::cpu {
 
-/// Emits single instructions, for the loops in routine.cpp.
+/// Emits single instructions, for the loops in routine.cpp and column_walk.cpp.
 class Instructions {
  public:
   Instructions(Builder& builder, const Source& source, FrameReader& frame, States& states, Reductions& reductions)
@@ -23,6 +23,8 @@ class Instructions {
 
   /// Emits a Reduce. Several terms differ only along a reduced axis that lies around a parallel one.
   void accumulate(engine::ValueId id, ArrayRef<Point> terms, Value* address);
+
+  Access access(engine::ValueId id, Value* address, Value* mask);
 
   [[nodiscard]] bool is_uncached(const Instruction& instruction) const;
   /// Between these two, an uncached Store writes consecutive whole vectors.
@@ -40,7 +42,6 @@ class Instructions {
   void store(engine::ValueId id, const Point& at, Value* address, Value* mask);
 
   void under_guard(const Instruction& instruction, const Point& at, function_ref<void(Value*)> body);
-  Access access(const Instruction& instruction, Value* address, Value* mask);
 
   Builder& b;
   const Source& source_;

@@ -154,6 +154,10 @@ Value* load(Builder& b, const Access& access) {
 }
 
 void store(Builder& b, const Access& access, ArrayRef<Value*> vectors) {
+  if (access.stride == b.int64(0)) {
+    return b.when(access.mask != nullptr ? b.any(access.mask) : nullptr,
+                  [&] { b.CreateStore(b.CreateExtractElement(vectors[0], b.int64(0)), access.address); });
+  }
   const Access wide = with_vector_mask(b, access);
   const std::int64_t stride = vectors.size() > 1 ? std::ssize(vectors) : shuffled_stride(wide);
   if (stride == std::ssize(vectors) || (stride > 0 && b.isa == Isa::Avx512)) {

@@ -17,7 +17,8 @@ struct Access {
 
 /// Gives a scalar if all lanes have one address, and zeros outside the mask.
 Value* load(Builder& b, const Access& access);
-/// Writes vector k to the lanes' addresses plus k. If there are several, the stride is their number.
+/// Writes vector k to the lanes' addresses plus k. If there are several, the stride is their number. If it is 0,
+/// there is only the first lane.
 void store(Builder& b, const Access& access, ArrayRef<Value*> vectors);
 
 /// The lanes of the vectors, taking turns.

@@ -1,6 +1,7 @@
 #include "cpu/panel.h"
 
 #include <engine/plan.h>
+#include <fmt/format.h>
 
 #include "cpu/memory.h"
 
@@ -29,7 +30,72 @@ void transpose(Builder& b, Values& vectors) {
   }
 }
 
+/// A square of lanes, which may reach past the last row or column.
+struct Block {
+  /// Those of its rows in the panel, and of its columns in the tensor.
+  Values rows;
+  Values columns;
+  /// Null if all rows are there.
+  Value* mask;
+};
+
+/// The module has one such function for each name and element, however many copies it makes.
+void for_each_block(Builder& b, llvm::StringRef name, const PanelCopy& given, function_ref<void(const Block&)> copy) {
+  Type* element = given.element;
+  const Values arguments{given.panel, given.pitch, given.tensor, given.stride, given.rows, given.columns};
+  const std::string full_name =
+      fmt::format("{}_{}{}", name.str(), element->isIntegerTy() ? 'i' : 'f', element->getScalarSizeInBits());
+  b.outlined(full_name, b.getVoidTy(), arguments, [&](ArrayRef<Value*> in) -> Value* {
+    const PanelCopy own{element, in[0], in[1], in[2], in[3], in[4], in[5]};
+    Value* whole_rows = b.end_of_groups({b.int64(0), own.rows}, b.lanes);
+    b.loop(b.int64(0), own.columns, b.lanes, [&](Value* first_column) {
+      Values starts;
+      for (unsigned k = 0; k < b.lanes; ++k) {
+        Value* column = b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b.CreateAdd(first_column, b.int64(k)),
+                                                b.CreateSub(own.columns, b.int64(1)));
+        starts.push_back(b.CreateGEP(element, own.tensor, b.CreateMul(column, own.stride)));
+      }
+      const auto copy_at = [&](Value* first_row, Value* mask) {
+        Block block{
+            {b.CreateGEP(element, own.panel, b.CreateAdd(b.CreateMul(first_row, own.pitch), first_column))}, {}, mask};
+        while (block.rows.size() < b.lanes) block.rows.push_back(b.CreateGEP(element, block.rows.back(), own.pitch));
+        for (Value* start : starts) block.columns.push_back(b.CreateGEP(element, start, first_row));
+        copy(block);
+      };
+      b.loop_if_any({b.int64(0), whole_rows}, b.lanes, [&](Value* first_row) { copy_at(first_row, nullptr); });
+      b.when(b.CreateICmpSLT(whole_rows, own.rows), [&] { copy_at(whole_rows, b.lanes_before(own.rows, whole_rows)); });
+    });
+    return nullptr;
+  });
+}
+
 }  // namespace
+
+void copy_into_panel(Builder& b, const PanelCopy& copy) {
+  for_each_block(b, "into_panel", copy, [&](const Block& block) {
+    Values vectors;
+    for (Value* column : block.columns) {
+      vectors.push_back(load(b, {copy.element, column, b.int64(1), nullptr, block.mask}));
+      // The processor's own prefetchers cannot follow so many streams.
+      b.prefetch(b.byte_offset(column, kLookaheadBytes));
+    }
+    transpose(b, vectors);
+    for (const auto [row, vector] : llvm::zip(block.rows, vectors)) store(b, {copy.element, row, b.int64(1)}, vector);
+  });
+}
+
+void copy_from_panel(Builder& b, const PanelCopy& copy) {
+  for_each_block(b, "from_panel", copy, [&](const Block& block) {
+    Values vectors;
+    for (Value* row : block.rows) vectors.push_back(load(b, {copy.element, row, b.int64(1)}));
+    transpose(b, vectors);
+    // The last column is written last, over those that stand in for the missing ones.
+    for (const auto [column, vector] : llvm::reverse(llvm::zip(block.columns, vectors))) {
+      store(b, {copy.element, column, b.int64(1), nullptr, block.mask}, vector);
+      b.prefetch(b.byte_offset(column, kLookaheadBytes));
+    }
+  });
+}
 
 // An odd number of vectors in a row keeps the rows out of one another's cache sets.
 std::int64_t panel_bytes(DType dtype, Isa isa, std::int64_t columns) {
@@ -52,35 +118,13 @@ Panel::Panel(Builder& builder, Type* element, Value* memory, Range rows, Range c
 void Panel::fill_if_due(Value* row, Value* address) {
   b.when(b.CreateIsNull(slot_of(row)), [&] {
     Value* end = b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b.CreateAdd(row, b.int64(depth_)), rows_.end);
-    b.loop(columns_.begin, columns_.end, b.lanes, [&](Value* first_column) {
-      b.loop(row, end, b.lanes, [&](Value* first_row) {
-        copy_block(first_row, first_column, b.CreateGEP(element_, address, b.CreateSub(first_row, row)));
-      });
-    });
+    copy_into_panel(b, {element_, memory_, pitch_, b.CreateGEP(element_, address, b.CreateMul(columns_.begin, stride_)),
+                        stride_, b.CreateSub(end, row), b.CreateSub(columns_.end, columns_.begin)});
   });
 }
 
 Value* Panel::row_address(Value* row) {
   return b.CreateGEP(element_, memory_, b.CreateSub(b.CreateMul(slot_of(row), pitch_), columns_.begin));
-}
-
-void Panel::copy_block(Value* first_row, Value* first_column, Value* address) {
-  Value* rows = b.lanes_before(rows_.end, first_row);
-  Value* last_column = b.CreateSub(columns_.end, b.int64(1));
-  Values vectors;
-  for (unsigned k = 0; k < b.lanes; ++k) {
-    Value* column = b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b.CreateAdd(first_column, b.int64(k)), last_column);
-    Value* start = b.CreateGEP(element_, address, b.CreateMul(column, stride_));
-    vectors.push_back(load(b, {element_, start, b.int64(1), nullptr, rows}));
-    // The processor's own prefetchers cannot follow so many streams.
-    b.prefetch(b.byte_offset(start, kLookaheadBytes));
-  }
-  transpose(b, vectors);
-  Value* target = b.CreateGEP(element_, row_address(first_row), first_column);
-  for (Value* vector : vectors) {
-    store(b, {element_, target, b.int64(1)}, vector);
-    target = b.CreateGEP(element_, target, pitch_);
-  }
 }
 
 }  // namespace weft::codegen::cpu

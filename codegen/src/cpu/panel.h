@@ -4,6 +4,20 @@
 
 namespace weft::codegen::cpu {
 
+/// Between a panel, whose rows lie `pitch` apart, and a tensor in which its columns are contiguous and `stride` apart.
+/// The panel has room for whole square blocks of lanes, and its columns past the last get copies of that.
+struct PanelCopy {
+  Type* element;
+  Value* panel;
+  Value* pitch;
+  Value* tensor;
+  Value* stride;
+  Value* rows;
+  Value* columns;
+};
+void copy_into_panel(Builder& b, const PanelCopy& copy);
+void copy_from_panel(Builder& b, const PanelCopy& copy);
+
 /// A copy of a few rows of a load that runs across its tensor: contiguous from row to row, and far apart along a
 /// row. Square blocks are read as vectors and transposed in registers, so each cache line is fetched once.
 class Panel {
@@ -20,7 +34,6 @@ class Panel {
 
  private:
   Value* slot_of(Value* row) { return b.CreateAnd(b.CreateSub(row, rows_.begin), depth_ - 1); }
-  void copy_block(Value* first_row, Value* first_column, Value* address);
 
   Builder& b;
   Type* element_;

@@ -78,7 +78,7 @@ class Loops {
 
   void place_panels() {
     Value* memory = frame_.panels();
-    for (const ValueId id : source_.transposed_loads) {
+    for (const ValueId id : source_.transposed_accesses) {
       const std::size_t stream = code_.instructions[id].stream;
       Value* stride = frame_.number(code_.streams[stream].strides[last_]);
       memory = panels_.try_emplace(id, b, element_of(stream), memory, box_[last_ - 1], box_[last_], stride)
@@ -150,20 +150,12 @@ class Loops {
       }
       emit_rows(rows);
     };
-    Value* singles = end_of_groups(box_[axis], source_.joint_rows * strands);
-    loop_if_any({box_[axis].begin, singles}, source_.joint_rows * strands, [&](Value* first) {
+    Value* singles = b.end_of_groups(box_[axis], source_.joint_rows * strands);
+    b.loop_if_any({box_[axis].begin, singles}, source_.joint_rows * strands, [&](Value* first) {
       if (strands == 1) return emit_joint(first);
       b.loop(first, b.CreateNSWAdd(first, b.int64(strands)), 1, emit_joint);
     });
-    loop_if_any({singles, box_[axis].end}, 1, emit_one);
-  }
-
-  void loop_if_any(Range range, std::int64_t step, function_ref<void(Value*)> body) {
-    b.when(b.CreateICmpSLT(range.begin, range.end), [&] { b.loop(range.begin, range.end, step, body); });
-  }
-
-  Value* end_of_groups(Range range, std::int64_t size) {
-    return b.CreateSub(range.end, b.CreateURem(b.CreateSub(range.end, range.begin), b.int64(size)));
+    b.loop_if_any({singles, box_[axis].end}, 1, emit_one);
   }
 
   void fill_panels(const Point& at, const Values& pointers) {
@@ -185,7 +177,7 @@ class Loops {
                      [&](const auto& x) { return x.opcode == Opcode::Within && x.axis == last_; })) {
       return b.loop(range.begin, range.end, b.lanes, emit_masked);
     }
-    Value* rest = end_of_groups(range, b.lanes);
+    Value* rest = b.end_of_groups(range, b.lanes);
     b.when(b.CreateICmpSLT(range.begin, rest), [&] { emit_whole_vectors(rows, {range.begin, rest}); });
     b.when(b.CreateICmpSLT(rest, range.end), [&] { emit_masked(rest); });
   }
@@ -197,11 +189,11 @@ class Loops {
     for (const ValueId id : uncached) instructions_.begin_uncached_row(id, address_in_row(rows[0], id, range.begin));
 
     const auto emit_groups = [&](Range part, std::int64_t vectors) {
-      loop_if_any(part, vectors * b.lanes, [&](Value* index) { emit_vectors(rows, index, vectors, nullptr); });
+      b.loop_if_any(part, vectors * b.lanes, [&](Value* index) { emit_vectors(rows, index, vectors, nullptr); });
     };
     Value* singles = range.begin;
     if (source_.interleaved_vectors > 1) {
-      singles = end_of_groups(range, source_.interleaved_vectors * b.lanes);
+      singles = b.end_of_groups(range, source_.interleaved_vectors * b.lanes);
       emit_groups({range.begin, singles}, source_.interleaved_vectors);
     }
     emit_groups({singles, range.end}, 1);

@@ -3,14 +3,22 @@
 #include <engine/plan.h>
 #include <engine/shape.h>
 
+#include <map>
+
 namespace weft::codegen::cpu {
 
 StateLayout::StateLayout(const engine::Code& code, Isa isa) : offsets(code.instructions.size()) {
   const bool sweeps_lanes = code.sweep + 1 == code.axes.size();
   std::int64_t alignment = 1;
+  std::map<std::size_t, std::size_t> recalls;
   for (std::size_t id = 0; id < offsets.size(); ++id) {
     const auto& instruction = code.instructions[id];
     if (!instruction.carries_state()) continue;
+    if (instruction.opcode == engine::Opcode::Keep) {
+      offsets[id] = offsets[recalls.at(instruction.slot)];
+      continue;
+    }
+    if (instruction.opcode == engine::Opcode::Recall) recalls[instruction.slot] = id;
     const bool is_delay = instruction.opcode == engine::Opcode::Delay;
     const std::int64_t value_bytes = size_of(instruction.dtype) * (sweeps_lanes && !is_delay ? 1 : lanes_of(isa));
     std::int64_t values = traits_of(instruction.combiner).state_size;

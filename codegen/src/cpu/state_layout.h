@@ -9,7 +9,7 @@ namespace weft::codegen::cpu {
 struct StateLayout {
   StateLayout(const engine::Code& code, Isa isa);
 
-  /// Where in a block each Scan and Delay keeps its values, one after another.
+  /// Where in a block each Scan, Delay and Recall keeps its values, one after another. A Keep shares its Recall's.
   std::vector<std::int64_t> offsets;
   std::int64_t block_bytes = 0;
 };

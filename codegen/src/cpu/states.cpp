@@ -71,11 +71,12 @@ Value* States::advance(ValueId id, ArrayRef<Value*> operands, Value* mask) {
   return sweeps_lanes() ? advance_in_registers(id, operands, mask) : advance_in_memory(id, operands);
 }
 
-/// A delay's first values are unspecified, but stale bytes could be slow subnormals or differ from run to run.
+/// The first values of a Delay and a Recall are unspecified, but stale bytes could be slow subnormals or differ from
+/// run to run.
 Values States::initial_values(ValueId id) {
   const auto& instruction = code_.instructions[id];
   if (instruction.opcode == Opcode::Scan) return Fold(b, instruction).initial_state();
-  return Values(sweeps_lanes() ? 1 : static_cast<std::size_t>(instruction.lag),
+  return Values(sweeps_lanes() || instruction.recurs() ? 1 : static_cast<std::size_t>(instruction.lag),
                 b.widen(b.constant(instruction.dtype, 0)));
 }
 
@@ -133,6 +134,11 @@ void States::save_registers(Value* block) {
 Value* States::advance_in_memory(ValueId id, ArrayRef<Value*> operands) {
   const auto& instruction = code_.instructions[id];
   Value* block = blocks_.back();
+  if (instruction.opcode == Opcode::Recall) return read(block, id, b.int64(0), true);
+  if (instruction.opcode == Opcode::Keep) {
+    write(block, id, b.int64(0), operands[0]);
+    return nullptr;
+  }
   if (instruction.opcode == Opcode::Delay) {
     Value* position = ring_positions_.at(instruction.lag);
     Value* oldest = read(block, id, position, true);

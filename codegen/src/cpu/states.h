@@ -7,8 +7,8 @@
 
 namespace weft::codegen::cpu {
 
-/// The states of a routine's scans and delays. Along an outer axis they stay in memory, so that the loops can walk
-/// the tensors in order. Along the last axis they are in registers, and in memory only between boxes.
+/// The states of a routine's scans, delays and loops. Along an outer axis they stay in memory, so that the loops can
+/// walk the tensors in order. Along the last axis they are in registers, and in memory only between boxes.
 class States {
  public:
   States(Builder& builder, const engine::Code& code, ArrayRef<Range> box, Value* memory, Value* shares_sweep);
@@ -19,7 +19,7 @@ class States {
   /// At the start of each round of the loop, and before each use of a vector on the last axis.
   void move_to(std::size_t axis, Value* index);
 
-  /// The value of a Scan or a Delay. It may be null if nothing reads it.
+  /// The value of an instruction that carries state. It may be null if nothing reads it.
   Value* advance(engine::ValueId id, ArrayRef<Value*> operands, Value* mask);
 
  private:

@@ -56,7 +56,7 @@ BodyWriter::Varies BodyWriter::find_variation(const Instruction& instruction) co
 }
 
 std::string BodyWriter::loops(Varies varies) const {
-  return (varies.along ? fmt::format("FOR(e, {}) ", mapping_.depth) : "") +
+  return (varies.along && !is_stepping_ ? fmt::format("FOR(e, {}) ", mapping_.depth) : "") +
          (varies.across ? fmt::format("FOR(w, {}) ", mapping_.width) : "");
 }
 
@@ -119,8 +119,8 @@ std::string BodyWriter::computation(ValueId id) const {
 }
 
 std::string BodyWriter::state_type(const Instruction& fold) const {
-  static constexpr std::array kNames{"Sum",    "Product",        "Max",           "Min", "LogSumExp",
-                                     "Linear", "ComplexProduct", "ComplexProduct"};
+  static constexpr std::array kNames{
+      "Sum", "Product", "Max", "Min", "LogSumExp", "Linear", "ComplexProduct", "ComplexProduct", "Dot"};
   std::string_view name = kNames.at(static_cast<std::size_t>(fold.combiner));
   if (fold.writes() && is_floating(fold.dtype) && fold.width == 0) {
     name = fold.combiner == Combiner::Max ? "Greatest" : "Least";
@@ -139,7 +139,7 @@ ValueId BodyWriter::partner_of_sine(ValueId id) const {
     return kNoGuard;
   };
   const Op op = code_.instructions[id].op;
-  if ((op != Op::Sin && op != Op::Cos) || first(op) != id) return kNoGuard;
+  if ((op != Op::Sin && op != Op::Cos) || first(op) != id || code_.recurs()) return kNoGuard;
   return first(op == Op::Sin ? Op::Cos : Op::Sin);
 }
 
@@ -150,10 +150,10 @@ void BodyWriter::declare(ValueId id) {
 }
 
 void BodyWriter::define(ValueId id, const std::string& expression) {
-  if (!varies_[id].along && !varies_[id].across) {
+  if (!varies_[id].along && !varies_[id].across && !is_stepping_) {
     return out_.line("const {} v{} = {};", name_of(code_.instructions[id].dtype), id, expression);
   }
-  declare(id);
+  if (!is_stepping_) declare(id);
   out_.line("{}{} = {};", loops(varies_[id]), value(id), expression);
 }
 
@@ -179,6 +179,9 @@ void BodyWriter::start_scans() {
   for (ValueId id = 0; id < code_.instructions.size(); ++id) {
     const Instruction& instruction = code_.instructions[id];
     if (instruction.opcode == Opcode::Scan) start_state(id);
+    if (instruction.opcode == Opcode::Recall) {
+      out_.line("{} kept{}[{}] = {{}};", name_of(instruction.dtype), instruction.slot, mapping_.width);
+    }
     if (instruction.opcode == Opcode::Delay) {
       out_.line("{} past{}[{}][kMaxLag] = {{}};", name_of(instruction.dtype), id, mapping_.width);
     }
@@ -187,10 +190,33 @@ void BodyWriter::start_scans() {
 
 void BodyWriter::write_instructions() {
   // Stores come last, since the compiler would move no load above one.
-  for (ValueId id = 0; id < code_.instructions.size(); ++id) write_value(id);
+  for (ValueId id = 0; id < code_.instructions.size();) {
+    if (code_.instructions[id].opcode == Opcode::Recall) {
+      id = write_steps(id);
+    } else {
+      write_value(id++);
+    }
+  }
   for (ValueId id = 0; id < code_.instructions.size(); ++id) {
     if (code_.instructions[id].opcode == Opcode::Store) write_store(id);
   }
+}
+
+/// From a Recall to the Keep after which none is open, one step has to end before the next begins. Only arithmetic lies
+/// between them. Returns the instruction that follows.
+ValueId BodyWriter::write_steps(ValueId first) {
+  ValueId end = first;
+  for (int open = 0; end == first || open > 0; ++end) {
+    const Instruction& instruction = code_.instructions[end];
+    if (instruction.recurs()) open += instruction.has_value() ? 1 : -1;
+    if (instruction.has_value()) declare(end);
+  }
+  out_.open(fmt::format("FOR(e, {})", mapping_.depth));
+  is_stepping_ = true;
+  for (ValueId id = first; id < end; ++id) write_value(id);
+  is_stepping_ = false;
+  out_.close();
+  return end;
 }
 
 void BodyWriter::write_value(ValueId id) {
@@ -219,7 +245,9 @@ void BodyWriter::write_value(ValueId id) {
     case Opcode::Delay:
       return write_delay(id);
     case Opcode::Recall:
+      return define(id, fmt::format("kept{}[{}]", instruction.slot, across_.across ? "w" : "0"));
     case Opcode::Keep:
+      return out_.line("FOR(w, {}) kept{}[w] = {};", mapping_.width, instruction.slot, value(instruction.operands[0]));
     case Opcode::Supplied:
     case Opcode::Store:
       return;

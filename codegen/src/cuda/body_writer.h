@@ -52,6 +52,7 @@ class BodyWriter {
   void define(engine::ValueId id, const std::string& expression);
   void start_state(engine::ValueId id);
   void write_value(engine::ValueId id);
+  engine::ValueId write_steps(engine::ValueId first);
   void write_compute(engine::ValueId id);
   void write_packed(engine::ValueId id);
   void write_store(engine::ValueId id);
@@ -66,6 +67,8 @@ class BodyWriter {
   const Varies across_;
   const bool has_reduced_axis_;
   std::vector<Varies> varies_;
+  /// Whether the loop over `e` is open, and its values are declared.
+  bool is_stepping_ = false;
 };
 
 }  // namespace weft::codegen::cuda

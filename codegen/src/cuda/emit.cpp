@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <array>
+#include <functional>
 
 #include "cuda/cell_function.h"
 #include "cuda/table.h"
@@ -36,6 +37,19 @@ void open_entry_point(std::string_view table_parameter, SourceWriter& out) {
                        kMaxThreads, kEntryPoint, table_parameter));
 }
 
+/// Defines `tile`, around what a block does with it.
+void write_steps(std::string_view header, const Schedule& schedule, SourceWriter& out,
+                 const std::function<void()>& write_step) {
+  out.line("Tile tile({}, Index(first_block) + blockIdx.x);", header);
+  if (schedule.steps == 1) return write_step();
+  out.line("#pragma unroll 1");
+  out.open(fmt::format("for (Index step = 0; step < {}.steps; ++step)", header));
+  out.line("tile.move_to(step);");
+  write_step();
+  out.line("__syncthreads();");
+  out.close();
+}
+
 void write_direct_entry(const engine::Kernel& kernel, const Schedule& schedule, SourceWriter& out) {
   out.open("struct Table");
   out.line("alignas(8) Header header;");
@@ -45,14 +59,15 @@ void write_direct_entry(const engine::Kernel& kernel, const Schedule& schedule, 
   }
   out.close(";\n");
   open_entry_point("const __grid_constant__ Table table", out);
-  out.line("const Tile tile(table.header, Index(first_block) + blockIdx.x);");
-  count = 0;
-  for (const engine::Nest& nest : kernel.nests) {
-    for (std::size_t c = 0; c < nest.cells.size(); ++c, ++count) {
-      if (count > 0 && (c == 0 || nest.cells_overlap)) out.line("__syncthreads();");
-      out.line("run(table.cell{}, tile, Crew(blockDim.x, {}), fault);", count, c);
+  write_steps("table.header", schedule, out, [&] {
+    count = 0;
+    for (const engine::Nest& nest : kernel.nests) {
+      for (std::size_t c = 0; c < nest.cells.size(); ++c, ++count) {
+        if (count > 0 && (c == 0 || nest.cells_overlap)) out.line("__syncthreads();");
+        out.line("run(table.cell{}, tile, Crew(blockDim.x, {}), fault);", count, c);
+      }
     }
-  }
+  });
   out.close();
 }
 
@@ -64,21 +79,19 @@ void write_searching_entry(const Schedule& schedule, bool table_is_in_memory, So
     open_entry_point("const __grid_constant__ Table parameter", out);
     out.line("const char* const table = reinterpret_cast<const char*>(&parameter);");
   }
-  out.line("const Tile tile(reinterpret_cast<const Directory*>(table)->header, Index(first_block) + blockIdx.x);");
-  out.open("for_each_cell(table, tile, [&](int function, const char* record, Crew crew)");
-  out.open("switch (function)");
-  for (std::size_t k = 0; k < schedule.functions.size(); ++k) {
-    out.line("case {0}: return run(*reinterpret_cast<const Cell{0}*>(record), tile, crew, fault);", k);
-  }
-  out.close();
-  out.close(");");
+  write_steps("reinterpret_cast<const Directory*>(table)->header", schedule, out, [&] {
+    out.open("for_each_cell(table, tile, [&](int function, const char* record, Crew crew)");
+    out.open("switch (function)");
+    for (std::size_t k = 0; k < schedule.functions.size(); ++k) {
+      out.line("case {0}: return run(*reinterpret_cast<const Cell{0}*>(record), tile, crew, fault);", k);
+    }
+    out.close();
+    out.close(");");
+  });
   out.close();
 }
 
-}  // namespace
-
-Emitted emit(const engine::KernelPlan& plan, const engine::Kernel& kernel, Alignment alignment) {
-  const Schedule schedule = make_schedule(plan, kernel, alignment);
+Emitted emit(const engine::KernelPlan& plan, const engine::Kernel& kernel, const Schedule& schedule) {
   Launch launch;
   launch.blocks = element_count(kernel.tile_counts);
   launch.threads = schedule.threads;
@@ -100,6 +113,30 @@ Emitted emit(const engine::KernelPlan& plan, const engine::Kernel& kernel, Align
   }
   launch.table = std::move(table);
   return {out.take(), std::move(launch)};
+}
+
+}  // namespace
+
+Emitted emit(const engine::KernelPlan& plan, const engine::Kernel& kernel, Alignment alignment) {
+  return emit(plan, kernel, make_schedule(plan, kernel, alignment));
+}
+
+// To a pointer, the step and its parity are two more axes of the tiles.
+Emitted emit(const engine::Repetition& loop, Alignment alignment) {
+  engine::Kernel kernel = std::get<engine::Kernel>(loop.body->steps[0]);
+  const std::size_t rank = tile_rank(kernel);
+  kernel.tile_counts.resize(rank + 2, 1);
+  for (engine::Nest& nest : kernel.nests) {
+    for (engine::Cell& cell : nest.cells) {
+      for (engine::Pointer& pointer : cell.pointers) {
+        const auto [first, step_bytes, odd_bytes] = loop.outside(pointer.location);
+        pointer.location = first;
+        pointer.tile_byte_strides.resize(rank);
+        pointer.tile_byte_strides.insert(pointer.tile_byte_strides.end(), {step_bytes, odd_bytes});
+      }
+    }
+  }
+  return emit(*loop.body, kernel, make_schedule(*loop.body, kernel, alignment, loop.steps));
 }
 
 std::string routine_source(Routine routine, DType element) {

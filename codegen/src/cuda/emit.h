@@ -15,6 +15,8 @@ struct Emitted {
 };
 
 Emitted emit(const engine::KernelPlan& plan, const engine::Kernel& kernel, Alignment alignment);
+/// For a loop that runs within tiles: one launch for all its steps.
+Emitted emit(const engine::Repetition& loop, Alignment alignment);
 
 /// Library kernels. device/routines.cuh and device/sort.cuh give their tables.
 enum class Routine : std::uint8_t { SortRuns, MergeRuns, TruePositions, Scatter, ScatterAdd };

@@ -80,7 +80,7 @@ void add_call(const engine::Matmul& /*matmul*/, const LibraryCall& call, Program
       std::swap(operand.shape.back(), operand.shape[shape.size() - 2]);
       std::swap(operand.strides.back(), operand.strides[shape.size() - 2]);
     }
-    auto result = as_factor(operand);
+    auto result = builder.has_unaligned_slices() ? std::nullopt : as_factor(operand);
     if (!result) result = as_factor(computed(node_for(operand), operand, builder));
     result->is_transposed = is_transposed;
     return *result;

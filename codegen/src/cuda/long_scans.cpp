@@ -1,6 +1,7 @@
 #include "cuda/long_scans.h"
 
 #include <engine/indexed_graph.h>
+#include <engine/loop.h>
 
 #include <optional>
 
@@ -77,10 +78,20 @@ NodePtr split_scan(const NodePtr& x, Combiner combiner, std::size_t axis) {
   return engine::slice(engine::reshape(engine::cast(joined, x->dtype), padded->shape), axis, 0, length);
 }
 
+/// A loop rounds as its steps would one by one.
+NodePtr with_split_body(const NodePtr& node) {
+  const engine::Graph& body = node->as<engine::Loop>()->body->graph;
+  const engine::Graph split = split_long_scans(body);
+  if (std::ranges::equal(split.outputs, body.outputs, {}, &engine::Output::node, &engine::Output::node)) return node;
+  const engine::NodeList results = loop(parts_of(*node, split));
+  return (*std::ranges::find_if(results, [](const NodePtr& result) { return !result->inputs.empty(); }))->inputs[0];
+}
+
 }  // namespace
 
 engine::Graph split_long_scans(const engine::Graph& graph) {
   const auto rule = [](engine::NodeId, const NodePtr& node) {
+    if (node->as<engine::Loop>() != nullptr) return with_split_body(node);
     const auto* scan = node->as<engine::Scan>();
     return is_worth_splitting(*node) ? split_scan(node->inputs[0], scan->combiner, scan->axis) : node;
   };

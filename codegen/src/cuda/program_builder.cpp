@@ -1,6 +1,7 @@
 #include "cuda/program_builder.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "cuda/long_scans.h"
 #include "cuda/tuning.h"
@@ -59,12 +60,41 @@ void ProgramBuilder::add_plan(const engine::KernelPlan& plan) {
   const std::int64_t top = workspace_top_;
   for (const engine::Step& step : plan.steps) {
     if (const auto* kernel = std::get_if<engine::Kernel>(&step)) {
-      add_launch(emit(plan, *kernel, alignment_));
+      add_launch(emit(plan, *kernel, has_unaligned_slices_ ? Alignment::Elements : alignment_));
+    } else if (const auto* loop = std::get_if<engine::Repetition>(&step)) {
+      add_loop(*loop);
     } else {
       add_library_call(std::get<engine::LibraryCall>(step), *this);
     }
     workspace_top_ = top;
   }
+}
+
+void ProgramBuilder::add_loop(const engine::Repetition& loop) {
+  if (loop.is_within_tiles()) return add_launch(emit(loop, has_unaligned_slices_ ? Alignment::Elements : alignment_));
+  const auto is_unaligned = [](const engine::MovingLocation& place) {
+    return (place.first.byte_offset | place.step_bytes) % kPackBytes != 0;
+  };
+  const bool had_unaligned_slices = has_unaligned_slices_;
+  has_unaligned_slices_ |=
+      std::ranges::any_of(loop.inputs, is_unaligned) || std::ranges::any_of(loop.outputs, is_unaligned);
+  // The body's commands count in a workspace of their own.
+  std::vector<Command> earlier = std::exchange(program_.commands, {});
+  const std::int64_t top = std::exchange(workspace_top_, 0);
+  const std::int64_t most = std::exchange(program_.workspace_bytes, 0);
+  take_workspace(loop.body->workspace_bytes);
+  add_plan(*loop.body);
+
+  Repeat repeat{loop, std::exchange(program_.commands, std::move(earlier))};
+  has_unaligned_slices_ = had_unaligned_slices;
+  workspace_top_ = top;
+  repeat.loop.workspace = take_workspace(std::exchange(program_.workspace_bytes, most));
+  program_.commands.emplace_back(std::move(repeat));
+}
+
+void ProgramBuilder::add_product(const MatrixProduct& product) {
+  program_.commands.emplace_back(product);
+  program_.multiplies_matrices = true;
 }
 
 void ProgramBuilder::add_graph(const std::vector<engine::NodePtr>& nodes, std::span<const engine::CallOperand> operands,

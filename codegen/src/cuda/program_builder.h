@@ -18,15 +18,19 @@ class ProgramBuilder {
   /// A thread for each item, unless the routine is SortRuns.
   void add_routine(Routine routine, DType element, std::int64_t items, std::initializer_list<engine::Location> pointers,
                    std::initializer_list<std::int64_t> numbers);
-  void add_product(const MatrixProduct& product) { program_.commands.emplace_back(product); }
+  void add_product(const MatrixProduct& product);
 
   engine::Location take_workspace(std::int64_t bytes);
+  /// Whether inputs and outputs are slices of a loop, some of which lie off the alignment of their buffers.
+  [[nodiscard]] bool has_unaligned_slices() const { return has_unaligned_slices_; }
   Program finish() && { return std::move(program_); }
 
  private:
   void add_launch(Emitted emitted);
+  void add_loop(const engine::Repetition& loop);
 
   Alignment alignment_;
+  bool has_unaligned_slices_ = false;
   Program program_;
   std::unordered_map<std::string, std::size_t> known_sources_;
   std::int64_t workspace_top_ = 0;

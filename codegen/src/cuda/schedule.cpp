@@ -46,7 +46,8 @@ class CellFacts {
   }
 
   [[nodiscard]] std::int64_t points() const {
-    return product([&](std::size_t axis) { return extent(axis); });
+    return product(
+        [&](std::size_t axis) { return axis == code.sweep && code.recurs() ? engine::kNominalSteps : extent(axis); });
   }
   [[nodiscard]] std::int64_t points_in_tile() const {
     return product([&](std::size_t axis) { return in_tile(axis); });
@@ -192,10 +193,11 @@ std::size_t axis_to_walk(const CellFacts& facts) {
 Mapping map_with_state(const CellFacts& facts) {
   Mapping mapping{.kind = Kind::Team, .axis = axis_to_walk(facts), .is_ragged = true};
   const std::int64_t pack = facts.natural_pack();
-  if (facts.width() > 1 || (facts.width() == 0 && mapping.axis == facts.last)) {
+  const bool has_free_order = facts.width() == 0 && !facts.code.recurs();
+  if (facts.width() > 1 || (has_free_order && mapping.axis == facts.last)) {
     mapping.depth = facts.width() > 1 ? kFoldDepth : affordable(facts, pack);
     mapping.is_ragged = facts.points() < kPlainPoints || !facts.splits_evenly(mapping.axis, mapping.depth);
-  } else if (facts.width() == 0 && facts.in_tile(mapping.axis) >= 2 * kWarp && facts.rows_in_tile() <= 2 * kWarp) {
+  } else if (has_free_order && facts.in_tile(mapping.axis) >= 2 * kWarp && facts.rows_in_tile() <= 2 * kWarp) {
     mapping.depth = affordable(facts, kColumnDepth);
   } else {
     mapping.kind = Kind::Alone;
@@ -258,9 +260,10 @@ class Scheduler {
  public:
   Scheduler(const engine::KernelPlan& plan, Alignment alignment) : plan_(plan), alignment_(alignment) {}
 
-  Schedule run(const engine::Kernel& kernel) && {
+  Schedule run(const engine::Kernel& kernel, std::int64_t steps) && {
+    schedule_.steps = steps;
     schedule_.threads = kWarp;
-    schedule_.is_wide = element_count(kernel.tile_counts) >= 1 << 30;
+    schedule_.is_wide = std::max(element_count(kernel.tile_counts), steps) >= 1 << 30;
     for (const engine::Nest& nest : kernel.nests) most_points_ = std::max(most_points_, points_of(nest));
     for (const engine::Nest& nest : kernel.nests) schedule_.nests.push_back(map_nest(nest));
     schedule_.shared_bytes = schedule_.exchange_at = round_up(kernel.scratch_bytes, kLargestState);
@@ -312,8 +315,9 @@ class Scheduler {
 
 }  // namespace
 
-Schedule make_schedule(const engine::KernelPlan& plan, const engine::Kernel& kernel, Alignment alignment) {
-  return Scheduler(plan, alignment).run(kernel);
+Schedule make_schedule(const engine::KernelPlan& plan, const engine::Kernel& kernel, Alignment alignment,
+                       std::int64_t steps) {
+  return Scheduler(plan, alignment).run(kernel, steps);
 }
 
 }  // namespace weft::codegen::cuda

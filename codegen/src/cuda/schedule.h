@@ -56,8 +56,11 @@ struct Schedule {
   std::int64_t shared_bytes = 0;
   /// Whether some position or offset needs more than 32 bits.
   bool is_wide = false;
+  /// How often a block runs its tile: more than once for the body of a loop.
+  std::int64_t steps = 1;
 };
 
-Schedule make_schedule(const engine::KernelPlan& plan, const engine::Kernel& kernel, Alignment alignment);
+Schedule make_schedule(const engine::KernelPlan& plan, const engine::Kernel& kernel, Alignment alignment,
+                       std::int64_t steps = 1);
 
 }  // namespace weft::codegen::cuda

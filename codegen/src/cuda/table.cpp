@@ -45,6 +45,7 @@ class TableWriter {
     std::vector<std::int64_t> counts = kernel.tile_counts;
     counts.resize(rank_, 1);
     put_indices(reserve_indices(rank_), counts);
+    table_.words.push_back(schedule.steps);
   }
 
   Table direct() && {

@@ -54,6 +54,10 @@ enum class Opcode : std::uint8_t {
 constexpr std::int64_t kMaxLag = 8;
 /// Axes up to this long (xyz, boxes, poses) are unrolled rather than looped over.
 constexpr std::int64_t kShortAxis = 7;
+/// A tile of a matrix product should hold a multiple of this many rows.
+constexpr std::int64_t kRowsOfProduct = 4;
+/// Where a loop's length would decide which code is compiled, it counts as this, so that any length gets the same.
+constexpr std::int64_t kNominalSteps = 256;
 
 template <class Number>
 struct BasicInstruction {
@@ -118,6 +122,10 @@ struct BasicBody {
   }
   /// Whether it runs the steps of a loop.
   [[nodiscard]] bool recurs() const { return std::ranges::any_of(instructions, &BasicInstruction<Number>::recurs); }
+  /// Then it has one Reduce, no state, and a last axis that is parallel.
+  [[nodiscard]] bool multiplies_matrices() const {
+    return std::ranges::any_of(instructions, [](const auto& x) { return x.combiner == Combiner::Dot; });
+  }
   [[nodiscard]] std::size_t last_reduced_axis() const {
     std::size_t axis = axes.size() - 1;
     while (axis != kNoAxis && axes[axis] != AxisKind::Reduced) --axis;

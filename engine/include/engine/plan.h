@@ -190,6 +190,15 @@ struct Repetition {
   std::size_t node = 0;
 
   [[nodiscard]] bool is_within_tiles() const { return reason.empty(); }
+  /// A location of the body, in terms of the plan around it.
+  [[nodiscard]] MovingLocation outside(const Location& inner) const {
+    if (inner.space == Location::Space::Scratch) return {inner};
+    MovingLocation place = inner.space == Location::Space::Input    ? inputs[inner.slot]
+                           : inner.space == Location::Space::Output ? outputs[inner.slot]
+                                                                    : MovingLocation{workspace};
+    place.first.byte_offset += inner.byte_offset;
+    return place;
+  }
 };
 
 using Step = std::variant<Kernel, LibraryCall, Repetition>;

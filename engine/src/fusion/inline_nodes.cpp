@@ -3,12 +3,16 @@
 #include <engine/traits.h>
 
 #include <algorithm>
+#include <map>
 #include <unordered_map>
 
 #include "fold_widths.h"
+#include "fusion/buffers.h"
 #include "fusion/narrow_pieces.h"
-#include "fusion/reuse.h"
+#include "fusion/sweeps.h"
 #include "index_maps.h"
+#include "loops/pointwise.h"
+#include "planned_nodes.h"
 #include "waiting_results.h"
 
 namespace weft::engine {
@@ -35,15 +39,6 @@ bool meets_irregular_piece(const Node& node, const IndexMap& map, const Box& box
   return node.as<Piecewise>() != nullptr && std::ranges::any_of(visible_pieces(node, map, box), [](const auto& hit) {
            return hit.second.kind == PieceHit::Kind::Irregular;
          });
-}
-
-/// The sweep that walks a scan in order, if the use has one.
-Sweep sweep_for(const Scan& scan, const IndexMap& map) {
-  const Affine& index = map[scan.axis];
-  if (index.variables_used() != 1) return {};
-  const std::size_t v = index.first_variable();
-  const auto axes_moved = std::ranges::count_if(map, [&](const Affine& other) { return other.factors[v] != 0; });
-  return axes_moved == 1 && std::abs(index.factors[v]) == 1 ? Sweep{v, index.factors[v]} : Sweep{};
 }
 
 class Inliner {
@@ -76,8 +71,11 @@ class Inliner {
   }
 
  private:
-  /// The sweep that each body would have if the node were inlined.
-  using Sweeps = std::vector<std::pair<std::size_t, Sweep>>;
+  /// The results of one node that are read, and their uses, which wait for the decision on that node.
+  struct ReadResults {
+    std::vector<NodeId> nodes;
+    std::vector<Leader> leaders;
+  };
 
   void must_store(NodeId id, std::string_view reason) {
     if (reasons_[id].empty()) reasons_[id] = reason;
@@ -90,22 +88,27 @@ class Inliner {
     }
     for (NodeId id = 0; id < graph_.size(); ++id) {
       const Node& node = graph_[id];
-      const bool is_call = node.as<Call>() != nullptr;
-      if (is_call || node.as<Result>() != nullptr) must_store(id, "a library routine computes it");
+      const bool is_loop = node.as<Loop>() != nullptr;
+      if (is_call(node)) must_store(id, is_loop ? "a loop computes it step by step" : "a library routine computes it");
+      if (const auto* result = node.as<Result>()) {
+        const auto* repeat = node.inputs[0]->as<Loop>();
+        if (!reasons_[graph_.input(id, 0)].empty()) must_store(id, reasons_[graph_.input(id, 0)]);
+        if (repeat != nullptr && repeat->body->is_state(result->index)) must_store(id, "its last state is read");
+      }
       if (node.as<Reduce>() != nullptr) must_store(id, "a reduction has to finish before it is read");
       for (const NodeId operand : stored_operands(id)) {
-        must_store(operand, is_call ? "a library routine reads it" : "a gather reads it");
+        must_store(operand, is_loop                        ? "a loop reads it step by step"
+                            : node.as<Call>() != nullptr   ? "a library routine reads it"
+                            : node.as<Gather>() != nullptr ? "a gather reads it"
+                                                           : "a matrix product reads it");
       }
     }
   }
 
-  /// The nodes whose buffers a library call or a gather reads.
   [[nodiscard]] std::vector<NodeId> stored_operands(NodeId id) const {
-    const Node& node = graph_[id];
-    const std::size_t count = node.as<Call>() != nullptr ? node.inputs.size() : node.as<Gather>() != nullptr ? 1 : 0;
     std::vector<NodeId> operands;
-    for (std::size_t i = 0; i < count; ++i) {
-      const BufferId buffer = find_in_memory(graph_, graph_.input(id, i)).buffer;
+    for (const NodeId input : inputs_in_memory(graph_, id)) {
+      const BufferId buffer = find_in_memory(graph_, input).buffer;
       if (!buffer.is_input) operands.push_back(buffer.index);
     }
     return operands;
@@ -136,16 +139,27 @@ class Inliner {
   void visit(NodeId id) {
     std::vector<Leader> leaders = distinct_uses(id);
     if (leaders.empty() && !is_read_[id]) return;
+    if (graph_[id].as<Result>() != nullptr) return note_result(id, leaders);
+    if (read_results_.contains(id)) leaders = std::move(read_results_[id].leaders);
     for (const NodeId operand : stored_operands(id)) is_read_[operand] = true;
-    if (reasons_[id].empty()) reasons_[id] = try_to_inline(id, leaders);
+    if (reasons_[id].empty()) {
+      reasons_[id] = graph_[id].as<Loop>() != nullptr ? try_to_inline_loop(id, leaders) : try_to_inline(id, leaders);
+    }
     if (reasons_[id].empty()) return;
     for (const Leader& leader : leaders) {
       settle(leader.use, Use::Kind::Loaded);
-      waiting_for(leader).add(graph_, id);
+      waiting_for(leader).add(graph_, result_.uses[leader.use].node);
     }
-    if (graph_[id].as<Result>() == nullptr) return open_nest(id);
-    is_read_[graph_.input(id, 0)] = true;
-    read_results_[graph_.input(id, 0)].push_back(id);
+    open_nest(id);
+  }
+
+  void note_result(NodeId id, const std::vector<Leader>& leaders) {
+    const NodeId whole = graph_.input(id, 0);
+    is_read_[whole] = true;
+    if (!reasons_[id].empty()) must_store(whole, reasons_[id]);
+    ReadResults& read = read_results_[whole];
+    read.nodes.push_back(id);
+    read.leaders.insert(read.leaders.end(), leaders.begin(), leaders.end());
   }
 
   WaitingResults& waiting_for(const Leader& leader) { return waiting_[nest_of_body_[result_.uses[leader.use].body]]; }
@@ -163,9 +177,7 @@ class Inliner {
       } else if (leaders.empty() || key(leaders.back().use) != key(use)) {
         leaders.push_back({use, uses[use].needed});
       } else {
-        Box& needed = leaders.back().needed;
-        for (std::size_t v = 0; v < needed.size(); ++v) needed[v] = hull(needed[v], uses[use].needed[v]);
-        uses[leaders.back().use].needed = needed;
+        uses[leaders.back().use].needed = leaders.back().needed = box_hull(leaders.back().needed, uses[use].needed);
         follow(use, leaders.back().use, 0);
       }
     }
@@ -179,20 +191,16 @@ class Inliner {
     if (frees_memory && std::ranges::any_of(leaders, [&](const Leader& x) { return waiting_for(x).are_too_many(); })) {
       return "its reader would keep too many results alive";
     }
-    Sweeps sweeps;
+    Sweeps sweeps(graph_, result_, target_);
     if (does_work(node)) {
-      for (const Leader& leader : leaders) {
-        if (result_.bodies[result_.uses[leader.use].body].instructions > kMaxInstructions) {
-          return "the body that reads it is full";
-        }
-      }
-      if (const auto* scan = node.as<Scan>(); scan != nullptr && !align_scan(*scan, leaders, sweeps)) {
-        return "its reader does not walk along the scan";
-      }
-      if (!is_cheap_to_repeat(leaders, result_.uses, costs_[id]) || !keeps_order(node, leaders)) {
-        leaders = with_delays(leaders, sweeps);
+      if (meets_full_body(leaders)) return "the body that reads it is full";
+      const bool is_scan = node.as<Scan>() != nullptr;
+      if (is_scan && !sweeps.align(leaders)) return "its reader does not walk along the scan";
+      const auto keeps_order = [&] { return !is_scan || sweeps.keep_order(leaders); };
+      if (!is_cheap_to_repeat(leaders, result_.uses, costs_[id]) || !keeps_order()) {
+        leaders = sweeps.with_delays(leaders);
         if (!is_cheap_to_repeat(leaders, result_.uses, costs_[id])) return "its elements are read several times";
-        if (!keeps_order(node, leaders)) return "its reader's loops would change how it rounds";
+        if (!keeps_order()) return "its reader's loops would change how it rounds";
       }
       for (const Leader& leader : leaders) {
         if (meets_irregular_piece(node, result_.uses[leader.use].map, leader.needed)) {
@@ -200,7 +208,7 @@ class Inliner {
         }
       }
     }
-    for (const auto& [body, sweep] : sweeps) result_.bodies[body].sweep = sweep;
+    for (const auto& [body, sweep] : sweeps.chosen) result_.bodies[body].sweep = sweep;
     for (Leader& leader : leaders) {
       for (const Leader::Follower follower : leader.followers) follow(follower.use, leader.use, follower.lag);
       result_.uses[leader.use].needed = std::move(leader.needed);
@@ -209,78 +217,62 @@ class Inliner {
     return {};
   }
 
-  [[nodiscard]] Sweep sweep_of(std::size_t body, const Sweeps& sweeps) const {
-    const auto found = std::ranges::lower_bound(sweeps, body, {}, &Sweeps::value_type::first);
-    return found != sweeps.end() && found->first == body ? found->second : result_.bodies[body].sweep;
+  [[nodiscard]] bool meets_full_body(std::span<const Leader> leaders) const {
+    return std::ranges::any_of(leaders, [&](const Leader& leader) {
+      return result_.bodies[result_.uses[leader.use].body].instructions > kMaxInstructions;
+    });
   }
 
-  bool align_scan(const Scan& scan, std::vector<Leader>& leaders, Sweeps& sweeps) const {
-    for (Leader& leader : leaders) {
-      const Use& use = result_.uses[leader.use];
-      const Sweep sweep = sweep_for(scan, use.map);
-      if (!sweep.exists() || !result_.bodies[use.body].may_sweep[sweep.loop]) return false;
-      const Sweep chosen = sweep_of(use.body, sweeps);
-      if (chosen.exists() && chosen != sweep) return false;
-      if (!chosen.exists()) sweeps.emplace_back(use.body, sweep);
-      // A scan has to run from its own first element, whichever part of it is needed.
-      const std::int64_t start = order_of(use).start;
-      leader.needed[sweep.loop] = hull(leader.needed[sweep.loop], {start, start + 1});
+  /// The same for a pointwise loop, given the uses of its outputs. Those at one point share a run of the loop.
+  std::string_view try_to_inline_loop(NodeId id, const std::vector<Leader>& reads) {
+    std::map<std::pair<std::size_t, IndexMap>, Leader> by_point;
+    for (const Leader& read : reads) {
+      const Use& use = result_.uses[read.use];
+      Leader& run = by_point.try_emplace({use.body, use.map}, read).first->second;
+      run.needed = box_hull(run.needed, read.needed);
+      run.followers.push_back({read.use, 0});
     }
-    return true;
-  }
+    std::vector<Leader> runs;
+    runs.reserve(by_point.size());
+    for (auto& [point, run] : by_point) runs.push_back(std::move(run));
 
-  /// For a use that walks along a scan.
-  [[nodiscard]] FoldOrder order_of(const Use& use) const {
-    const Scan& scan = *graph_[use.node].as<Scan>();
-    const Sweep sweep = sweep_for(scan, use.map);
-    return {sweep, fold_width(graph_[use.node], target_), -use.map[scan.axis].offset * sweep.direction};
-  }
-
-  /// Whether the node, if it is a scan, would take its terms in its own order in each body that reads it.
-  [[nodiscard]] bool keeps_order(const Node& node, std::span<const Leader> leaders) const {
-    for (std::size_t i = 0; node.as<Scan>() != nullptr && i < leaders.size(); ++i) {
-      const Use& use = result_.uses[leaders[i].use];
-      const Use& previous = result_.uses[leaders[i > 0 ? i - 1 : 0].use];
-      const auto agrees = [own = order_of(use)](const FoldOrder& other) { return own.agrees_with(other); };
-      if (!std::ranges::all_of(result_.bodies[use.body].orders, agrees)) return false;
-      if (previous.body == use.body && !agrees(order_of(previous))) return false;
+    Sweeps sweeps(graph_, result_, target_);
+    const std::int64_t cost = cost_of_step(graph_[id]);
+    if (meets_full_body(runs) || (std::ssize(runs) - 1) * cost > std::int64_t{kMaxInstructions}) {
+      return "the body that reads it is full";
     }
-    return true;
+    if (!sweeps.align(runs)) return "its reader does not walk along its steps";
+    if (!is_cheap_to_repeat(runs, result_.uses, costs_[id] + cost)) return "its elements are read several times";
+    if (!sweeps.keep_order(runs)) return "its reader takes several steps at a time";
+    for (const auto& [body, sweep] : sweeps.chosen) result_.bodies[body].sweep = sweep;
+    for (const Leader& run : runs) expand_loop(id, run);
+    return {};
   }
 
-  /// The sweeps that a body without one could take for the sake of a delay, the innermost first.
-  [[nodiscard]] std::vector<Sweep> sweeps_for_delay(const BodyDraft& body) const {
-    const Box box = body.box();
-    std::vector<Sweep> options;
-    for (std::size_t v = box.size(); v-- > 0;) {
-      const bool has_rows = volume(box) / box[v].size() >= target_.enough_rows;
-      if (body.may_sweep[v] && (has_rows || volume(box) <= target_.small_points)) options.push_back({v, 1});
+  /// The followers are uses of its results.
+  void expand_loop(NodeId id, const Leader& run) {
+    const UseId whole = result_.uses.size();
+    const Use use{id, result_.uses[run.use].body, result_.uses[run.use].map, run.needed};
+    result_.uses.push_back(use);
+    for (const Leader::Follower read : run.followers) {
+      result_.uses[read.use].operands = {whole};
+      settle(read.use, Use::Kind::Computed);
     }
-    return options;
-  }
-
-  std::vector<Leader> with_delays(std::span<const Leader> leaders, Sweeps& sweeps) const {
-    std::vector<Leader> result;
-    Sweeps chosen;
-    while (!leaders.empty()) {
-      const std::size_t body = result_.uses[leaders[0].use].body;
-      const auto end = std::ranges::find_if(leaders, [&](const Leader& l) { return result_.uses[l.use].body != body; });
-      const std::span<const Leader> of_body(leaders.begin(), end);
-      leaders = leaders.subspan(of_body.size());
-
-      Sweep sweep = sweep_of(body, sweeps);
-      std::vector<Leader> best(of_body.begin(), of_body.end());
-      for (const Sweep option : sweep.exists() ? std::vector{sweep} : sweeps_for_delay(result_.bodies[body])) {
-        std::vector<Leader> shared = share_along(option, of_body, result_.uses);
-        if (shared.size() >= best.size()) continue;
-        best = std::move(shared);
-        sweep = option;
-      }
-      chosen.emplace_back(body, sweep);
-      result.insert(result.end(), best.begin(), best.end());
+    const FoldOrder order = Sweeps(graph_, result_, target_).order_of(use);
+    Box first_step = use.needed;
+    first_step[order.along.loop] = {order.start, order.start + 1};
+    const LoopBody& body = *graph_[id].as<Loop>()->body;
+    for (std::size_t slot = 0; slot < graph_[id].inputs.size(); ++slot) {
+      IndexMap map(use.map.begin() + (body.is_sequence(slot) ? 0 : 1), use.map.end());
+      const UseId operand =
+          demand(graph_.input(id, slot), use.body, std::move(map), body.is_state(slot) ? first_step : use.needed);
+      result_.uses[whole].operands.push_back(operand);
     }
-    sweeps = std::move(chosen);
-    return result;
+    result_.bodies[use.body].orders.push_back(order);
+    // A long body has had its compile time anyway, and should leave room for the work before it.
+    result_.bodies[use.body].instructions +=
+        std::min<std::size_t>(IndexedGraph(body.graph).size(), kMaxInstructions / 4);
+    settle(whole, Use::Kind::Computed);
   }
 
   /// Makes the use compute its node, and demands what that takes.
@@ -308,7 +300,8 @@ class Inliner {
       for (std::size_t i = node.as<Gather>() != nullptr ? 1 : 0; i < node.inputs.size(); ++i) read(i, use.map);
     }
     if (node.as<Scan>() != nullptr) {
-      result_.uses[id].width = result_.bodies[use.body].orders.emplace_back(order_of(use)).width;
+      const FoldOrder order = Sweeps(graph_, result_, target_).order_of(use);
+      result_.uses[id].width = result_.bodies[use.body].orders.emplace_back(order).width;
     }
     if (!rearranges(node) && !is_uniform(node)) ++result_.bodies[use.body].instructions;
     result_.uses[id].operands = std::move(operands);
@@ -326,9 +319,10 @@ class Inliner {
   void open_nest(NodeId id) {
     const Node& node = graph_[id];
     NestDraft& nest = result_.nests.emplace_back(NestDraft{id, std::string(reasons_[id])});
-    waiting_.emplace_back(node.bytes());
-    if (read_results_.contains(id)) nest.results = std::move(read_results_[id]);
-    if (node.as<Call>() != nullptr) return;
+    nest.results = read_results_.contains(id) ? std::move(read_results_[id].nodes) : std::vector{id};
+    waiting_.emplace_back(graph_[nest.results[0]].bytes());
+    if (is_call(node)) return;
+    if (node.as<Loop>() != nullptr) return open_loop(nest);
     if (const auto* reduce = node.as<Reduce>()) return open_reduction(nest, *reduce);
 
     std::vector<bool> keep_whole(node.rank());
@@ -343,13 +337,36 @@ class Inliner {
 
     nest.loops = loops.loops;
     const std::size_t body = open_body(nest, box, true);
-    if (scan != nullptr) result_.bodies[body].sweep = sweep_for(*scan, loops.copies[0]);
+    if (scan != nullptr) result_.bodies[body].sweep = sweep_along(scan->axis, loops.copies[0]);
     for (const IndexMap& map : loops.copies) {
       const UseId use = add_use(id, body, map, box);
       if (volume(result_.uses[use].needed) == 0) continue;
-      result_.bodies[body].writes.push_back({use, map, result_.uses[use].needed});
+      result_.bodies[body].writes.push_back({id, {use}, map, result_.uses[use].needed});
       expand(use);
     }
+  }
+
+  /// A last state is what the last step leaves.
+  void open_loop(NestDraft& nest) {
+    const Loop& repeat = *graph_[nest.node].as<Loop>();
+    const Shape points = points_of(graph_[nest.node]);
+    const Loops loops = choose_loops(points, {}, std::vector<bool>(points.size(), true), target_);
+    nest.loops = loops.loops;
+    const std::size_t body = open_body(nest, loops.box(), true);
+    result_.bodies[body].sweep = {0, repeat.is_reversed ? -1 : 1};
+    const IndexMap& map = loops.copies[0];
+    Leader run{result_.uses.size(), loops.box()};
+    for (const NodeId result : nest.results) {
+      Write write{result, {result_.uses.size()}, map, loops.box()};
+      run.followers.push_back({result_.uses.size(), 0});
+      result_.uses.push_back({result, body, map, loops.box()});
+      if (repeat.body->is_state(graph_[result].as<Result>()->index)) {
+        write.destination.erase(write.destination.begin());
+        write.box[0] = repeat.is_reversed ? Interval{0, 1} : Interval{repeat.steps - 1, repeat.steps};
+      }
+      result_.bodies[body].writes.push_back(std::move(write));
+    }
+    expand_loop(nest.node, run);
   }
 
   void open_reduction(NestDraft& nest, const Reduce& reduce) {
@@ -361,6 +378,7 @@ class Inliner {
     };
     LoopHints hints = reasons_[source].empty() ? hints_[source] : LoopHints{};
     hints.is_ragged = hints.is_ragged || element_count(graph_[nest.node].shape) > 1;
+    if (is_dot(graph_[nest.node])) hints = {};
     std::vector<bool> keep_whole(shape.size());
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
       // Unrolled copies are joined first, which would change a sum's order, and which of two zeros is the greatest.
@@ -383,11 +401,12 @@ class Inliner {
     for (IndexMap map : loops.copies) {
       const Box box = clip(loops.box(), map, shape);
       if (volume(box) == 0) continue;
-      const UseId term = demand(source, body, map, box);
+      std::vector<UseId> terms;
+      for (const NodeId input : graph_.inputs(nest.node)) terms.push_back(demand(input, body, map, box));
       for (std::size_t axis = 0; axis < shape.size(); ++axis) {
         if (reduce.blocks[axis] > 1) map[axis] = Affine::constant(0, loops.loops.size());
       }
-      result_.bodies[body].writes.push_back({term, std::move(map), box});
+      result_.bodies[body].writes.push_back({nest.node, std::move(terms), std::move(map), box});
     }
   }
 
@@ -408,7 +427,7 @@ class Inliner {
         map[axis].offset = -first;
       }
       const UseId value = demand(graph_.input(nest.node, i), nest.bodies.back(), map, body.box());
-      body.writes = {{value, compose(placement_map(at), map, loops.loops.size()), body.box()}};
+      body.writes = {{nest.node, {value}, compose(placement_map(at), map, loops.loops.size()), body.box()}};
     }
   }
 
@@ -423,7 +442,7 @@ class Inliner {
   std::vector<std::int64_t> costs_;
   std::vector<LoopHints> hints_;
   std::vector<std::vector<UseId>> pending_;
-  std::unordered_map<NodeId, std::vector<NodeId>> read_results_;
+  std::unordered_map<NodeId, ReadResults> read_results_;
   /// For each nest.
   std::vector<WaitingResults> waiting_;
   std::vector<std::size_t> nest_of_body_;
@@ -439,16 +458,5 @@ Box BodyDraft::box() const {
 }
 
 Inlining inline_nodes(const IndexedGraph& graph, const Target& target) { return Inliner(graph, target).run(); }
-
-BufferView find_in_memory(const IndexedGraph& graph, NodeId id) {
-  const Node& node = graph[id];
-  if (const auto* buffer = node.as<Input>()) return {{true, buffer->slot}, {buffer->offset, buffer->strides}};
-  // The simplifier leaves at most a view of a reshape, and the elements of a stored node are in row-major order.
-  const bool is_window = node.as<View>() != nullptr;
-  const NodeId whole = is_window ? graph.input(id, 0) : id;
-  const Layout layout{0, row_major_strides(graph[whole].shape)};
-  const NodeId stored = graph[whole].as<Reshape>() != nullptr ? graph.input(whole, 0) : whole;
-  return {{false, stored}, is_window ? *layout_through(node, layout) : layout};
-}
 
 }  // namespace weft::engine

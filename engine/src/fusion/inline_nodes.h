@@ -11,9 +11,10 @@
 
 namespace weft::engine {
 
-/// At the points of `box`, `value` goes to the nest's result at `destination`.
+/// At the points of `box`, a value goes to a result of the nest at `destination`. A Dot takes two.
 struct Write {
-  UseId value = 0;
+  NodeId result = 0;
+  std::vector<UseId> values;
   IndexMap destination;
   Box box;
 };
@@ -34,7 +35,7 @@ struct BodyDraft {
   [[nodiscard]] Box box() const;
 };
 
-/// A stored node. A Call has no loops and no bodies.
+/// A stored node. A call has no loops and no bodies.
 struct NestDraft {
   NodeId node = 0;
   std::string reason;
@@ -43,7 +44,7 @@ struct NestDraft {
   bool has_body_per_piece = false;
   /// That of a reduction.
   std::int64_t width = 0;
-  /// For a node with several results: those that are read.
+  /// The node itself, or those of its several results that are read.
   std::vector<NodeId> results = {};
 };
 
@@ -55,8 +56,5 @@ struct Inlining {
 };
 
 Inlining inline_nodes(const IndexedGraph& graph, const Target& target);
-
-/// Where a gather or a library call finds an operand, looking through views.
-BufferView find_in_memory(const IndexedGraph& graph, NodeId id);
 
 }  // namespace weft::engine

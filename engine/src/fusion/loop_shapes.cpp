@@ -1,6 +1,7 @@
 #include "fusion/loop_shapes.h"
 
 #include <engine/layout.h>
+#include <engine/traits.h>
 
 #include <algorithm>
 #include <numeric>
@@ -105,7 +106,7 @@ LoopHints hints_of(const IndexedGraph& graph, NodeId id, const std::vector<LoopH
   if (const auto* buffer = node.as<Input>()) return {{}, has_gaps_between_rows(node.shape, buffer->strides)};
   if (node.as<View>() != nullptr) return through_view(node, of_input(0));
   if (node.as<Reshape>() != nullptr) return through_reshape(node, of_input(0));
-  if (node.as<Reduce>() != nullptr || node.as<Call>() != nullptr || node.as<Result>() != nullptr) return {};
+  if (node.as<Reduce>() != nullptr || is_from_library(node)) return {};
 
   const bool is_gather = node.as<Gather>() != nullptr;
   LoopHints hints{{}, is_gather};

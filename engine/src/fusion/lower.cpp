@@ -2,10 +2,13 @@
 
 #include <algorithm>
 #include <map>
+#include <utility>
 
 #include "body_builder.h"
+#include "fusion/buffers.h"
 #include "fusion/one_nan.h"
 #include "index_maps.h"
+#include "loops/pointwise.h"
 
 namespace weft::engine {
 namespace {
@@ -43,10 +46,13 @@ class PartWriter {
   PartWriter(const IndexedGraph& graph, const std::vector<Use>& uses, std::vector<ValueId>& values, Part& part)
       : graph_(graph), uses_(uses), values_(values), part_(part), builder_(part.body, part.box()) {}
 
-  void compute(UseId id) { values_[id] = value_of(uses_[id]); }
+  void compute(UseId id) {
+    if (graph_[uses_[id].node].as<Loop>() != nullptr) return take_step(id);
+    values_[id] = value_of(uses_[id]);
+  }
 
   void store(const Write& write, BufferId buffer, const Affine& address) {
-    const ValueId value = values_[write.value];
+    const ValueId value = values_[write.values[0]];
     Instruction store{.opcode = Opcode::Store, .dtype = builder_.dtype(value), .operands = {value}};
     store.guard = within(write.box, builder_.box());
     access(std::move(store), {buffer, write.box}, address);
@@ -55,7 +61,7 @@ class PartWriter {
   /// The terms are the unrolled copies that go to the same address.
   void reduce(Combiner combiner, std::int64_t width, const std::vector<Write>& terms, BufferId buffer,
               const Affine& address) {
-    const DType dtype = builder_.dtype(values_[terms[0].value]);
+    const DType dtype = builder_.dtype(values_[terms[0].values[0]]);
     // What lies outside the result is guarded; what lies outside the terms folds in as the identity.
     Box kept = terms[0].box;
     for (std::size_t v = 0; v < kept.size(); ++v) {
@@ -64,10 +70,11 @@ class PartWriter {
     std::optional<ValueId> total;
     for (const Write& term : terms) {
       const ValueId identity = builder_.scalar(dtype, identity_of(combiner, dtype));
-      const ValueId value = builder_.where(within(term.box, kept), values_[term.value], identity);
+      const ValueId value = builder_.where(within(term.box, kept), values_[term.values[0]], identity);
       total = total ? builder_.compute(*traits_of(combiner).step, {*total, value}) : value;
     }
     Instruction fold{.opcode = Opcode::Reduce, .dtype = dtype, .operands = {*total}, .combiner = combiner};
+    if (combiner == Combiner::Dot) fold.operands.push_back(values_[terms[0].values[1]]);
     fold.width = width;
     fold.guard = within(kept, builder_.box());
     access(std::move(fold), {buffer, kept}, address);
@@ -86,9 +93,10 @@ class PartWriter {
   /// Whether the use is needed at the point and inside its node, given that the point is in `known`.
   ValueId is_inside(const Use& use, const Box& box, const Box& known) {
     ValueId condition = within(box, known);
+    const Shape shape = points_of(graph_[use.node]);
     for (std::size_t axis = 0; axis < use.map.size(); ++axis) {
       const Interval range = use.map[axis].range(box);
-      const std::int64_t size = graph_[use.node].shape[axis];
+      const std::int64_t size = shape[axis];
       if (Interval{0, size}.contains(range)) continue;
       const ValueId index = builder_.index(use.map[axis]);
       const ValueId zero = builder_.scalar(DType::Int64, 0);
@@ -151,14 +159,48 @@ class PartWriter {
           {.opcode = Opcode::Supplied, .dtype = node.dtype, .offset = static_cast<std::int64_t>(value->slot)});
     }
     if (node.as<Iota>() != nullptr) return builder_.index(use.map[0]);
-    if (const auto* map = node.as<Elementwise>()) {
-      if (map->op == Op::Cast) return builder_.cast(values_[use.operands[0]], node.dtype);
-      return builder_.compute(map->op, operands(use), can_fault(map->op, node.dtype) ? guard(use) : kNoGuard);
-    }
+    if (node.as<Elementwise>() != nullptr) return mapped(node, operands(use), use);
+    if (const auto* result = node.as<Result>()) return step_results_.at(use.operands[0])[result->index];
     if (node.as<Piecewise>() != nullptr) return chosen_piece(use);
     if (const auto* scan = node.as<Scan>()) return scanned(use, scan->combiner);
     if (const auto* gather = node.as<Gather>()) return gathered(use, *gather);
     return values_[use.operands[0]];
+  }
+
+  ValueId mapped(const Node& node, std::vector<ValueId> values, const Use& use) {
+    const Op op = node.as<Elementwise>()->op;
+    if (op == Op::Cast) return builder_.cast(values[0], node.dtype);
+    return builder_.compute(op, std::move(values), can_fault(op, node.dtype) ? guard(use) : kNoGuard);
+  }
+
+  /// The body of a pointwise loop. Its first step chooses the first states, and the cells after it have no such choice.
+  void take_step(UseId id) {
+    const Use& use = uses_[id];
+    const LoopBody& closed = *graph_[use.node].as<Loop>()->body;
+    const std::size_t sweep = part_.body.sweep;
+    const std::size_t first_slot = std::exchange(slots_, slots_ + closed.states);
+    std::vector<ValueId> seen = operands(use);
+    for (std::size_t k = 0; k < closed.states; ++k) {
+      const ValueId is_first = builder_.within(sweep, {use.needed[sweep].begin, use.needed[sweep].begin + 1});
+      const ValueId kept =
+          builder_.add({.opcode = Opcode::Recall, .dtype = builder_.dtype(seen[k]), .slot = first_slot + k});
+      seen[k] = builder_.where(is_first, seen[k], kept);
+    }
+
+    const IndexedGraph body(closed.graph);
+    std::vector<ValueId> values(body.size());
+    for (NodeId node = 0; node < body.size(); ++node) {
+      std::vector<ValueId> inputs;
+      for (const NodeId input : body.inputs(node)) inputs.push_back(values[input]);
+      const auto* leaf = body[node].as<StandIn>();
+      values[node] = leaf != nullptr ? seen[leaf->slot] : mapped(body[node], std::move(inputs), use);
+    }
+    for (std::size_t k = 0; k < body.outputs().size(); ++k) {
+      const ValueId value = step_results_[id].emplace_back(values[body.output(k)]);
+      if (!closed.is_state(k)) continue;
+      builder_.add(
+          {.opcode = Opcode::Keep, .dtype = builder_.dtype(value), .operands = {value}, .slot = first_slot + k});
+    }
   }
 
   ValueId chosen_piece(const Use& use) {
@@ -212,6 +254,9 @@ class PartWriter {
   std::vector<ValueId>& values_;
   Part& part_;
   BodyBuilder builder_;
+  /// For each use of a loop: its next states and its outputs.
+  std::map<UseId, std::vector<ValueId>> step_results_;
+  std::size_t slots_ = 0;
 };
 
 class Lowering {
@@ -239,10 +284,13 @@ class Lowering {
     const Node& node = graph_[nest.node];
     Stage stage{.node = nest.node, .reason = nest.reason, .has_part_per_piece = nest.has_body_per_piece};
     stage.members = {nest.node};
-    stage.results = nest.results.empty() ? stage.members : nest.results;
-    if (node.as<Call>() != nullptr) {
-      for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-        stage.operands.push_back(find_in_memory(graph_, graph_.input(nest.node, i)));
+    for (const NodeId result : nest.results) {
+      stage.results.push_back({result, strides_of(result)});
+      stage.result_bytes = checked_add(stage.result_bytes, graph_[result].bytes());
+    }
+    if (nest.bodies.empty()) {
+      for (const NodeId input : inputs_in_memory(graph_, nest.node)) {
+        stage.operands.push_back(find_in_memory(graph_, input));
       }
       return stage;
     }
@@ -261,6 +309,11 @@ class Lowering {
     return stage;
   }
 
+  [[nodiscard]] Strides strides_of(NodeId result) const {
+    const auto own = output_strides_.find(result);
+    return own != output_strides_.end() ? own->second : row_major_strides(graph_[result].shape);
+  }
+
   static bool is_reduced(const Node& node, const Loops::Loop& loop) {
     const auto* reduce = node.as<Reduce>();
     return reduce != nullptr && (loop.axis == kNoAxis || reduce->blocks[loop.axis] > 1);
@@ -270,14 +323,15 @@ class Lowering {
     const Part& part = stage.parts[0];
     if (part.body.sweep == v) return {part.axes[v].indices.end};
     if (loop.axis == kNoAxis) return {};
-    const std::int64_t stride = row_major_strides(node.shape)[loop.axis];
+    const Shape shape = points_of(node);
+    const std::int64_t stride = row_major_strides(shape)[loop.axis];
     if (!is_reduced(node, loop)) {
-      const bool divides_evenly = node.shape[loop.axis] % (loop.extent * loop.step) == 0;
+      const bool divides_evenly = shape[loop.axis] % (loop.extent * loop.step) == 0;
       const bool is_strided =
           std::ranges::any_of(stage.parts, [&](const Part& piece) { return piece.axes[v].step > 1; });
       return {loop.extent, true, divides_evenly && !is_strided ? stride * loop.step : 0};
     }
-    if (node.shape[loop.axis] == 1) return {loop.extent};
+    if (shape[loop.axis] == 1) return {loop.extent};
     return {loop.extent, true, 0, node.as<Reduce>()->blocks[loop.axis], stride};
   }
 
@@ -291,16 +345,14 @@ class Lowering {
     PartWriter writer(graph_, inlining_.uses, values_, part);
     for (std::size_t i = draft.uses.size(); i-- > 0;) writer.compute(draft.uses[i]);
 
-    const auto own_strides = output_strides_.find(nest.node);
-    const Affine layout{0, own_strides != output_strides_.end() ? own_strides->second : row_major_strides(node.shape)};
     const auto* reduce = node.as<Reduce>();
     std::map<Affine, std::vector<Write>> terms;
     for (const Write& write : draft.writes) {
-      const Affine address = compose(layout, write.destination, draft.axes.size());
+      const Affine address = compose(Affine{0, strides_of(write.result)}, write.destination, draft.axes.size());
       if (reduce != nullptr) {
         terms[address].push_back(write);
       } else {
-        writer.store(write, {false, nest.node}, address);
+        writer.store(write, {false, write.result}, address);
       }
     }
     for (const auto& [address, copies] : terms) {

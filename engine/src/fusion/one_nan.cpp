@@ -1,5 +1,6 @@
 #include "fusion/one_nan.h"
 
+#include <set>
 #include <utility>
 
 #include "body_builder.h"
@@ -8,12 +9,29 @@ namespace weft::engine {
 namespace {
 
 bool only_moves(const Instruction& x) {
-  return x.opcode == Opcode::Store || x.opcode == Opcode::Delay || (x.opcode == Opcode::Compute && x.op == Op::Where);
+  return x.opcode == Opcode::Store || x.opcode == Opcode::Delay || x.opcode == Opcode::Keep ||
+         (x.opcode == Opcode::Compute && x.op == Op::Where);
 }
 
 bool can_make_nan(const Instruction& x, const Body& body) {
   const bool computes = (x.opcode == Opcode::Compute || x.opcode == Opcode::Scan) && !only_moves(x);
   return computes && is_floating(x.dtype) && is_floating(body.instructions[x.operands[0]].dtype);
+}
+
+/// Those whose bits can be moved into memory, at this step or a later one.
+std::vector<bool> find_stored_values(const Body& body) {
+  std::vector<bool> is_stored(body.instructions.size());
+  std::set<std::size_t> stored_slots;
+  for (bool has_grown = true; std::exchange(has_grown, false);) {
+    for (ValueId id = body.instructions.size(); id-- > 0;) {
+      const Instruction& x = body.instructions[id];
+      if (x.opcode == Opcode::Recall && is_stored[id] && stored_slots.insert(x.slot).second) has_grown = true;
+      const bool leads_there = x.opcode == Opcode::Keep ? stored_slots.contains(x.slot) : x.writes() || is_stored[id];
+      if (!only_moves(x) || !leads_there) continue;
+      for (const ValueId operand : x.operands) is_stored[operand] = true;
+    }
+  }
+  return is_stored;
 }
 
 bool is_arithmetic(const Node& node) {
@@ -36,12 +54,7 @@ std::vector<bool> find_shown_nodes(const IndexedGraph& graph) {
 }
 
 void settle_nans(Body& body) {
-  std::vector<bool> reaches_memory(body.instructions.size());
-  for (ValueId id = body.instructions.size(); id-- > 0;) {
-    const Instruction& x = body.instructions[id];
-    if (!only_moves(x) || !(x.writes() || reaches_memory[id])) continue;
-    for (const ValueId operand : x.operands) reaches_memory[operand] = true;
-  }
+  const std::vector<bool> reaches_memory = find_stored_values(body);
   // Arithmetic goes on from the plain values, which it has sooner.
   std::vector<ValueId> plain;
   std::vector<ValueId> settled;

@@ -49,6 +49,10 @@ std::string text_of(const Code& code, const CodeInstruction& instruction) {
       return fmt::format("scan {} {}", name_of(instruction.combiner), operands);
     case Opcode::Delay:
       return fmt::format("delay {} by {}", operands, instruction.lag);
+    case Opcode::Recall:
+      return fmt::format("recall s{}", instruction.slot);
+    case Opcode::Keep:
+      return fmt::format("keep s{} = {}", instruction.slot, operands);
     case Opcode::Store:
       return fmt::format("store {} = {}", address_of(code, instruction), operands);
     default:
@@ -67,7 +71,7 @@ std::string to_string(const Code& code) {
   text += ":\n";
   for (ValueId id = 0; id < code.instructions.size(); ++id) {
     const CodeInstruction& instruction = code.instructions[id];
-    text += instruction.writes() ? "  " : fmt::format("  v{}: {} = ", id, name_of(instruction.dtype));
+    text += !instruction.has_value() ? "  " : fmt::format("  v{}: {} = ", id, name_of(instruction.dtype));
     text += text_of(code, instruction);
     if (instruction.width > 0) text += fmt::format(", {} wide", instruction.width);
     text += instruction.guard == kNoGuard ? "\n" : fmt::format(" if v{}\n", instruction.guard);

@@ -19,6 +19,9 @@ class Picture {
     for (std::size_t step = 0; step < plan_.steps.size(); ++step) {
       if (const auto* kernel = std::get_if<Kernel>(&plan_.steps[step])) {
         draw_kernel(step, *kernel);
+      } else if (const auto* loop = std::get_if<Repetition>(&plan_.steps[step])) {
+        draw_cluster(step, fmt::format("kernel {}: {}", step + 1, counted(loop->steps, "step")), {loop->node},
+                     {loop->node});
       } else {
         const std::size_t node = std::get<LibraryCall>(plan_.steps[step]).node;
         draw_cluster(step, fmt::format("kernel {}: library", step + 1), {node}, {node});
@@ -37,7 +40,8 @@ class Picture {
     for (const Nest& nest : kernel.nests) {
       results.insert(nest.result);
       for (const std::size_t member : nest.members) {
-        if (member == nest.result || does_work(*plan_.nodes[member])) members.insert(member);
+        const Node& node = *plan_.nodes[member];
+        if (member == nest.result || (does_work(node) && node.as<Result>() == nullptr)) members.insert(member);
       }
     }
     draw_cluster(step,

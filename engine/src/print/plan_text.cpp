@@ -1,3 +1,4 @@
+#include <engine/loop.h>
 #include <fmt/format.h>
 
 #include <algorithm>
@@ -11,19 +12,29 @@ namespace {
 // An unrolled loop has thousands of like nests, and the first few tell its story.
 constexpr std::size_t kMaxListed = 12;
 
-/// What the ops would read and write if each ran alone.
+/// What an op would read and write if it ran alone.
+std::int64_t unfused_bytes(const Node& node) {
+  if (!does_work(node)) return 0;
+  std::int64_t bytes = node.bytes();
+  for (const NodePtr& input : node.inputs) {
+    if (is_uniform(*input)) continue;
+    const bool repeats = input->as<View>() != nullptr && input->inputs[0]->bytes() < input->bytes();
+    bytes += (repeats ? input->inputs[0] : input)->bytes();
+  }
+  return bytes;
+}
+
 std::int64_t unfused_bytes(const KernelPlan& plan, const Kernel& kernel) {
   std::set<std::size_t> members;
   for (const Nest& nest : kernel.nests) members.insert(nest.members.begin(), nest.members.end());
   std::int64_t bytes = 0;
   for (const std::size_t member : members) {
     const Node& node = *plan.nodes[member];
-    if (!does_work(node)) continue;
-    bytes += node.bytes();
-    for (const NodePtr& input : node.inputs) {
-      if (is_uniform(*input)) continue;
-      const bool repeats = input->as<View>() != nullptr && input->inputs[0]->bytes() < input->bytes();
-      bytes += (repeats ? input->inputs[0] : input)->bytes();
+    if (const auto* repeat = node.as<Loop>()) {
+      const IndexedGraph body(repeat->body->graph);
+      for (const NodePtr& inner : body.nodes()) bytes += repeat->steps * unfused_bytes(*inner);
+    } else if (node.as<Result>() == nullptr) {
+      bytes += unfused_bytes(node);
     }
   }
   return bytes;
@@ -34,7 +45,7 @@ std::string ops_text(const KernelPlan& plan, const Nest& nest) {
   std::vector<std::pair<std::string, int>> counts;
   for (const std::size_t member : nest.members) {
     const Node& node = *plan.nodes[member];
-    if (!does_work(node)) continue;
+    if (!does_work(node) || node.as<Result>() != nullptr) continue;
     const auto known = std::ranges::find(counts, describe(node), &std::pair<std::string, int>::first);
     ++(known != counts.end() ? known->second : counts.emplace_back(describe(node), 0).second);
   }
@@ -51,7 +62,7 @@ std::string axes_text(const KernelPlan& plan, const Nest& nest) {
     const NestAxis& axis = nest.axes[index];
     std::vector<std::string> roles;
     if (axis.tile_axis != kNoAxis) roles.push_back(fmt::format("threads take {} at a time", axis.tile_size));
-    if (code.sweep == index) roles.emplace_back("in order");
+    if (code.sweep == index) roles.emplace_back(code.recurs() ? "steps of a loop" : "in order");
     if (code.axes[index] == AxisKind::Reduced) roles.emplace_back("reduced");
     if (index + 1 == nest.axes.size()) roles.emplace_back("vector lanes");
     axes.push_back(roles.empty() ? std::to_string(axis.extent)
@@ -82,13 +93,31 @@ std::string listed(const std::vector<Item>& items, std::string_view indent, Desc
   return text;
 }
 
+std::string indented(const std::string& text) {
+  std::string result;
+  for (const char character : text) {
+    if (character != '\n' && (result.empty() || result.back() == '\n')) result += "  ";
+    result += character;
+  }
+  return result;
+}
+
+std::string heading(const KernelPlan& plan, std::size_t index, const Repetition& repetition) {
+  const std::string how = repetition.is_within_tiles() ? "each tile runs them all, with its states in cache"
+                                                       : "each ends before the next begins, since " + repetition.reason;
+  return fmt::format("kernel {}: a loop of {}, giving {}\n  {}\n", index + 1, counted(repetition.steps, "step"),
+                     type_text(*plan.nodes[repetition.node]), how);
+}
+
 template <class Describe>
-std::string steps_text(const KernelPlan& plan, Describe describe_kernel) {
+std::string steps_text(const KernelPlan& plan, Describe describe_kernel, std::string describe_body(const KernelPlan&)) {
   std::string text;
   for (std::size_t index = 0; index < plan.steps.size(); ++index) {
-    const auto* kernel = std::get_if<Kernel>(&plan.steps[index]);
-    text += kernel != nullptr ? heading(index, *kernel) + describe_kernel(*kernel)
-                              : call_text(plan, index, std::get<LibraryCall>(plan.steps[index]));
+    text += std::visit(
+        Cases{[&](const Kernel& kernel) { return heading(index, kernel) + describe_kernel(kernel); },
+              [&](const LibraryCall& call) { return call_text(plan, index, call); },
+              [&](const Repetition& loop) { return heading(plan, index, loop) + indented(describe_body(*loop.body)); }},
+        plan.steps[index]);
   }
   return text;
 }
@@ -132,16 +161,17 @@ std::string describe_plan(const KernelPlan& plan) {
     if (kernel.scratch_bytes > 0) text += fmt::format("  a tile keeps {} in cache\n", bytes_text(kernel.scratch_bytes));
     return kernel.reason.empty() ? text : text + fmt::format("  fusion stops here: {}\n", kernel.reason);
   };
-  return steps_text(plan, describe_kernel) + fmt::format("{}, {} of intermediate tensors\n",
-                                                         counted(std::ssize(plan.steps), "kernel"),
-                                                         bytes_text(plan.workspace_bytes));
+  return steps_text(plan, describe_kernel, describe_plan) + fmt::format("{}, {} of intermediate tensors\n",
+                                                                        counted(std::ssize(plan.steps), "kernel"),
+                                                                        bytes_text(plan.workspace_bytes));
 }
 
 std::string describe_loops(const KernelPlan& plan) {
   const auto describe_nest = [&](const Nest& nest) {
     return fmt::format("  nest over {}\n", axes_text(plan, nest)) + listed(nest.cells, "    ", cell_text);
   };
-  std::string text = steps_text(plan, [&](const Kernel& kernel) { return listed(kernel.nests, "  ", describe_nest); });
+  std::string text =
+      steps_text(plan, [&](const Kernel& kernel) { return listed(kernel.nests, "  ", describe_nest); }, describe_loops);
   for (std::size_t index = 0; index < plan.codes.size(); ++index) {
     text += fmt::format("\ncode {} {}", index, to_string(plan.codes[index]));
   }

@@ -1,9 +1,13 @@
 #include "schedule/assemble.h"
 
+#include <engine/loop.h>
+#include <engine/traits.h>
+
 #include <algorithm>
 #include <map>
 
 #include "body_builder.h"
+#include "loops/body_graph.h"
 #include "schedule/cells.h"
 #include "schedule/merge_axes.h"
 
@@ -59,14 +63,45 @@ class Assembler {
     const Node& node = graph_[stage.node];
     LibraryCall call{*node.as<Call>(), {}, {}, stage.node};
     call.outputs.resize(std::max<std::size_t>(result_types(node).size(), 1));
-    for (const NodeId id : stage.results) {
+    for (const auto& [id, strides] : stage.results) {
       const auto* which = graph_[id].as<Result>();
-      call.outputs[which != nullptr ? which->index : 0] =
-          operand(graph_[id], {{false, id}, {0, row_major_strides(graph_[id].shape)}});
+      call.outputs[which != nullptr ? which->index : 0] = operand(graph_[id], {{false, id}, {0, strides}});
     }
     for (std::size_t i = 0; i < node.inputs.size(); ++i)
       call.inputs.push_back(operand(*node.inputs[i], stage.operands[i]));
     plan_.steps.emplace_back(std::move(call));
+  }
+
+  /// The slots are those of body_graph().
+  void add_repetition(const Stage& stage, const GroupMemory& memory) {
+    const Node& node = graph_[stage.node];
+    const Loop& repeat = *node.as<Loop>();
+    Repetition repetition = stage.repetition;
+    repetition.steps = repeat.steps;
+    repetition.workspace = memory.workspace;
+    repetition.node = stage.node;
+    const auto slices = [&](const Node& whole, const BufferView& view) {
+      const std::int64_t stride = view.layout.strides[0];
+      const std::int64_t first = view.layout.offset + (repeat.is_reversed ? stride * (repeat.steps - 1) : 0);
+      return MovingLocation{locate(view.buffer, first, whole.dtype),
+                            (repeat.is_reversed ? -stride : stride) * size_of(whole.dtype)};
+    };
+    for (std::size_t slot = 0; slot < node.inputs.size(); ++slot) {
+      const Node& input = *node.inputs[slot];
+      if (is_uniform(input)) continue;
+      const BufferView& view = stage.operands[repetition.inputs.size()];
+      MovingLocation& place = repetition.inputs.emplace_back(
+          repeat.body->is_sequence(slot) ? slices(input, view)
+                                         : MovingLocation{locate(view.buffer, view.layout.offset, input.dtype)});
+      if (!repeat.body->is_state(slot)) continue;
+      place.odd_bytes = half_bytes(input);
+      repetition.outputs.push_back({place.at(1), 0, -place.odd_bytes});
+    }
+    for (const auto& [id, strides] : stage.results) {
+      if (repeat.body->is_state(graph_[id].as<Result>()->index)) continue;
+      repetition.outputs.push_back(slices(graph_[id], {{false, id}, {0, strides}}));
+    }
+    plan_.steps.emplace_back(std::move(repetition));
   }
 
   void add_kernel(const Group& group, const GroupMemory& memory, std::vector<Stage>& stages) {
@@ -187,7 +222,9 @@ KernelPlan assemble(const IndexedGraph& graph, const std::vector<Group>& groups,
                     const MemoryPlan& memory, const Target& target) {
   Assembler assembler(graph, memory, target);
   for (std::size_t i = 0; i < groups.size(); ++i) {
-    if (const Stage& first = stages[groups[i].members[0].stage]; first.is_call()) {
+    if (const Stage& first = stages[groups[i].members[0].stage]; first.repetition.body) {
+      assembler.add_repetition(first, memory.groups[i]);
+    } else if (first.is_call()) {
       assembler.add_call(first);
     } else {
       assembler.add_kernel(groups[i], memory.groups[i], stages);

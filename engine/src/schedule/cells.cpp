@@ -59,6 +59,10 @@ bool may_cut(const Body& body, std::size_t axis) {
   return is_outermost && (width == 1 || body.axes.back() == AxisKind::Reduced);
 }
 
+std::int64_t nominal_extent(const Part& part, std::size_t axis) {
+  return axis == part.body.sweep && part.body.recurs() ? kNominalSteps : part.axes[axis].indices.size();
+}
+
 Stretches stretches_along(const Part& part, std::size_t axis, const Target& target) {
   const Interval whole = part.axes[axis].indices;
   const bool is_last = axis + 1 == part.axes.size();
@@ -78,8 +82,8 @@ Stretches stretches_along(const Part& part, std::size_t axis, const Target& targ
   for (const std::int64_t end : cuts) {
     const Interval indices{stretches.empty() ? whole.begin : stretches.back().indices.end, end};
     const auto next_boundary = boundaries.upper_bound(indices.begin);
-    const bool is_short =
-        is_last ? indices.size() < target.lanes : indices.size() < 4 && 8 * indices.size() <= whole.size();
+    const bool is_short = is_last ? indices.size() < target.lanes
+                                  : indices.size() < 4 && 8 * indices.size() <= nominal_extent(part, axis);
     const bool is_edge = is_short || (next_boundary != boundaries.end() && *next_boundary < end);
     if (is_edge && !stretches.empty() && stretches.back().is_edge) {
       stretches.back().indices.end = end;
@@ -112,7 +116,7 @@ bool is_worth_cutting(const Part& part, const Target& target) {
     return instruction.carries_state() || instruction.opcode == Opcode::Reduce;
   });
   return (target.cells_carry_state || !has_state) &&
-         volume(part.box()) >= std::min(kMinVectors * target.lanes, target.small_points);
+         (part.body.recurs() || volume(part.box()) >= std::min(kMinVectors * target.lanes, target.small_points));
 }
 
 Box box_of(const CellDraft& cell) {
@@ -156,7 +160,7 @@ std::vector<CellDraft> cut_into_cells(const Part& part, const Target& target) {
       is_edge = is_edge || stretch.is_edge;
     }
     const std::int64_t rows = volume(box_of(cell)) / cell.axes.back().indices.size();
-    const bool is_costly = rows >= kMinRowsOfCostlyEdge;
+    const bool is_costly = rows >= kMinRowsOfCostlyEdge && !part.body.recurs();
     cell.hoisted = is_edge && !is_costly ? general : hoist(specialised(part.body, box_of(cell)), part.accesses);
     if (is_edge && 2 * cell.hoisted.code.instructions.size() > general.code.instructions.size()) cell.hoisted = general;
   }

@@ -5,10 +5,10 @@
 
 #include <algorithm>
 #include <map>
-#include <numeric>
 #include <set>
 #include <utility>
 
+#include "schedule/disjoint_sets.h"
 #include "schedule/slabs.h"
 #include "waiting_results.h"
 
@@ -20,20 +20,6 @@ constexpr std::size_t kMaxSearchSteps = 512;
 constexpr std::size_t kMaxSiblings = 32;
 // A nest this many times smaller than its neighbour may waste lanes.
 constexpr std::int64_t kMinorShare = 8;
-
-class DisjointSets {
- public:
-  explicit DisjointSets(std::size_t count) : parents_(count) { std::iota(parents_.begin(), parents_.end(), 0); }
-
-  std::size_t find(std::size_t item) {
-    while (parents_[item] != item) item = parents_[item] = parents_[parents_[item]];
-    return item;
-  }
-  void absorb(std::size_t survivor, std::size_t other) { parents_[find(other)] = find(survivor); }
-
- private:
-  std::vector<std::size_t> parents_;
-};
 
 /// Names an axis of a stage, and after a merge all the axes that it was matched with.
 using Label = std::size_t;
@@ -56,12 +42,6 @@ struct Cluster {
   WaitingResults waiting;
   std::string_view reason;
 };
-
-std::vector<std::size_t> label_offsets(const std::vector<Stage>& stages) {
-  std::vector<std::size_t> offsets{0};
-  for (const Stage& stage : stages) offsets.push_back(offsets.back() + stage.axes.size());
-  return offsets;
-}
 
 class Grouping {
  public:
@@ -139,8 +119,8 @@ class Grouping {
   void open_cluster(std::size_t index) {
     const Stage& stage = stages_[index];
     Cluster& cluster = clusters_[index];
-    cluster.most_points = stage.points();
-    cluster.waiting = WaitingResults(graph_[stage.node].bytes());
+    cluster.most_points = stage.nominal_points();
+    cluster.waiting = WaitingResults(stage.result_bytes);
     for (const Part& part : stage.parts) {
       for (const Access& access : part.accesses) {
         const auto [is_input, node] = access.buffer;
@@ -157,20 +137,22 @@ class Grouping {
     open_cluster(index);
     const Stage& stage = stages_[index];
     std::vector<Read> all_reads;
-    for (const NodeId result : stage.results) std::ranges::copy(reads_[{false, result}], std::back_inserter(all_reads));
+    bool is_output = false;
+    for (const StageResult& result : stage.results) {
+      std::ranges::copy(reads_[{false, result.node}], std::back_inserter(all_reads));
+      is_output = is_output || outputs_.contains(result.node);
+    }
     const auto readers = by_cluster(all_reads);
     for (const auto& [cluster, reads] : readers) clusters_[index].readers.insert(cluster);
     if (stage.is_call() || readers.empty()) return;
 
-    const Node& node = graph_[stage.node];
-    const bool goes_no_further = readers.size() == 1 && !outputs_.contains(stage.node);
-    const std::int64_t passed_bytes = goes_no_further ? node.bytes() : 0;
+    const std::int64_t passed_bytes = readers.size() == 1 && !is_output ? stage.result_bytes : 0;
     std::string_view reason = "its result is also read after another kernel";
     std::size_t joined = 0;
     for (const std::size_t reader : independent(readers)) {
       const std::string_view obstacle =
           stages_[reader].is_call()
-              ? "a library routine reads its result"
+              ? "a library routine or a loop reads its result whole"
               : merge(reader, owners_.find(index), match(index, readers.at(reader)), passed_bytes);
       joined += obstacle.empty() ? 1 : 0;
       if (!obstacle.empty()) reason = obstacle;
@@ -186,8 +168,8 @@ class Grouping {
       if (written.digit == 0) continue;
       std::optional<Label> common;
       const bool in_step = std::ranges::all_of(reads, [&](const Read& read) {
-        const std::size_t along = axis_along_slabs(*read.part, *read.load, written.digit, written.extent);
-        if (along == kNoAxis || stages_[read.stage].axes[along].extent != written.extent) return false;
+        const std::size_t along = axis_in_step(written, stages_[read.stage], *read.part, *read.load);
+        if (along == kNoAxis) return false;
         if (!common) common = label(read.stage, along);
         return *common == label(read.stage, along);
       });

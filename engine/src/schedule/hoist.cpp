@@ -84,6 +84,7 @@ class Hoister {
     to.axis = from.axis;
     to.lag = from.lag;
     to.width = from.width;
+    to.slot = from.slot;
     if (from.accesses_memory()) {
       to.stream = stream_for(from);
       to.offset = number(from.offset - result_.starts[to.stream].offset, 1 - kMaxLag, kMaxLag - 1);

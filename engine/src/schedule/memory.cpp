@@ -1,7 +1,10 @@
 #include "schedule/memory.h"
 
+#include <engine/loop.h>
+
 #include <map>
 
+#include "loops/body_graph.h"
 #include "schedule/arena.h"
 #include "schedule/slabs.h"
 #include "schedule/tile_sizes.h"
@@ -41,7 +44,7 @@ class MemoryPlanner {
 
   void trace(std::size_t group, std::size_t member) {
     Stage& stage = stage_at(group, member);
-    for (const NodeId node : stage.results) results_[node] = {group, group, member};
+    for (const StageResult& result : stage.results) results_[result.node] = {group, group, member};
     for (const BufferView& operand : stage.operands) {
       if (!operand.buffer.is_input) results_.at(operand.buffer.index).last_group = group;
     }
@@ -63,11 +66,13 @@ class MemoryPlanner {
     if (stage_at(index, 0).is_call()) return;
 
     std::vector<Lifetime> passed;
+    std::vector<NodeId> nodes;
     for (std::size_t member = 0; member < group.members.size(); ++member) {
-      const NodeId node = stage_at(index, member).node;
-      const Accesses& result = results_.at(node);
-      if (result.last_group == index && result.last_member > member && !plan_.homes.contains(node)) {
+      for (const auto& [node, strides] : stage_at(index, member).results) {
+        const Accesses& result = results_.at(node);
+        if (result.last_group != index || result.last_member <= member || plan_.homes.contains(node)) continue;
         passed.push_back({graph_[node].bytes(), member, result.last_member});
+        nodes.push_back(node);
       }
     }
     memory.tile_sizes = choose_tile_sizes(group, stages_, peak_bytes(passed), target_);
@@ -82,13 +87,14 @@ class MemoryPlanner {
     for (std::size_t i = 0; i < passed.size(); ++i) {
       if (arena.offsets[i] == Arena::kDoesNotFit) continue;
       const Group::Member& member = group.members[passed[i].first];
-      plan_.homes[stages_[member.stage].node] = {{Location::Space::Scratch, 0, arena.offsets[i]},
-                                                 shrink_to_tile(member, memory.tile_sizes)};
+      plan_.homes[nodes[i]] = {{Location::Space::Scratch, 0, arena.offsets[i]},
+                               shrink_to_tile(nodes[i], member, memory.tile_sizes)};
     }
   }
 
   /// Returns how far the pointers move from tile to tile.
-  std::vector<std::int64_t> shrink_to_tile(const Group::Member& member, const std::vector<std::int64_t>& sizes) {
+  std::vector<std::int64_t> shrink_to_tile(NodeId node, const Group::Member& member,
+                                           const std::vector<std::int64_t>& sizes) {
     const Stage& stage = stages_[member.stage];
     std::vector<std::int64_t> digits;
     // Shrinking a digit moves only those above it, so the highest goes first.
@@ -100,7 +106,7 @@ class MemoryPlanner {
     }
     for (const auto& [digit, shared] : highest_first) {
       const std::int64_t extent = stage.axes[member.axes[shared]].extent;
-      for (const auto& [part, access] : results_.at(stage.node).accesses) {
+      for (const auto& [part, access] : results_.at(node).accesses) {
         keep_slabs(*part, *access, digit, extent, sizes[shared]);
       }
       for (std::int64_t& higher : digits) {
@@ -112,23 +118,44 @@ class MemoryPlanner {
   }
 
   void place_workspace() {
-    std::vector<NodeId> nodes;
+    struct Tenant {
+      Location* location;
+      std::size_t buffer;
+      std::int64_t byte_offset = 0;
+    };
+    std::vector<Tenant> tenants;
     std::vector<Lifetime> buffers;
+    std::unordered_map<NodeId, std::size_t> buffer_of;
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       for (std::size_t member = 0; member < groups_[group].members.size(); ++member) {
-        for (const NodeId node : stage_at(group, member).results) {
+        const Stage& stage = stage_at(group, member);
+        const auto* repeat = stage.is_call() ? graph_[stage.node].as<Loop>() : nullptr;
+        for (std::size_t slot = 0; repeat != nullptr && repeat->body->is_state(slot); ++slot) {
+          const NodeId first = graph_.input(stage.node, slot);
+          buffers[buffer_of.at(first)].bytes = checked_mul(half_bytes(graph_[first]), 2);
+        }
+        for (const auto& [node, strides] : stage.results) {
           const Accesses& result = results_.at(node);
           const auto [home, needs_room] = plan_.homes.try_emplace(node);
           home->second.is_read_in_own_group = result.last_member > member;
           if (!needs_room) continue;
-          nodes.push_back(node);
+          if (repeat != nullptr && repeat->body->is_state(graph_[node].as<Result>()->index)) {
+            const std::size_t pair = buffer_of.at(graph_.input(stage.node, graph_[node].as<Result>()->index));
+            buffers[pair].last = result.last_group;
+            tenants.push_back({&home->second.location, pair, repeat->steps % 2 * half_bytes(graph_[node])});
+            continue;
+          }
+          tenants.push_back({&home->second.location, buffer_of[node] = buffers.size()});
           buffers.push_back({graph_[node].bytes(), group, result.last_group});
         }
+        if (repeat == nullptr) continue;
+        tenants.push_back({&plan_.groups[group].workspace, buffers.size()});
+        buffers.push_back({std::max<std::int64_t>(stage.repetition.body->workspace_bytes, 1), group, group});
       }
     }
     const Arena arena = pack_all(buffers);
-    for (std::size_t i = 0; i < nodes.size(); ++i) {
-      plan_.homes[nodes[i]].location = {Location::Space::Workspace, 0, arena.offsets[i]};
+    for (const auto& [location, buffer, byte_offset] : tenants) {
+      *location = {Location::Space::Workspace, 0, arena.offsets[buffer] + byte_offset};
     }
     plan_.workspace_bytes = arena.bytes;
   }

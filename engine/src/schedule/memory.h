@@ -16,6 +16,8 @@ struct GroupMemory {
   /// For each shared axis.
   std::vector<std::int64_t> tile_sizes;
   std::int64_t scratch_bytes = 0;
+  /// For a loop: where the workspace of its body begins.
+  Location workspace;
 };
 
 struct MemoryPlan {

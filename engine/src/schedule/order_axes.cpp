@@ -21,6 +21,8 @@ double cost_of_access(const Instruction& access, const Body& body, std::size_t l
   const auto& strides = body.streams[access.stream].strides;
   const std::int64_t stride = strides[last];
   if (stride == 0 || stride == 1) return 1;
+  // A loop moves the steps that lie side by side in transposed blocks.
+  if (!target.has_thread_blocks && body.recurs() && std::abs(strides[body.sweep]) == 1) return 4;
   if (access.writes()) return 16;
   if (stride >= -1 && stride <= kShortAxis) return static_cast<double>(std::max<std::int64_t>(stride, 3));
   const bool comes_in_blocks = !target.has_thread_blocks && last > 0 && strides[last - 1] == 1;
@@ -63,6 +65,8 @@ double cost_with_last(const Stage& stage, std::size_t last, const Target& target
 }
 
 bool may_be_last(const Body& body, std::size_t axis, const Target& target) {
+  if (axis == body.sweep && body.recurs()) return false;
+  if (body.axes[axis] == AxisKind::Reduced && body.multiplies_matrices()) return false;
   const std::int64_t strands = body.width_of(Opcode::Reduce);
   if (strands > 0 && body.axes[axis] == AxisKind::Reduced && axis != body.last_reduced_axis()) return false;
   if (target.has_thread_blocks) return true;
@@ -113,11 +117,28 @@ void move_to_end(Stage& stage, std::size_t axis) {
   for (Part& part : stage.parts) move_to_end(part, axis);
 }
 
+/// For a loop with no other axis to lay the lanes along.
+void add_single_lane(Stage& stage) {
+  Part& part = stage.parts[0];
+  stage.axes.emplace_back();
+  part.axes.push_back({{0, 1}});
+  part.body.axes.push_back(AxisKind::Parallel);
+  for (auto& stream : part.body.streams) stream.strides.push_back(0);
+  for (Access& access : part.accesses) access.box.push_back({0, 1});
+  for (Instruction& instruction : part.body.instructions) {
+    if (instruction.opcode == Opcode::Index) instruction.factors.push_back(0);
+  }
+}
+
 }  // namespace
 
 void order_axes(Stage& stage, const Target& target) {
-  if (stage.axes.size() < 2) return;
-  move_to_end(stage, best_last_axis(stage, target));
+  if (stage.axes.size() < 2 && !stage.recurs()) return;
+  if (const std::size_t best = best_last_axis(stage, target); best != kNoAxis) {
+    move_to_end(stage, best);
+  } else {
+    add_single_lane(stage);
+  }
   const Body& body = stage.parts[0].body;
   if (target.has_thread_blocks || body.width_of(Opcode::Reduce) <= 1) return;
   // With the parallel loops outside, only the strands of one row are open at a time.

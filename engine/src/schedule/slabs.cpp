@@ -27,13 +27,18 @@ std::optional<Digits> around_axis(const Part& part, const Instruction& access, s
   return digits && digits->low.range(box).end <= digit ? digits : std::nullopt;
 }
 
-}  // namespace
-
 std::size_t axis_along_slabs(const Part& part, const Instruction& access, std::int64_t digit, std::int64_t extent) {
   for (std::size_t axis = 0; axis < part.axes.size(); ++axis) {
     if (around_axis(part, access, axis, digit, extent)) return axis;
   }
   return kNoAxis;
+}
+
+}  // namespace
+
+std::size_t axis_in_step(const StageAxis& written, const Stage& reader, const Part& part, const Instruction& load) {
+  const std::size_t along = written.digit != 0 ? axis_along_slabs(part, load, written.digit, written.extent) : kNoAxis;
+  return along != kNoAxis && reader.axes[along].extent == written.extent ? along : kNoAxis;
 }
 
 void keep_slabs(Part& part, Instruction& access, std::int64_t digit, std::int64_t extent, std::int64_t kept) {

@@ -7,11 +7,12 @@
 
 namespace weft::engine {
 
-/// The axis on whose position p the access stays within slab p, or kNoAxis.
-std::size_t axis_along_slabs(const Part& part, const Instruction& access, std::int64_t digit, std::int64_t extent);
+/// The reader's axis that has the extent of the written one, and on whose position p the load stays within slab p, or
+/// kNoAxis.
+std::size_t axis_in_step(const StageAxis& written, const Stage& reader, const Part& part, const Instruction& load);
 
-/// Readdresses such an access for a buffer that has room for only `kept` slabs. Position p still goes to slab p, so
-/// the pointer has to move back for each tile.
+/// Readdresses an access that keeps step for a buffer that has room for only `kept` slabs. Position p still goes to
+/// slab p, so the pointer has to move back for each tile.
 void keep_slabs(Part& part, Instruction& access, std::int64_t digit, std::int64_t extent, std::int64_t kept);
 
 }  // namespace weft::engine

@@ -34,13 +34,15 @@ Budget budget_for(const Group& group, const Group::Member& largest, const Stage&
   std::int64_t positions = 1;
   for (const SharedAxis& axis : group.axes) positions *= axis.extent;
   // Tiles below the size of a small nest cost more to hand out than their parallelism gains.
-  const std::int64_t tiles_wanted = std::min(target.min_tiles, ceil_div(stage.points(), target.small_points));
+  const std::int64_t tiles_wanted = std::min(target.min_tiles, ceil_div(stage.nominal_points(), target.small_points));
   std::int64_t most = ceil_div(positions, tiles_wanted);
   if (passed_bytes > 0) {
     // The last eighth is for the gaps that align each buffer.
     most = std::min(most, target.scratch_bytes * 7 / 8 / ceil_div(passed_bytes, positions));
   }
-  std::int64_t good = target.tile_points / (stage.points() / positions);
+  std::int64_t good = target.tile_points / (stage.nominal_points() / positions);
+  // A loop walks all of its tile at each step, so that is what the prefetchers see.
+  if (stage.recurs() && !target.has_thread_blocks) good = std::max(good, target.good_row);
   // Where a thread takes each column, deep columns alone would fill the budget and leave most threads without one.
   if (const StageAxis& last = stage.axes.back(); last.can_be_cut && last.block == 0) {
     const bool is_shared = std::ranges::count(largest.axes, stage.axes.size() - 1) > 0;
@@ -64,6 +66,12 @@ std::int64_t wanted_row(const SharedAxis& axis, Budget left, bool is_transposed,
   return is_transposed && axis.extent < std::min(left.most, 2 * wanted) ? axis.extent : wanted;
 }
 
+/// A matrix product loads its second factor once for several rows.
+std::int64_t least_rows(const Stage& stage, std::size_t axis) {
+  const Body& body = stage.parts[0].body;
+  return body.multiplies_matrices() && axis + 1 == body.last_reduced_axis() ? kRowsOfProduct : 1;
+}
+
 /// The size near `wanted` that suits the axis.
 std::int64_t evened(std::int64_t wanted, const SharedAxis& axis, const Target& target) {
   // A block has a power of two of threads, and so shares out a power of two of rows with none left over.
@@ -85,8 +93,8 @@ std::int64_t evened(std::int64_t wanted, const SharedAxis& axis, const Target& t
 std::vector<std::int64_t> choose_tile_sizes(const Group& group, const std::vector<Stage>& stages,
                                             std::int64_t passed_bytes, const Target& target) {
   // The largest stage takes most of the time, so tiles are made for it.
-  const Group::Member& largest =
-      *std::ranges::max_element(group.members, {}, [&](const Group::Member& m) { return stages[m.stage].points(); });
+  const Group::Member& largest = *std::ranges::max_element(
+      group.members, {}, [&](const Group::Member& m) { return stages[m.stage].nominal_points(); });
   std::vector<std::size_t> inner_first(group.axes.size());
   std::iota(inner_first.begin(), inner_first.end(), 0);
   std::ranges::sort(inner_first, std::greater{}, [&](std::size_t axis) { return largest.axes[axis]; });
@@ -96,7 +104,9 @@ std::vector<std::int64_t> choose_tile_sizes(const Group& group, const std::vecto
   std::vector<std::int64_t> sizes(group.axes.size());
   for (const std::size_t index : inner_first) {
     const SharedAxis& axis = group.axes[index];
-    const std::int64_t wanted = axis.is_last ? wanted_row(axis, left, is_transposed, target) : left.good;
+    const std::int64_t wanted = axis.is_last ? wanted_row(axis, left, is_transposed, target)
+                                             : round_up(std::max<std::int64_t>(left.good, 1),
+                                                        least_rows(stages[largest.stage], largest.axes[index]));
     // A reduction's blocks decide how it rounds, so nothing here may change them.
     sizes[index] = axis.block != 0 ? axis.block : evened(wanted, axis, target);
     left = {left.good / sizes[index], left.most / sizes[index]};

@@ -1,9 +1,14 @@
 #include "simplify/separate_outputs.h"
 
 #include <engine/layout.h>
+#include <engine/loop.h>
 
 #include <algorithm>
 #include <unordered_set>
+#include <utility>
+
+#include "fusion/buffers.h"
+#include "planned_nodes.h"
 
 namespace weft::engine {
 namespace {
@@ -15,21 +20,60 @@ bool only_changes_shape(const Node& node) {
          is_row_major(node.shape, layout_through(node, {0, row_major_strides(source)})->strides);
 }
 
+const Loop* loop_behind(const Node& node) {
+  return node.as<Result>() != nullptr ? node.inputs[0]->as<Loop>() : nullptr;
+}
+
+/// It stays in the buffer in which its loop's steps took turns.
+bool is_last_state_of_call(const Node& node) {
+  const Loop* repeat = loop_behind(node);
+  return repeat != nullptr && repeat->body->is_state(node.as<Result>()->index) && is_call(*node.inputs[0]);
+}
+
+/// If the output shows a loop's result in any order of axes, and nothing else reads that, the loop can write it there.
+std::optional<Output> as_result_of_loop(const IndexedGraph& graph, std::size_t slot) {
+  const NodeId shown = graph.output(slot);
+  const Node& node = graph[shown];
+  const auto* window = node.as<View>();
+  const NodeId id = window != nullptr ? graph.input(shown, 0) : shown;
+  if (loop_behind(graph[id]) == nullptr || is_last_state_of_call(graph[id])) return std::nullopt;
+  if (graph.uses(shown) > 1 || graph.uses(id) > 1 || node.bytes() != graph[id].bytes()) return std::nullopt;
+  if (window == nullptr) return graph.outputs()[slot];
+
+  const Strides& given = graph.outputs()[slot].strides;
+  Strides unused = given.empty() ? row_major_strides(node.shape) : given;
+  Output output{graph.nodes()[id], Strides(graph[id].rank())};
+  for (std::size_t axis = 0; axis < output.strides.size(); ++axis) {
+    if (graph[id].shape[axis] == 1) continue;
+    const Affine& index = window->map[axis];
+    const std::size_t v = index.first_variable();
+    if (index.variables_used() != 1 || index.factors[v] != 1 || node.shape[v] != graph[id].shape[axis] ||
+        unused[v] == 0) {
+      return std::nullopt;
+    }
+    output.strides[axis] = std::exchange(unused[v], 0);
+  }
+  return output;
+}
+
 }  // namespace
 
 IndexedGraph separate_outputs(IndexedGraph graph) {
   Graph separate{graph.outputs()};
   std::unordered_set<const Node*> taken;
-  for (Output& output : separate.outputs) {
+  for (std::size_t slot = 0; slot < separate.outputs.size(); ++slot) {
+    Output& output = separate.outputs[slot];
+    if (std::optional<Output> direct = as_result_of_loop(graph, slot)) {
+      output = std::move(*direct);
+      continue;
+    }
     NodePtr& node = output.node;
     const bool is_plain = output.strides.empty() || is_row_major(node->shape, output.strides);
     while (is_plain && only_changes_shape(*node)) node = node->inputs[0];
     if (is_plain) output.strides.clear();
     // Other readers of a leaf or a view do better to look through it than to wait for its copy.
     const bool is_free = node->inputs.empty() || node->as<View>() != nullptr;
-    if (is_free || !is_plain || !taken.insert(node.get()).second) {
-      node = std::make_shared<Node>(node->dtype, node->shape, Elementwise{Op::Cast}, NodeList{node});
-    }
+    if (is_free || !is_plain || is_last_state_of_call(*node) || !taken.insert(node.get()).second) node = copy_of(node);
   }
   return std::ranges::equal(separate.outputs, graph.outputs(), {}, &Output::node, &Output::node)
              ? std::move(graph)

@@ -9,6 +9,7 @@ namespace weft::engine {
 ///
 ///   outputs (y, y, input)     ->  (y, copy(y), copy(input))
 ///   output reshape(a * b)     ->  a * b, since the bytes are the same
+///   output history.t()        ->  the loop's result, with other strides
 IndexedGraph separate_outputs(IndexedGraph graph);
 
 }  // namespace weft::engine

@@ -30,6 +30,16 @@ struct RunBuffers {
                                                                : workspace;
     return reinterpret_cast<void*>(reinterpret_cast<std::intptr_t>(base) + location.byte_offset);
   }
+
+  /// Those of a loop's body at one step. `addresses` has room for its inputs and its outputs.
+  [[nodiscard]] RunBuffers for_step(const engine::Repetition& loop, std::int64_t step,
+                                    std::span<void*> addresses) const {
+    const std::size_t count = loop.inputs.size();
+    for (std::size_t i = 0; i < addresses.size(); ++i) {
+      addresses[i] = at((i < count ? loop.inputs[i] : loop.outputs[i - count]).at(step));
+    }
+    return {{addresses.data(), count}, addresses.subspan(count), at(loop.workspace), stream, scalars};
+  }
 };
 
 /// A compiled graph. Many threads may run it at once, each with its own workspace.

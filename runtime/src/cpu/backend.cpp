@@ -3,13 +3,12 @@
 #include <runtime/backend.h>
 #include <runtime/counters.h>
 
-#include <algorithm>
-#include <chrono>
 #include <utility>
 
 #include "cpu/host.h"
-#include "cpu/kernel_task.h"
+#include "cpu/plan_task.h"
 #include "cpu/routine_cache.h"
+#include "cpu/tuning.h"
 
 namespace weft::runtime {
 namespace cpu {
@@ -21,63 +20,36 @@ engine::KernelPlan plan_for(const engine::Graph& graph, Isa isa, const engine::P
   return engine::make_plan(graph, {.lanes = lanes_of(isa)}, observer);
 }
 
-std::unique_ptr<Task> make_library_task(const engine::LibraryCall& call) {
-  return std::visit([&](const auto& kind) { return make_task(kind, call); }, call.call);
-}
-
-/// A new routine counts for the first kernel that needs it.
-std::int64_t count_new_kernels(const TunedPlan& tuned, std::vector<CachedRoutine> routines) {
-  return std::ranges::count_if(tuned.steps, [&](const std::vector<TunedCell>& cells) {
-    bool is_new = false;
-    for (const TunedCell& cell : cells) is_new |= std::exchange(routines[cell.source].was_compiled, false);
-    return is_new;
-  });
-}
-
 class CpuExecutable final : public Executable {
  public:
   CpuExecutable(engine::KernelPlan plan, Isa isa)
-      : scratch_offset_(round_up(plan.workspace_bytes, engine::kBufferAlignment)) {
-    TunedPlan tuned(plan, isa);
-    const auto start = std::chrono::steady_clock::now();
-    routines_ = obtain_routines(tuned.sources);
-    if (const std::int64_t compiled = count_new_kernels(tuned, routines_); compiled > 0) {
-      count_compiles(compiled,
-                     std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
-    }
+      : scratch_offset_(round_up(plan.workspace_bytes, engine::kBufferAlignment)),
+        task_(make_plan_task(std::move(plan), isa)) {}
 
-    for (std::size_t step = 0; step < plan.steps.size(); ++step) {
-      if (auto* kernel = std::get_if<engine::Kernel>(&plan.steps[step])) {
-        tasks_.push_back(make_kernel_task(std::move(*kernel), std::move(tuned.steps[step]), tuned.sources, routines_));
-      } else {
-        tasks_.push_back(make_library_task(std::get<engine::LibraryCall>(plan.steps[step])));
-      }
-      scratch_bytes_ = std::max(scratch_bytes_, tasks_.back()->scratch_bytes());
-    }
+  [[nodiscard]] std::int64_t workspace_bytes() const override {
+    return checked_add(scratch_offset_, task_->scratch_bytes());
   }
-
-  [[nodiscard]] std::int64_t workspace_bytes() const override { return checked_add(scratch_offset_, scratch_bytes_); }
 
   void run(const RunBuffers& buffers) const override {
     const DefaultFloatMode mode;
-    count_kernels(std::ssize(tasks_));
-    const Memory memory = {&buffers, static_cast<std::byte*>(buffers.workspace) + scratch_offset_};
-    for (const std::unique_ptr<Task>& task : tasks_) task->run(memory);
+    count_kernels(task_->launches());
+    task_->run({&buffers, static_cast<std::byte*>(buffers.workspace) + scratch_offset_});
   }
 
  private:
-  std::vector<CachedRoutine> routines_;
-  std::vector<std::unique_ptr<Task>> tasks_;
-  /// The tasks' scratch follows the plan's own part of the workspace.
+  /// The scratch follows the plan's own part of the workspace.
   std::int64_t scratch_offset_;
-  std::int64_t scratch_bytes_ = 0;
+  std::unique_ptr<Task> task_;
 };
 
-std::string print_routines(const engine::KernelPlan& plan, Isa isa, Emit form) {
+std::string print_routines(const engine::KernelPlan& plan, Isa isa, Emit form, bool is_body = false) {
   std::string text;
-  for (const codegen::cpu::Source& source : TunedPlan(plan, isa).sources) {
+  for (const codegen::cpu::Source& source : TunedPlan(plan, isa, is_body).sources) {
     text += fmt::format("{} code {}, for {}\n{}\n", form == Emit::Llvm ? ';' : '#', source.code - plan.codes.data(),
                         name_of(isa), form == Emit::Llvm ? print_llvm(source) : print_assembly(source));
+  }
+  for (const engine::Step& step : plan.steps) {
+    if (const auto* loop = std::get_if<engine::Repetition>(&step)) text += print_routines(*loop->body, isa, form, true);
   }
   return text;
 }

@@ -9,6 +9,7 @@
 #include <mutex>
 #include <optional>
 
+#include "cpu/call_list.h"
 #include "cpu/threads.h"
 
 namespace weft::runtime::cpu {
@@ -29,6 +30,7 @@ struct CellCall {
   const std::int64_t* lookaheads = nullptr;
   std::int64_t state_offset = 0;
   bool shares_sweep = false;
+  const CallList::Move* moves = nullptr;
 };
 
 struct Strip {
@@ -120,7 +122,7 @@ bool has_strands_for_columns(const Code& code) {
 /// Whether it folds columns that are contiguous in memory, and reads nothing that is so along its rows.
 bool folds_transposed_rows(const Source& source) {
   const Code& code = *source.code;
-  if (source.transposed_loads.empty() || code.sweep != kNoAxis) return false;
+  if (source.transposed_accesses.empty() || code.sweep != kNoAxis) return false;
   const std::size_t last = code.axes.size() - 1;
   return code.axes[last] == engine::AxisKind::Parallel && code.axes[last - 1] == engine::AxisKind::Reduced &&
          std::ranges::all_of(code.streams, [&](const auto& stream) {
@@ -184,11 +186,32 @@ std::int64_t most_panel_bytes(std::span<const TunedCell> cells) {
   return round_up(most, engine::kBufferAlignment);
 }
 
+/// For each cell, nest after nest.
+using Moves = std::vector<std::vector<CallList::Move>>;
+
+/// Aims the pointers of a loop's body at its first step.
+Moves move_outside(engine::Kernel& body, const engine::Repetition& loop) {
+  Moves moves;
+  for (Nest& nest : body.nests) {
+    for (Cell& cell : nest.cells) {
+      moves.emplace_back();
+      for (engine::Pointer& pointer : cell.pointers) {
+        const auto [first, step_bytes, odd_bytes] = loop.outside(pointer.location);
+        pointer.location = first;
+        moves.back().push_back({step_bytes + odd_bytes, step_bytes - odd_bytes});
+      }
+    }
+  }
+  return moves;
+}
+
 class KernelTask final : public Task {
  public:
   KernelTask(engine::Kernel kernel, std::vector<TunedCell> cells, std::span<const Source> sources,
-             std::span<const CachedRoutine> routines)
+             std::span<const CachedRoutine> routines, const engine::Repetition* loop)
       : kernel_(std::move(kernel)),
+        moves_(loop != nullptr ? move_outside(kernel_, *loop) : Moves{}),
+        steps_(loop != nullptr ? loop->steps : 1),
         cells_(std::move(cells)),
         tile_count_(element_count(kernel_.tile_counts)),
         panel_offset_(round_up(kernel_.scratch_bytes, engine::kBufferAlignment)),
@@ -202,6 +225,7 @@ class KernelTask final : public Task {
       std::vector<CellCall> calls;
       for (const Cell& cell : nest.cells) {
         calls.push_back({&cell, routines[tuned->source].routine->entry(), tuned->lookaheads.data()});
+        if (loop != nullptr) calls.back().moves = moves_[static_cast<std::size_t>(tuned - cells_.begin())].data();
         cycles += estimate_cycles(cell, sources[tuned++->source]);
         most_streams_ = std::max(most_streams_, cell.pointers.size());
         most_arguments_ = std::max(most_arguments_, cell.arguments.size());
@@ -214,7 +238,9 @@ class KernelTask final : public Task {
       nests_.push_back({&nest, CellIndex(nest, kernel_.tile_counts, std::move(calls)), reduced_axes(*first_source.code),
                         strip, strand_bytes > 0 ? std::optional(strand_offset) : std::nullopt});
     }
-    workers_ = workers_for(tile_count_, cycles);
+    list_offset_ = worker_bytes_;
+    if (loop != nullptr) worker_bytes_ += round_up(call_list_bytes(), engine::kBufferAlignment);
+    workers_ = workers_for(tile_count_, cycles * static_cast<double>(steps_));
   }
 
   [[nodiscard]] std::int64_t scratch_bytes() const override { return checked_mul(worker_bytes_, workers_); }
@@ -254,24 +280,38 @@ class KernelTask final : public Task {
     std::byte** pointers;
     std::int64_t* arguments;
     Fault* fault;
+    /// If set, it takes the calls, which are not made.
+    CallList* list = nullptr;
   };
+
+  [[nodiscard]] std::int64_t call_list_bytes() const {
+    std::int64_t bytes = 0;
+    for (const NestCalls& calls : nests_) {
+      const std::int64_t strips = ceil_div(calls.nest->axes[calls.strip.axis].tile_size, calls.strip.size);
+      for (const Cell& cell : calls.nest->cells) bytes += strips * CallList::bytes_for(cell);
+    }
+    return bytes;
+  }
 
   /// Stops at a tile that faults, and returns its number.
   std::int64_t run_tiles(const Memory& memory, std::int64_t begin, std::int64_t end, Fault& fault) const {
     const std::size_t tile_axes = kernel_.tile_counts.size();
-    const Cursor cursor = {memory,
-                           {static_cast<std::int64_t*>(alloca(tile_axes * sizeof(std::int64_t))), tile_axes},
-                           static_cast<Interval*>(alloca(most_axes_ * sizeof(Interval))),
-                           static_cast<Interval*>(alloca(most_axes_ * sizeof(Interval))),
-                           static_cast<std::byte**>(alloca(most_streams_ * sizeof(std::byte*))),
-                           static_cast<std::int64_t*>(alloca(most_arguments_ * sizeof(std::int64_t))),
-                           &fault};
+    Cursor cursor = {memory,
+                     {static_cast<std::int64_t*>(alloca(tile_axes * sizeof(std::int64_t))), tile_axes},
+                     static_cast<Interval*>(alloca(most_axes_ * sizeof(Interval))),
+                     static_cast<Interval*>(alloca(most_axes_ * sizeof(Interval))),
+                     static_cast<std::byte**>(alloca(most_streams_ * sizeof(std::byte*))),
+                     static_cast<std::int64_t*>(alloca(most_arguments_ * sizeof(std::int64_t))),
+                     &fault};
     for (std::int64_t number = begin; number < end; ++number) {
       std::int64_t rest = number;
       for (std::size_t axis = tile_axes; axis-- > 0; rest /= kernel_.tile_counts[axis]) {
         cursor.tile[axis] = rest % kernel_.tile_counts[axis];
       }
+      CallList list(memory.scratch + list_offset_);
+      cursor.list = moves_.empty() ? nullptr : &list;
       for (const NestCalls& calls : nests_) run_nest(calls, cursor);
+      list.run(steps_, fault);
       if (fault.kind != Fault::Kind::None) return number;
     }
     return end;
@@ -304,7 +344,7 @@ class KernelTask final : public Task {
           .starts_reductions = std::ranges::all_of(calls.reduced_axes, [&](std::size_t axis) {
             return cursor.box[axis].begin == cursor.positions[axis].begin;
           })};
-      call.routine(&frame);
+      cursor.list != nullptr ? cursor.list->add(*call.cell, call.routine, frame, call.moves) : call.routine(&frame);
     }
   }
 
@@ -337,12 +377,16 @@ class KernelTask final : public Task {
     }
   }
 
-  const engine::Kernel kernel_;
+  engine::Kernel kernel_;
+  /// Empty, unless it is the body of a loop.
+  const Moves moves_;
+  const std::int64_t steps_;
   const std::vector<TunedCell> cells_;
   const std::int64_t tile_count_;
-  /// Each worker has the kernel's scratch, then the panels, the states and the strands.
+  /// Each worker has the kernel's scratch, then the panels, the states, the strands and the list of calls.
   const std::int64_t panel_offset_;
   const std::int64_t state_offset_;
+  std::int64_t list_offset_ = 0;
   std::int64_t worker_bytes_;
   int workers_ = 1;
   std::vector<NestCalls> nests_;
@@ -354,8 +398,9 @@ class KernelTask final : public Task {
 }  // namespace
 
 std::unique_ptr<Task> make_kernel_task(engine::Kernel kernel, std::vector<TunedCell> cells,
-                                       std::span<const Source> sources, std::span<const CachedRoutine> routines) {
-  return std::make_unique<KernelTask>(std::move(kernel), std::move(cells), sources, routines);
+                                       std::span<const Source> sources, std::span<const CachedRoutine> routines,
+                                       const engine::Repetition* loop) {
+  return std::make_unique<KernelTask>(std::move(kernel), std::move(cells), sources, routines, loop);
 }
 
 }  // namespace weft::runtime::cpu

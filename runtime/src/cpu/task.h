@@ -25,6 +25,7 @@ class Task {
   virtual ~Task() = default;
   /// For all its workers together.
   [[nodiscard]] virtual std::int64_t scratch_bytes() const = 0;
+  [[nodiscard]] virtual std::int64_t launches() const { return 1; }
   virtual void run(const Memory& memory) const = 0;
 };
 

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
+#include <set>
 
 namespace weft::runtime::cpu {
 namespace {
@@ -28,6 +30,8 @@ constexpr std::int64_t kMinTransposedPoints = 1 << 14;
 constexpr std::int64_t kMaxPanelBytes = 2 << 20;
 /// Interleaving stops where the loop would outgrow the processor's cache of decoded instructions.
 constexpr double kMaxInterleavedCycles = 170;
+constexpr std::int64_t kMinWalkedPoints = 1 << 16;
+constexpr std::int64_t kMaxWalkedVectors = 4;
 constexpr std::int64_t kJointRows = 4;
 constexpr double kMaxJointCycles = 12;
 
@@ -36,12 +40,15 @@ bool has_long_latency(const Instruction& instruction) { return cost_of(instructi
 /// One cell, with the sizes of its part of a tile.
 class CellTuner {
  public:
-  CellTuner(const engine::Kernel& kernel, const engine::Nest& nest, const engine::Cell& cell, const Code& code, Isa isa)
-      : kernel_(kernel), nest_(nest), cell_(cell), code_(code), isa_(isa) {}
+  CellTuner(const engine::Kernel& kernel, const engine::Nest& nest, const engine::Cell& cell, const Code& code, Isa isa,
+            bool is_body)
+      : kernel_(kernel), nest_(nest), cell_(cell), code_(code), isa_(isa), is_body_(is_body) {}
 
   /// Fills in all of `tuned` but its source.
   codegen::cpu::Source tune(TunedCell& tuned) const {
+    if (std::optional<codegen::cpu::Source> walk = as_column_walk(tuned)) return std::move(*walk);
     codegen::cpu::Source source = {.code = &code_, .isa = isa_, .interleaved_vectors = interleaved_vectors()};
+    if (is_edge_of_loop()) return {.code = &code_, .isa = isa_};
     for (std::size_t stream = 0; stream < code_.streams.size(); ++stream) {
       if (bypasses_cache(stream)) source.uncached_streams.push_back(stream);
       if (const std::int64_t bytes = lookahead(stream); bytes != 0) {
@@ -54,11 +61,11 @@ class CellTuner {
       if (!runs_across_rows(code_.instructions[id])) continue;
       const std::int64_t bytes = panel_bytes(code_.instructions[id].dtype, isa_, extent_in_tile(last()));
       if (tuned.panel_bytes + bytes > kMaxPanelBytes) break;
-      source.transposed_loads.push_back(id);
+      source.transposed_accesses.push_back(id);
       tuned.panel_bytes += bytes;
     }
     // A panel takes its rows in order, and those of one strand lie apart.
-    const bool has_free_order = source.transposed_loads.empty() || code_.width_of(Opcode::Reduce) <= 1;
+    const bool has_free_order = source.transposed_accesses.empty() || code_.width_of(Opcode::Reduce) <= 1;
     if (has_free_order && is_plain_fold_of_rows()) source.joint_rows = kJointRows;
     return source;
   }
@@ -73,15 +80,89 @@ class CellTuner {
   }
 
   [[nodiscard]] std::int64_t extent_in_tile(std::size_t axis) const {
+    if (code_.recurs() && axis == code_.sweep) return engine::kNominalSteps;
     return std::min(cell_.axes[axis].indices.size(), ceil_div(nest_.axes[axis].tile_size, cell_.axes[axis].step));
   }
 
   [[nodiscard]] std::size_t last() const { return code_.axes.size() - 1; }
 
+  [[nodiscard]] std::int64_t extent(std::size_t axis) const {
+    return code_.recurs() && axis == code_.sweep ? engine::kNominalSteps : cell_.axes[axis].indices.size();
+  }
+
+  /// Over all the steps of a loop.
   [[nodiscard]] std::int64_t points() const {
-    std::int64_t count = 1;
-    for (const engine::CellAxis& axis : cell_.axes) count *= axis.indices.size();
+    std::int64_t count = is_body_ ? engine::kNominalSteps : 1;
+    for (std::size_t axis = 0; axis <= last(); ++axis) count *= extent(axis);
     return count;
+  }
+
+  /// What the kernel reads and writes, or only writes. For a loop, that is what this cell does in its nominal steps.
+  [[nodiscard]] std::int64_t traffic(bool counts_reads = true) const {
+    if (!code_.recurs()) return kernel_.bytes_written + (counts_reads ? kernel_.bytes_read : 0);
+    std::int64_t bytes = 0;
+    for (const Instruction& x : code_.instructions) {
+      const bool counts = x.writes() || (counts_reads && x.accesses_memory());
+      if (counts && !code_.streams[x.stream].strides[code_.sweep].is(0)) bytes += size_of(x.dtype) * points();
+    }
+    return bytes;
+  }
+
+  /// Its first or last steps, which are few.
+  [[nodiscard]] bool is_edge_of_loop() const {
+    return code_.recurs() && std::ranges::any_of(code_.instructions, [&](const Instruction& x) {
+             return x.opcode == Opcode::Within && x.axis == code_.sweep;
+           });
+  }
+
+  /// Long rows are better streamed one after another, with their states or totals in the L1 cache. Short ones would
+  /// wait for that memory, and a product or a transposed loop would do little else.
+  [[nodiscard]] std::optional<codegen::cpu::Source> as_column_walk(TunedCell& tuned) const {
+    const auto any = [&](auto test) { return std::ranges::any_of(code_.instructions, test); };
+    const bool reduces = code_.last_reduced_axis() != engine::kNoAxis;
+    if (reduces == code_.recurs() || code_.axes.back() == engine::AxisKind::Reduced ||
+        code_.width_of(Opcode::Reduce) > 1 || is_edge_of_loop() ||
+        any([](const Instruction& x) { return x.carries_state() && !x.recurs(); })) {
+      return std::nullopt;
+    }
+    codegen::cpu::Source source = {.code = &code_, .isa = isa_, .walks_columns = true};
+    source.has_one_lane = code_.recurs() && nest_.axes.back().extent == 1;
+    const std::int64_t vectors = extent_in_tile(last()) / lanes_of(isa_);
+    if (code_.multiplies_matrices()) {
+      // Twelve or sixteen totals, which leave registers for the factors.
+      const std::int64_t most = isa_ == Isa::Sse2 ? 1 : isa_ == Isa::Avx2 ? 3 : 4;
+      const std::int64_t fitting = size_of(code_.streams[0].dtype) == 8 ? (most + 1) / 2 : most;
+      source.interleaved_vectors = std::clamp<std::int64_t>(vectors == 4 && fitting == 3 ? 2 : vectors, 1, fitting);
+      source.joint_rows = engine::kRowsOfProduct;
+      return source;
+    }
+    if (reduces && (points() < kMinWalkedPoints || any([&](const Instruction& x) { return runs_across_rows(x); }))) {
+      return std::nullopt;
+    }
+    source.interleaved_vectors = affordable_vectors();
+    for (std::size_t stream = 0; code_.recurs() && stream < code_.streams.size(); ++stream) {
+      if (!has_steps_side_by_side(stream)) continue;
+      tuned.panel_bytes += step_panel_bytes(code_.streams[stream].dtype, isa_, source.interleaved_vectors);
+      for (engine::ValueId id = 0; id < code_.instructions.size(); ++id) {
+        if (!code_.instructions[id].accesses_memory() || code_.instructions[id].stream != stream) continue;
+        source.transposed_accesses.push_back(id);
+        source.step_strides.push_back(number(code_.streams[stream].strides[code_.sweep]));
+      }
+    }
+    return vectors <= kMaxWalkedVectors || tuned.panel_bytes > 0 ? std::optional(source) : std::nullopt;
+  }
+
+  [[nodiscard]] bool has_steps_side_by_side(std::size_t stream) const {
+    const auto& strides = code_.streams[stream].strides;
+    const std::int64_t step = std::abs(number(strides[code_.sweep]));
+    if (!strides.back().is_argument || step == 0 || step > engine::kShortAxis) return false;
+    std::set<std::int64_t> stored;
+    for (const Instruction& x : code_.instructions) {
+      if (!x.accesses_memory() || x.stream != stream) continue;
+      if (x.guard != engine::kNoGuard || x.offset.is_argument || !x.factors.empty()) return false;
+      if (x.writes()) stored.insert(x.offset.value);
+    }
+    return stored.empty() || (std::ssize(stored) == step && *stored.rbegin() - *stored.begin() < step);
   }
 
   /// Each step of that takes several instructions, for NaNs and the signs of zeros.
@@ -93,7 +174,11 @@ class CellTuner {
   /// The processor looks only a few vectors ahead, which a long chain of dependent instructions does not fill.
   [[nodiscard]] std::int64_t interleaved_vectors() const {
     const auto waits = [&](const Instruction& x) { return has_long_latency(x) || finds_extreme_of_row(x); };
-    if (points() < kMinInterleavedPoints || std::ranges::none_of(code_.instructions, waits)) return 1;
+    const bool pays = points() >= kMinInterleavedPoints && std::ranges::any_of(code_.instructions, waits);
+    return pays ? affordable_vectors() : 1;
+  }
+
+  [[nodiscard]] std::int64_t affordable_vectors() const {
     std::int64_t vectors = 4;
     while (vectors > 1 && (vectors * lanes_of(isa_) > extent_in_tile(last()) ||
                            static_cast<double>(vectors) * cycles_per_vector(code_) > kMaxInterleavedCycles)) {
@@ -120,8 +205,8 @@ class CellTuner {
   }
 
   [[nodiscard]] bool bypasses_cache(std::size_t stream) const {
-    if (kernel_.bytes_read + kernel_.bytes_written < kMinUncachedTraffic) return false;
-    if (kernel_.bytes_written < kMinUncachedBytes || !cell_.pointers[stream].is_final) return false;
+    if (traffic() < kMinUncachedTraffic) return false;
+    if (traffic(false) < kMinUncachedBytes || !cell_.pointers[stream].is_final) return false;
     return std::ranges::all_of(code_.instructions, [&](const Instruction& instruction) {
       return !instruction.writes() || instruction.stream != stream || fills_lines(instruction);
     });
@@ -152,13 +237,13 @@ class CellTuner {
   [[nodiscard]] std::int64_t lookahead(std::size_t stream) const {
     const engine::Parameter step = code_.streams[stream].strides.back();
     const bool is_scratch = cell_.pointers[stream].location.space == engine::Location::Space::Scratch;
-    const std::int64_t traffic = kernel_.bytes_read + kernel_.bytes_written;
-    if (traffic < kMinPrefetchedBytes || is_scratch || step.is_argument || step.value < 1) return 0;
+    if (traffic() < kMinPrefetchedBytes || is_scratch || step.is_argument || step.value < 1) return 0;
     const auto first = std::ranges::find_if(
         code_.instructions, [&](const Instruction& x) { return x.accesses_memory() && x.stream == stream; });
     if (first == code_.instructions.end() || first->writes() || !first->factors.empty()) return 0;
 
-    const bool tile_is_small = traffic / element_count(kernel_.tile_counts) <= kMaxPrefetchedTileBytes;
+    const bool tile_is_small =
+        !code_.recurs() && traffic() / element_count(kernel_.tile_counts) <= kMaxPrefetchedTileBytes;
     return tile_is_small ? distance_to_next_tile(stream) : distance_within_tile(stream);
   }
 
@@ -183,6 +268,7 @@ class CellTuner {
   const engine::Cell& cell_;
   const Code& code_;
   Isa isa_;
+  bool is_body_;
 };
 
 }  // namespace
@@ -195,7 +281,7 @@ double cycles_per_vector(const Code& code) {
   return cycles;
 }
 
-TunedPlan::TunedPlan(const engine::KernelPlan& plan, Isa isa) : steps(plan.steps.size()) {
+TunedPlan::TunedPlan(const engine::KernelPlan& plan, Isa isa, bool is_body) : steps(plan.steps.size()) {
   std::map<codegen::cpu::Source, std::size_t> positions;
   for (std::size_t step = 0; step < plan.steps.size(); ++step) {
     const auto* kernel = std::get_if<engine::Kernel>(&plan.steps[step]);
@@ -203,7 +289,7 @@ TunedPlan::TunedPlan(const engine::KernelPlan& plan, Isa isa) : steps(plan.steps
     for (const engine::Nest& nest : kernel->nests) {
       for (const engine::Cell& cell : nest.cells) {
         TunedCell& tuned = steps[step].emplace_back();
-        const auto source = CellTuner(*kernel, nest, cell, plan.codes[cell.code], isa).tune(tuned);
+        const auto source = CellTuner(*kernel, nest, cell, plan.codes[cell.code], isa, is_body).tune(tuned);
         const auto [found, is_new] = positions.try_emplace(source, sources.size());
         if (is_new) sources.push_back(source);
         tuned.source = found->second;

@@ -15,7 +15,8 @@ struct TunedCell {
 };
 
 struct TunedPlan {
-  TunedPlan(const engine::KernelPlan& plan, codegen::cpu::Isa isa);
+  /// A loop's body repays a longer compile.
+  TunedPlan(const engine::KernelPlan& plan, codegen::cpu::Isa isa, bool is_body);
 
   /// Each once. They point into the plan.
   std::vector<codegen::cpu::Source> sources;

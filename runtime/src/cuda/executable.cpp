@@ -12,6 +12,7 @@ namespace weft::runtime::cuda {
 namespace {
 
 using codegen::cuda::Alignment;
+using codegen::cuda::Command;
 using codegen::cuda::Launch;
 using codegen::cuda::MatrixProduct;
 
@@ -29,15 +30,14 @@ struct LoadedProgram {
                       });
     commands = std::move(program.commands);
     workspace_bytes = program.workspace_bytes;
-    if (std::ranges::any_of(commands,
-                            [](const auto& command) { return std::holds_alternative<MatrixProduct>(command); })) {
+    if (program.multiplies_matrices) {
       const Context::Current current(card.context);
       card.blas.prepare();
     }
   }
 
   std::vector<LoadedKernel> kernels;
-  std::vector<std::variant<Launch, MatrixProduct>> commands;
+  std::vector<Command> commands;
   std::int64_t workspace_bytes = 0;
 };
 
@@ -50,7 +50,22 @@ class Enqueuer {
         card_(card),
         stream_(buffers.stream != nullptr ? buffers.stream : card.context.stream()) {}
 
+  void enqueue(const std::vector<Command>& commands) {
+    for (const Command& command : commands) std::visit(*this, command);
+  }
+
+  void operator()(const codegen::cuda::Repeat& repeat) {
+    const RunBuffers outer = buffers_;
+    SmallVector<void*, 32> addresses(repeat.loop.inputs.size() + repeat.loop.outputs.size());
+    for (std::int64_t step = 0; step < repeat.loop.steps; ++step) {
+      buffers_ = outer.for_step(repeat.loop, step, addresses);
+      enqueue(repeat.commands);
+    }
+    buffers_ = outer;
+  }
+
   void operator()(const Launch& launch) {
+    count_kernels(1);
     words_ = launch.table.words;
     for (const auto& [word, space, slot] : launch.table.relocations) {
       words_[word] += reinterpret_cast<std::intptr_t>(buffers_.at({space, slot, 0}));
@@ -69,6 +84,7 @@ class Enqueuer {
   }
 
   void operator()(const MatrixProduct& product) const {
+    count_kernels(1);
     card_.blas.multiply(product,
                         {buffers_.at(product.left.location), buffers_.at(product.right.location),
                          buffers_.at(product.result), buffers_.at(product.workspace)},
@@ -88,7 +104,7 @@ class Enqueuer {
   }
 
   const LoadedProgram& program_;
-  const RunBuffers& buffers_;
+  RunBuffers buffers_;
   Card& card_;
   Handle stream_;
   std::vector<std::int64_t> words_;
@@ -110,9 +126,7 @@ class CudaExecutable final : public Executable {
         std::ranges::all_of(buffers.inputs, is_aligned) && std::ranges::all_of(buffers.outputs, is_aligned);
     const LoadedProgram& program = all_aligned ? usual_ : unaligned();
     const Context::Current current(card_.context);
-    Enqueuer enqueue(program, buffers, card_);
-    for (const auto& command : program.commands) std::visit(enqueue, command);
-    count_kernels(std::ssize(program.commands));
+    Enqueuer(program, buffers, card_).enqueue(program.commands);
   }
 
  private:

@@ -59,6 +59,16 @@ struct Linear {
   }
 };
 
+DEVICE float fused(float a, float b, float c) { return fmaf(a, b, c); }
+DEVICE double fused(double a, double b, double c) { return fma(a, b, c); }
+
+/// Only a thread that is alone takes its terms, each of which is two factors.
+template <class T>
+struct Dot {
+  T value, other;
+  DEVICE Dot then(Dot term) const { return {fused(term.value, term.other, value), 0}; }
+};
+
 template <class T>
 struct ComplexProduct {
   T value, imaginary;

@@ -12,6 +12,7 @@ struct Pointer {
 
 struct Header {
   Index tile_counts[kTileRank];
+  int64 steps;
 };
 
 struct Range {
@@ -36,6 +37,12 @@ struct Tile {
       at[kTileRank - 1 - k] = count == 1 ? 0 : take(number, count);
     }
     at[0] = number;
+  }
+
+  /// In the body of a loop, the last two axes move the pointers from step to step.
+  DEVICE void move_to(Index step) {
+    at[kTileRank - 2] = step;
+    at[kTileRank - 1] = step & 1;
   }
 
   /// Indexing `at` with a variable would move it out of registers.
