@@ -85,6 +85,10 @@ void drop_placement(Call& call) {
 Term emit_op(Emitter& emitter, Call call) {
   call.name = std::string(op_called(call.name));
   drop_placement(call);
+  // The prompt passes over no_grad and detach, which a gradient would have to heed.
+  if (is_one_of(call.name, {"requires_grad_", "grad", "backward"}) || has_keyword(call, "requires_grad")) {
+    throw SourceError(call.position, "the prompt takes no gradients; C++, graph files and the C API do");
+  }
   if (call.name == "to" && call.arguments.size() == 1 && call.keywords.empty()) return call.arguments[0];
   if (call.name == "size" && call.keywords.size() == 1 && has_keyword(call, "dim")) {
     call.arguments.push_back(std::exchange(call.keywords, {})[0].second);
