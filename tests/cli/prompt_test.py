@@ -148,6 +148,7 @@ class Errors(PromptTest):
             ("y = x.exp() + torch.ones(2)", 13, "[2]"),
             ("y = x[torch.tensor([3])] * 2", 6, "index 3 is out of range"),
             ("assert x.dim() == 1; assert len(x) < 3, 'too long'", 22, "too long"),
+            ("y = x.requires_grad_()", 7, "takes no gradients"),
             ("y = x if x else 0", 7, "torch.where"),
             ("for t in range(5): x[t]", 21, "(with t = 3)"),
             ("y = " + "(" * 500 + "1" + ")" * 500, 204, "too deeply"),

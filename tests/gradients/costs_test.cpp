@@ -71,7 +71,7 @@ TEST_CASE("A forward pass that is evaluated early keeps its matrix products", "[
   const Tensor x = sample({64, 32});
   const Tensor w = sample({32, 32}).requires_grad_();
   const Tensor loss = matmul(matmul(x, w).tanh(), w).square().sum().eval();
-  CHECK(count_of("matmul", explain(grad({loss}, {w})[0])) == 3);
+  CHECK(count_of("matmul", nodes_of(grad({loss}, {w})[0])) == 3);
 }
 
 TEST_CASE("The gradients of many slices make one piecewise node", "[gradients][costs]") {
@@ -100,7 +100,7 @@ TEST_CASE("A weight's gradient over a long batch is summed in parts", "[gradient
   const Tensor w = random_parameter({6, 5}, Device::cpu());
   const Tensor y = matmul(x, w);
   const Tensor gradient = grad({y}, {w}, {.grad_outputs = {y}})[0];
-  CHECK_THAT(explain(gradient), ContainsSubstring("giving float64 [8, 6, 5]"));
+  CHECK_THAT(nodes_of(gradient), ContainsSubstring("[8, 6, 5]"));
   check_close({gradient}, {matmul(x.t(), y)});
 }
 

@@ -47,7 +47,7 @@ void check_against_plain_loop(const std::function<Tensor(Loop)>& model, const Te
 }  // namespace
 
 TEST_CASE("A loop's gradient reaches its states, its sequences and what its body reads", "[gradients][loops]") {
-  const Device device = Device::reference();
+  const Device device = GENERATE(Device::reference(), Device::cpu());
   const bool reverse = GENERATE(false, true);
   manual_seed(1);
   const Tensor first = random_parameter({2, 6}, device);
@@ -125,6 +125,30 @@ TEST_CASE("The backward pass of a loop is as many nodes for any length", "[gradi
     return runtime::visited_nodes() - before;
   };
   CHECK(nodes_for(10) == nodes_for(1000));
+}
+
+TEST_CASE("A loop whose states would not fit keeps checkpoints", "[gradients][loops]") {
+  constexpr std::int64_t kSteps = 130;
+  constexpr std::int64_t kWidth = 1 << 18;
+  const bool reverse = GENERATE(false, true);
+  manual_seed(3);
+  const Tensor first = random_parameter({1}, Device::cpu());
+  const Tensor xs = random_parameter({kSteps}, Device::cpu());
+  const Tensor w = parameter(0.75, Device::cpu());
+  const auto gradients = [&](std::int64_t width) {
+    const auto body = [&](const Tensor& h, const Tensor& x) {
+      return std::pair{h * w + x / (1 + h * h), h[0].clone()};
+    };
+    const auto [last, outputs] = scan(body, first.expand({width}), xs, {.reverse = reverse});
+    Tensors all = grad({last.mean() + outputs.square().sum()}, {first, xs, w});
+    eval(all);
+    return all;
+  };
+  const std::int64_t before = runtime::memory_in_use();
+  runtime::take_memory_peak();
+  const Tensors wide = gradients(kWidth);
+  CHECK(runtime::take_memory_peak() - before < kSteps * kWidth * 8 / 2);
+  check_close(wide, gradients(1));
 }
 
 }  // namespace weft::testing
