@@ -32,16 +32,27 @@ bool is_formula(const NodePtr& node) {
 
 constexpr engine::LiveGraphs kLiveGraphs{placeholder, plain_loop, is_formula};
 
+/// Of this thread's step: from the start of its first backward pass to the end of its last.
+thread_local Births backward;
+enum class Updates : std::uint8_t { None, Pending, Evaluated };
+thread_local Updates updates = Updates::None;
+
+/// The rest of it, which a thread without gradients never makes.
 struct Step {
-  /// From the start of its first backward pass to the end of its last.
-  Births backward;
-  std::vector<std::pair<std::weak_ptr<engine::Node>, Device>> losses = {};
-  /// Those with updates that have not been evaluated.
-  std::vector<Device> devices = {};
-  bool has_updates = false;
+  ~Step() {
+    // The destructors of global tensors come later, and may evaluate.
+    backward = {};
+    updates = Updates::None;
+  }
+  std::vector<std::pair<std::weak_ptr<engine::Node>, Device>> losses;
+  /// Those with pending updates.
+  std::vector<Device> devices;
 };
 
-thread_local Step step;
+Step& step() {
+  thread_local Step own;
+  return own;
+}
 
 }  // namespace
 
@@ -54,10 +65,11 @@ engine::NodeList gradients(std::span<const engine::Seed> seeds, std::span<const 
   const std::uint64_t start = engine::Node::births;
   engine::NodeList totals = engine::gradients(seeds, targets, options, kLiveGraphs);
   if (keeps_pending()) return totals;
-  if (step.backward.end == 0 || (step.has_updates && step.devices.empty())) step = {{start}};
-  step.backward.end = engine::Node::births;
-  if (step.losses.size() >= kMaxLosses) step.losses.clear();
-  for (const auto& [loss, device] : losses) step.losses.emplace_back(engine::untracked(loss), device);
+  const bool is_new_step = backward.end == 0 || updates == Updates::Evaluated;
+  if (is_new_step) updates = Updates::None;
+  backward = {is_new_step ? start : backward.begin, engine::Node::births};
+  if (is_new_step || step().losses.size() >= kMaxLosses) step().losses.clear();
+  for (const auto& [loss, device] : losses) step().losses.emplace_back(loss, device);
   const GraphLock lock = lock_graphs();
   for (const NodePtr& total : totals) {
     if (total) never_repeat(*total);
@@ -66,28 +78,29 @@ engine::NodeList gradients(std::span<const engine::Seed> seeds, std::span<const 
 }
 
 void note_update(Device device) {
-  if (step.backward.end == 0 || keeps_pending()) return;
-  step.has_updates = true;
-  if (std::ranges::count(step.devices, device) == 0) step.devices.push_back(device);
+  if (backward.end == 0 || keeps_pending()) return;
+  updates = Updates::Pending;
+  if (std::ranges::count(step().devices, device) == 0) step().devices.push_back(device);
 }
 
 void note_use(const engine::Node& parameter) {
-  if (parameter.birth >= step.backward.end) finish_training_step();
+  if (parameter.birth >= backward.end) finish_training_step();
 }
 
 void finish_training_step() {
-  if (step.devices.empty()) return;
-  for (const Device device : std::exchange(step.devices, {})) {
+  if (updates != Updates::Pending) return;
+  updates = Updates::Evaluated;
+  for (const Device device : std::exchange(step().devices, {})) {
     std::vector<NodePtr> named;
     std::vector<engine::Output> roots;
-    for (const auto& [loss, home] : step.losses) {
+    for (const auto& [loss, home] : step().losses) {
       if (NodePtr node = loss.lock(); node && home == device) roots.push_back({std::move(node)});
     }
     {
       const GraphLock lock = lock_graphs();
-      VariableList::of_this_thread().add_pending(named, device, step.backward.end);
+      VariableList::of_this_thread().add_pending(named, device, backward.end);
       std::ranges::reverse(named);
-      for (NodePtr& node : find_updates(named, step.backward)) roots.push_back({std::move(node)});
+      for (NodePtr& node : find_updates(named, backward)) roots.push_back({std::move(node)});
     }
     named.clear();
     evaluate(roots, device);
