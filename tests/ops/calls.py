@@ -348,5 +348,6 @@ def nuclear() -> Calls:
 
 
 FAMILIES = [
-    create, view, indexing, assemble, unary, binary, choice, scan, reduce, select, linear, parameters, promotion, nuclear,
+    create, view, indexing, assemble, unary, binary, choice, scan, reduce, select, linear, parameters, promotion,
+    nuclear,
 ]

@@ -14,13 +14,15 @@ namespace weft::testing {
 namespace {
 
 constexpr std::int64_t kMostElements = 400'000;
-constexpr double kLargestValue = 2048;  // Sums of such values are exact in every accumulator.
+constexpr double kLargestValue = 2048;      // Sums of such values are exact in every accumulator.
+constexpr double kLargestSmoothValue = 32;  // Larger ones make functions too steep for finite differences.
 constexpr std::string_view kRounded = "rounded";
 
 using Choices = std::initializer_list<const char*>;
 
 // Calls as `OP ARGUMENTS | KEYWORDS`. In them X is a tensor, Y one of its shape, I indices for its dim D, M a mask of
-// its shape, W a window on it, P a tensor of that window's shape, K a small number, T a dtype.
+// its shape, W a window on it, P a tensor of that window's shape, Q a positive one of its own shape, K a small number,
+// T a dtype.
 const Choices kFusionCalls = {
     R"(getitem X, "W")",
     R"(getitem X, "W")",
@@ -122,6 +124,60 @@ const Choices kRoundingCalls = {
     "cumprod M, D",
 };
 
+const Choices kDifferentiableCalls = {
+    "unsqueeze X, D",
+    "select X, D, -1",
+    "unfold X, D, 2, K",
+    "reshape X, [-1]",
+    "repeat_interleave X, 2, D",
+    "tril X, K",
+    R"(pad X, [1, K], "replicate")",
+    R"(pad X, [K, 1], "reflect")",
+    "copy_ X, Y",
+    "mul_ X, Y",
+    "tanh_ X",
+    "abs X",
+    "square X",
+    "minimum X, Y",
+    "clamp X, -1, K",
+    "relu X",
+    "lerp X, Y, Y",
+    "masked_fill X, M, K",
+    "div X, Q",
+    "pow Q, X",
+    "pow X, 3",
+    "atan2 X, Q",
+    "exp X",
+    "sin X",
+    "erf X",
+    "sigmoid X",
+    "softplus X",
+    "gelu X",
+    "silu X",
+    "cumprod X, D",
+    "cummax X, D",
+    "logcumsumexp X, D",
+    "linear_scan Y, X, D",
+    R"(linear_scan X, Y, D | "reverse": true)",
+    "prod X, D",
+    "mean X, D",
+    "var X, D",
+    "amax X, D",
+    "min X, D",
+    "norm X, K, D",
+    "logsumexp X, D",
+    "softmax X, D",
+    "log_softmax X, D",
+    "gather X, D, I",
+    "scatter_add X, D, I, Y",
+    R"(getitem X, "M")",
+    R"(setitem X, "M", K)",
+    R"(getitem X, "..., [0, -1, 0]")",
+    "sort X, D",
+    "topk X, 1, D",
+    "linear X, Y",
+};
+
 bool gives_pair(std::string_view op) {
   return std::ranges::count(Choices{"cummax", "cummin", "min", "sort", "topk"}, op) > 0;
 }
@@ -138,14 +194,17 @@ class Generator {
     Shape shape(1 + index(3));
     for (std::int64_t& size : shape) size = std::array{1, 2, 3, 5, 8, 9, 17, 33}[index(8)];
     // Now and then large enough to be cut into tiles and cells.
-    if (index(6) == 0) shape[index(shape.size())] *= 1 + 40'000 / std::max<std::int64_t>(zeros(shape).numel(), 1);
-    const DType dtype = repertoire_ == Repertoire::Fusion
+    if (index(6) == 0 && !is_differentiable())
+      shape[index(shape.size())] *= 1 + 40'000 / std::max<std::int64_t>(zeros(shape).numel(), 1);
+    const DType dtype = is_differentiable() ? DType::Float64
+                        : repertoire_ == Repertoire::Fusion
                             ? std::array{DType::Int32, DType::Int64, DType::Float32, DType::Float64}[index(4)]
                             : any_dtype();
     pool_ = {new_input(shape, dtype, -3, 3), new_input(shape, dtype, -3, 3)};
     values_ = evaluate();
     for (std::size_t steps = 3 + index(12); steps > 0; --steps) {
-      attempt(pick(repertoire_ == Repertoire::Fusion || index(3) == 0 ? kFusionCalls : kOtherCalls), false);
+      const Choices& others = is_differentiable() ? kDifferentiableCalls : kOtherCalls;
+      attempt(pick(repertoire_ == Repertoire::Fusion || index(3) == 0 ? kFusionCalls : others), false);
     }
     std::vector<std::string> outputs{pool_.back(), pool_[index(pool_.size())]};
     if (repertoire_ == Repertoire::Everything && attempt(pick(kRoundingCalls), true)) outputs.emplace_back(kRounded);
@@ -154,14 +213,18 @@ class Generator {
   }
 
  private:
+  [[nodiscard]] bool is_differentiable() const { return repertoire_ == Repertoire::Differentiable; }
   std::size_t index(std::size_t count) { return random_() % count; }
   std::string pick(Choices choices) { return std::data(choices)[index(choices.size())]; }
   DType any_dtype() { return static_cast<DType>(index(12)); }
 
   std::string new_input(const Shape& shape, DType dtype, std::int64_t least, std::int64_t most) {
-    std::vector<std::int64_t> values(static_cast<std::size_t>(zeros(shape).numel()));
-    for (std::int64_t& value : values)
-      value = least + static_cast<std::int64_t>(index(static_cast<std::size_t>(most - least + 1)));
+    std::vector<double> values(static_cast<std::size_t>(zeros(shape).numel()));
+    for (double& value : values) {
+      value = static_cast<double>(least + static_cast<std::int64_t>(index(static_cast<std::size_t>(most - least + 1))));
+      // At a tie, a function such as minimum has no derivative.
+      if (is_differentiable() && is_floating(dtype)) value = (value + std::ldexp(random_(), -64) - 0.5) / 2;
+    }
     std::string name = fmt::format("in{}", program_.inputs.size());
     program_.inputs[name] = tensor(std::move(values), shape, {.device = Device::reference()}).to(dtype).eval();
     return name;
@@ -210,6 +273,9 @@ class Generator {
         case 'P':
           add_tensor(shaped(x[runtime_index(window)].shape(), x.dtype()));
           break;
+        case 'Q':
+          add_tensor(new_input(x.shape(), x.dtype(), 2, 4));
+          break;
         case 'I':
           add_tensor(new_input(x.shape(), DType::Int64, 0, x.size(dim) - 1));
           break;
@@ -243,8 +309,10 @@ class Generator {
     const std::string rest = filled_in(call.substr(op.size() + 1), subject);
     const std::string name = rounds ? std::string(kRounded) : fmt::format("t{}", nodes_.size());
     std::string id = fmt::format(R"("id": "{}", )", name);
-    if (gives_pair(op))
-      id = fmt::format(fmt::runtime(index(2) == 0 ? R"("id": ["{}", "_"], )" : R"("id": ["_", "{}"], )"), name);
+    if (gives_pair(op)) {
+      const bool takes_values = is_differentiable() || index(2) == 0;
+      id = fmt::format(fmt::runtime(takes_values ? R"("id": ["{}", "_"], )" : R"("id": ["_", "{}"], )"), name);
+    }
     if (op == "setitem") id.clear();
     const std::size_t bar = rest.find('|');
     nodes_.push_back(fmt::format(R"({{{}"op": "{}", "args": [{}], "kwargs": {{{}}}}})", id, op, rest.substr(0, bar),
@@ -264,7 +332,8 @@ class Generator {
       NamedTensors values = evaluate();
       const Tensor& result = values.at(pool_.back());
       if (result.dim() == 0 || result.dim() > 5 || result.numel() == 0 || result.numel() > kMostElements) return false;
-      if (!rounds && !std::ranges::all_of(elements_of(result), [](double v) { return std::abs(v) <= kLargestValue; })) {
+      const double largest = is_differentiable() ? kLargestSmoothValue : kLargestValue;
+      if (!rounds && !std::ranges::all_of(elements_of(result), [&](double v) { return std::abs(v) <= largest; })) {
         return false;
       }
       values_ = std::move(values);

@@ -1,5 +1,5 @@
 // Seeded random graph files. Values stay small whole numbers, so two devices must agree exactly; an op that rounds
-// comes only last, and is compared within its dtype's precision.
+// comes only last, and is compared within its dtype's precision. Differentiable programs are the exception.
 #pragma once
 
 #include <weft/graph_file.h>
@@ -14,6 +14,8 @@ enum class Repertoire : std::uint8_t {
   Fusion,
   /// Every family of ops, on every dtype.
   Everything,
+  /// Real values in float64, and ops without jumps, so that finite differences can follow them.
+  Differentiable,
 };
 
 struct RandomProgram {
