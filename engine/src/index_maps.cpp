@@ -38,6 +38,19 @@ Box ranges(const IndexMap& map, const Box& box) {
   return result;
 }
 
+std::optional<IndexMap> inverse_of(const IndexMap& map, const Shape& shape, const Shape& source) {
+  if (element_count(source) != element_count(shape)) return std::nullopt;
+  IndexMap inverse(shape.size(), Affine::constant(0, source.size()));
+  for (std::size_t axis = 0; axis < source.size(); ++axis) {
+    if (source[axis] == 1) continue;
+    const std::size_t v = map[axis].first_variable();
+    if (map[axis].variables_used() != 1 || map[axis].factors[v] != 1 || shape[v] != source[axis]) return std::nullopt;
+    if (inverse[v].variables_used() > 0) return std::nullopt;
+    inverse[v].factors[axis] = 1;
+  }
+  return inverse;
+}
+
 Affine flat_index(const IndexMap& map, const Shape& shape) {
   return compose(Affine{0, row_major_strides(shape)}, map, map.empty() ? 0 : map[0].factors.size());
 }

@@ -17,6 +17,9 @@ bool stays_inside(const Box& box, const IndexMap& map, const Shape& shape);
 /// The smallest box that holds all the indices.
 Box ranges(const IndexMap& map, const Box& box);
 
+/// If a view of `shape` shows all of its source, and only reorders axes: the map from the source's indices to its own.
+std::optional<IndexMap> inverse_of(const IndexMap& map, const Shape& shape, const Shape& source);
+
 /// The row-major position of the element.
 Affine flat_index(const IndexMap& map, const Shape& shape);
 /// The inverse of flat_index, where it needs no division.

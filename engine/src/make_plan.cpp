@@ -5,8 +5,11 @@
 #include <algorithm>
 
 #include "fusion/lower.h"
+#include "loops/absorb_work.h"
 #include "loops/body_graph.h"
+#include "loops/lift_slow_work.h"
 #include "loops/prune_loops.h"
+#include "loops/replace_loops.h"
 #include "loops/shape_loops.h"
 #include "schedule/assemble.h"
 #include "schedule/order_axes.h"
@@ -56,10 +59,20 @@ class Planner {
     rewrite("flatten_pieces", flatten_pieces);
     if (std::ranges::equal(graph_.outputs(), simple, {}, &Output::node, &Output::node)) return;
     rewrite("simplify", simplify);
+  }
+
+  /// The moves give a loop every output that might be of use, and leave it to pruning to find out.
+  void move_work_around_loops() {
+    if (!has_loops(graph_)) return;
     rewrite("prune_loops", prune_loops);
+    rewrite("lift_slow_work", lift_slow_work);
+    rewrite("absorb_work", absorb_work);
+    rewrite("prune_loops", prune_loops);
+    rewrite("simplify", simplify);
   }
 
   std::vector<Stage> make_stages() {
+    move_work_around_loops();
     // Last, since the simplifier would merge their copies.
     rewrite("pack_factors", pack_factors);
     rewrite("copy_first_states", copy_first_states);

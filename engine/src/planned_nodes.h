@@ -10,6 +10,12 @@ inline NodePtr copy_of(const NodePtr& x) {
   return std::make_shared<Node>(x->dtype, x->shape, Elementwise{Op::Cast}, NodeList{x});
 }
 
+/// An elementwise node's op, on operands of any shape.
+inline NodePtr same_op(const Node& node, NodeList inputs) {
+  const Shape shape = inputs[0]->shape;
+  return std::make_shared<Node>(node.dtype, shape, node.primitive, std::move(inputs));
+}
+
 /// A Reduce with two inputs of one shape, which leaves size 1 on the axis.
 inline NodePtr dot(NodeList factors, std::size_t axis) {
   const DType dtype = factors[0]->dtype;

@@ -7,32 +7,11 @@
 #include <algorithm>
 #include <set>
 
-#include "support/catch.h"
+#include "planning.h"
 #include "support/workloads.h"
 
 namespace weft::testing {
 namespace {
-
-Tensor given(const Shape& shape, DType dtype = DType::Float32) {
-  return frontend::make_tensor(runtime::placeholder(dtype, shape), dtype, Device::cpu());
-}
-
-engine::Graph graph_of(const std::vector<Tensor>& results) {
-  std::vector<engine::Output> roots;
-  roots.reserve(results.size());
-  for (const Tensor& result : results) roots.push_back({frontend::node_of(result)});
-  return runtime::capture(roots).graph;
-}
-
-engine::KernelPlan plan_of(const std::vector<Tensor>& results) { return engine::make_plan(graph_of(results), {}); }
-
-engine::Kernel only_kernel(const std::vector<Tensor>& results) {
-  const engine::KernelPlan plan = plan_of(results);
-  INFO(engine::describe_plan(plan));
-  REQUIRE(plan.steps.size() == 1);
-  CHECK(plan.workspace_bytes == 0);
-  return std::get<engine::Kernel>(plan.steps[0]);
-}
 
 std::int64_t bytes_of(const Tensor& tensor) { return tensor.numel() * size_of(tensor.dtype()); }
 

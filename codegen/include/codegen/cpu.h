@@ -35,11 +35,11 @@ struct Source {
   /// How many rows it folds at a time. If several, the last axis is parallel, the one before it is reduced, and the
   /// code has no state. With strands it has no transposed load, and the rows are those of one strand.
   std::int64_t joint_rows = 1;
-  /// Whether the innermost loops are the sweep of a loop, or else the reduced axes. The last axis is then parallel, and
+  /// Whether the innermost loops are the sweep of a loop, or else any reduced axes. The last axis is then parallel, and
   /// the code has no Scan, no Delay and no strands. The two counts above give the block of vectors that goes down those
   /// axes together, with its states or totals in registers. No stream is uncached or prefetched.
   bool walks_columns = false;
-  /// Then, whether the last axis is only there for a loop that has no other, so that every value is a scalar.
+  /// Then, whether its boxes have one position on the last axis, so that every value is a scalar.
   bool has_one_lane = false;
   /// And for each transposed access, its stride along the sweep, up to 7 either way. All accesses of such a stream
   /// are transposed and have baked offsets, and its stores leave no gaps.

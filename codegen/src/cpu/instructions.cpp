@@ -69,14 +69,15 @@ Value* Instructions::index(const Instruction& instruction, const Point& at) {
   for (std::size_t axis = 0; axis < depth; ++axis) {
     sum = b.CreateAdd(sum, frame_.times(instruction.factors[axis], at.indices[axis]));
   }
-  if (depth < code_.axes.size()) return sum;
+  if (depth < code_.axes.size() || source_.has_one_lane) return sum;
   return b.CreateAdd(b.widen(sum), frame_.times(instruction.factors.back(), b.lane_numbers(b.getInt64Ty())));
 }
 
 Value* Instructions::within(const Instruction& instruction, const Point& at) {
   Value* index = at.indices[instruction.axis];
   const auto is_before = [&](Value* bound) {
-    return instruction.axis + 1 == code_.axes.size() ? b.lanes_before(bound, index) : b.CreateICmpSLT(index, bound);
+    return instruction.axis + 1 == code_.axes.size() && !source_.has_one_lane ? b.lanes_before(bound, index)
+                                                                              : b.CreateICmpSLT(index, bound);
   };
   Value* has_begun = b.CreateNot(is_before(frame_.number(instruction.begin)));
   return b.CreateAnd(has_begun, is_before(frame_.number(instruction.end)));
@@ -86,7 +87,8 @@ Access Instructions::access(ValueId id, Value* address, Value* mask) {
   const auto& stream = code_.streams[code_.instructions[id].stream];
   // A panel's rows are whole vectors.
   if (llvm::is_contained(source_.transposed_accesses, id)) return {b.stored_type_of(stream.dtype), address, b.int64(1)};
-  return {b.stored_type_of(stream.dtype), address, frame_.number(stream.strides.back()), nullptr, mask};
+  return {b.stored_type_of(stream.dtype), address,
+          source_.has_one_lane ? b.int64(0) : frame_.number(stream.strides.back()), nullptr, mask};
 }
 
 Value* Instructions::load(ValueId id, const Point& at, Value* address) {

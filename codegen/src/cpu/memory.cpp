@@ -155,8 +155,12 @@ Value* load(Builder& b, const Access& access) {
 
 void store(Builder& b, const Access& access, ArrayRef<Value*> vectors) {
   if (access.stride == b.int64(0)) {
-    return b.when(access.mask != nullptr ? b.any(access.mask) : nullptr,
-                  [&] { b.CreateStore(b.CreateExtractElement(vectors[0], b.int64(0)), access.address); });
+    return b.when(access.mask != nullptr ? b.any(access.mask) : nullptr, [&] {
+      for (const auto [k, vector] : llvm::enumerate(vectors)) {
+        b.CreateStore(b.CreateExtractElement(vector, b.int64(0)),
+                      element_address(b, access, static_cast<std::int64_t>(k)));
+      }
+    });
   }
   const Access wide = with_vector_mask(b, access);
   const std::int64_t stride = vectors.size() > 1 ? std::ssize(vectors) : shuffled_stride(wide);

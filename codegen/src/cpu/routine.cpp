@@ -173,8 +173,9 @@ class Loops {
     const Range range = box_[last_];
     const auto emit_masked = [&](Value* index) { emit_vectors(rows, index, 1, b.lanes_before(range.end, index)); };
     // A test of the position marks a short edge, which does not repay a second copy of the body.
-    if (llvm::any_of(code_.instructions,
-                     [&](const auto& x) { return x.opcode == Opcode::Within && x.axis == last_; })) {
+    if (llvm::any_of(code_.instructions, [&](const auto& x) {
+          return x.opcode == Opcode::Within && (x.axis == last_ || (x.axis == code_.sweep && code_.recurs()));
+        })) {
       return b.loop(range.begin, range.end, b.lanes, emit_masked);
     }
     Value* rest = b.end_of_groups(range, b.lanes);

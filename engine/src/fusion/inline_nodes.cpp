@@ -11,6 +11,7 @@
 #include "fusion/narrow_pieces.h"
 #include "fusion/sweeps.h"
 #include "index_maps.h"
+#include "loops/lift_slow_work.h"
 #include "loops/pointwise.h"
 #include "planned_nodes.h"
 #include "waiting_results.h"
@@ -22,6 +23,7 @@ namespace {
 constexpr std::size_t kMaxInlinePieces = 32;
 // Bounds compile time. A long unrolled loop is cut into equal bodies, which share code too.
 constexpr std::size_t kMaxInstructions = 320;
+constexpr std::string_view kNeedsLanes = "a math function needs the lanes that a loop of few points leaves idle";
 
 /// The pieces that a use meets, from the top down to the first that covers it.
 std::vector<std::pair<std::size_t, PieceHit>> visible_pieces(const Node& node, const IndexMap& map, const Box& box) {
@@ -194,6 +196,11 @@ class Inliner {
     Sweeps sweeps(graph_, result_, target_);
     if (does_work(node)) {
       if (meets_full_body(leaders)) return "the body that reads it is full";
+      const auto is_in_narrow_loop = [&](const Leader& x) {
+        const BodyDraft& body = result_.bodies[result_.uses[x.use].body];
+        return body.has_narrow_loop && x.needed[body.sweep.loop].size() > 1;
+      };
+      if (cost_of(node) >= kVerySlow && std::ranges::any_of(leaders, is_in_narrow_loop)) return kNeedsLanes;
       const bool is_scan = node.as<Scan>() != nullptr;
       if (is_scan && !sweeps.align(leaders)) return "its reader does not walk along the scan";
       const auto keeps_order = [&] { return !is_scan || sweeps.keep_order(leaders); };
@@ -241,6 +248,10 @@ class Inliner {
     if (meets_full_body(runs) || (std::ssize(runs) - 1) * cost > std::int64_t{kMaxInstructions}) {
       return "the body that reads it is full";
     }
+    const auto has_slow_work = [&](const Leader& run) {
+      return result_.bodies[result_.uses[run.use].body].has_slow_work;
+    };
+    if (is_narrow(graph_[id]) && std::ranges::any_of(runs, has_slow_work)) return kNeedsLanes;
     if (!sweeps.align(runs)) return "its reader does not walk along its steps";
     if (!is_cheap_to_repeat(runs, result_.uses, costs_[id] + cost)) return "its elements are read several times";
     if (!sweeps.keep_order(runs)) return "its reader takes several steps at a time";
@@ -269,6 +280,7 @@ class Inliner {
       result_.uses[whole].operands.push_back(operand);
     }
     result_.bodies[use.body].orders.push_back(order);
+    result_.bodies[use.body].has_narrow_loop |= is_narrow(graph_[id]);
     // A long body has had its compile time anyway, and should leave room for the work before it.
     result_.bodies[use.body].instructions +=
         std::min<std::size_t>(IndexedGraph(body.graph).size(), kMaxInstructions / 4);
@@ -304,6 +316,7 @@ class Inliner {
       result_.uses[id].width = result_.bodies[use.body].orders.emplace_back(order).width;
     }
     if (!rearranges(node) && !is_uniform(node)) ++result_.bodies[use.body].instructions;
+    result_.bodies[use.body].has_slow_work |= cost_of(node) >= kVerySlow;
     result_.uses[id].operands = std::move(operands);
     settle(id, Use::Kind::Computed);
   }

@@ -31,6 +31,8 @@ struct BodyDraft {
   /// Those of its scans, and first that of its reduction.
   std::vector<FoldOrder> orders = {};
   std::size_t instructions = 0;
+  bool has_slow_work = false;
+  bool has_narrow_loop = false;
 
   [[nodiscard]] Box box() const;
 };

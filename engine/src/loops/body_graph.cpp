@@ -17,7 +17,11 @@ IndexedGraph copy_first_states(IndexedGraph graph) {
   });
 }
 
-std::int64_t half_bytes(const Node& state) { return round_up(state.bytes(), kBufferAlignment); }
+// A load waits for an earlier store whose address agrees with its own within a page.
+std::int64_t half_bytes(const Node& state) {
+  constexpr std::int64_t kPage = 4096;
+  return state.bytes() < kPage ? round_up(state.bytes(), kBufferAlignment) : round_up(state.bytes(), kPage) + kPage / 2;
+}
 
 Graph body_graph(const IndexedGraph& graph, const Stage& stage) {
   const Node& node = graph[stage.node];

@@ -10,6 +10,7 @@
 #include <utility>
 
 #include "index_maps.h"
+#include "planned_nodes.h"
 
 namespace weft::engine {
 namespace {
@@ -164,11 +165,13 @@ class Tracer {
 
   NodePtr built(const Element& element, NodeList operands) {
     const Node& node = body_[element.node];
-    if (const auto* leaf = node.as<StandIn>()) return leaf_at(leaf->slot, element.map);
+    if (const auto* leaf = node.as<StandIn>()) {
+      ++leaves_;
+      return leaf_at(leaf->slot, element.map);
+    }
     if (node.as<Elementwise>() == nullptr) return operands[0];
     ++work_;
-    const Shape shape = operands[0]->shape;
-    return std::make_shared<Node>(node.dtype, shape, node.primitive, std::move(operands));
+    return same_op(node, std::move(operands));
   }
 
   /// Null if the points are not independent, or the body grows too long.
@@ -180,7 +183,7 @@ class Tracer {
         continue;
       }
       const std::optional<std::vector<Element>> operands = operands_of(element);
-      if (!operands || work_ + parts_.states.size() + parts_.sequences.size() > kMaxNodes / 2) return nullptr;
+      if (!operands || work_ + leaves_ + parts_.states.size() >= kMaxNodes) return nullptr;
       NodeList values;
       for (const Element& operand : *operands) {
         const auto found = known_.find(operand);
@@ -238,6 +241,7 @@ class Tracer {
   std::map<Leaf, std::size_t> states_;
   std::vector<Leaf> states_in_order_;
   std::size_t work_ = 0;
+  std::size_t leaves_ = 0;
 };
 
 /// Shapes for the points, with more and more short axes spelt out, the last first.

@@ -99,6 +99,7 @@ NodeList pruned(const Node& node, const Needs& needs) {
 }  // namespace
 
 IndexedGraph prune_loops(IndexedGraph graph) {
+  if (!has_loops(graph)) return graph;
   const std::map<NodeId, Needs> needs = find_needs(graph);
   return replace_loops(std::move(graph), [&](NodeId id, const Node& node) {
     return needs.contains(id) ? pruned(node, needs.at(id)) : NodeList{};

@@ -5,9 +5,12 @@
 
 namespace weft::engine {
 
+bool has_loops(const IndexedGraph& graph) {
+  return std::ranges::any_of(graph.nodes(), [](const NodePtr& node) { return node->as<Loop>() != nullptr; });
+}
+
 IndexedGraph replace_loops(IndexedGraph graph, const std::function<NodeList(NodeId, const Node&)>& rule) {
-  if (std::ranges::none_of(graph.nodes(), [](const NodePtr& node) { return node->as<Loop>() != nullptr; }))
-    return graph;
+  if (!has_loops(graph)) return graph;
   std::unordered_map<const Node*, NodeList> replacements;
   return std::move(graph).rewritten([&](NodeId id, NodePtr node) {
     if (node->as<Loop>() != nullptr) replacements[node.get()] = rule(id, *node);

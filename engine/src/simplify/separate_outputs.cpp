@@ -5,9 +5,9 @@
 
 #include <algorithm>
 #include <unordered_set>
-#include <utility>
 
 #include "fusion/buffers.h"
+#include "index_maps.h"
 #include "planned_nodes.h"
 
 namespace weft::engine {
@@ -37,23 +37,13 @@ std::optional<Output> as_result_of_loop(const IndexedGraph& graph, std::size_t s
   const auto* window = node.as<View>();
   const NodeId id = window != nullptr ? graph.input(shown, 0) : shown;
   if (loop_behind(graph[id]) == nullptr || is_last_state_of_call(graph[id])) return std::nullopt;
-  if (graph.uses(shown) > 1 || graph.uses(id) > 1 || node.bytes() != graph[id].bytes()) return std::nullopt;
+  if (graph.uses(shown) > 1 || graph.uses(id) > 1) return std::nullopt;
   if (window == nullptr) return graph.outputs()[slot];
-
+  const std::optional<IndexMap> inverse = inverse_of(window->map, node.shape, graph[id].shape);
+  if (!inverse) return std::nullopt;
   const Strides& given = graph.outputs()[slot].strides;
-  Strides unused = given.empty() ? row_major_strides(node.shape) : given;
-  Output output{graph.nodes()[id], Strides(graph[id].rank())};
-  for (std::size_t axis = 0; axis < output.strides.size(); ++axis) {
-    if (graph[id].shape[axis] == 1) continue;
-    const Affine& index = window->map[axis];
-    const std::size_t v = index.first_variable();
-    if (index.variables_used() != 1 || index.factors[v] != 1 || node.shape[v] != graph[id].shape[axis] ||
-        unused[v] == 0) {
-      return std::nullopt;
-    }
-    output.strides[axis] = std::exchange(unused[v], 0);
-  }
-  return output;
+  const Affine address{0, given.empty() ? row_major_strides(node.shape) : given};
+  return Output{graph.nodes()[id], compose(address, *inverse, graph[id].rank()).factors};
 }
 
 }  // namespace

@@ -39,7 +39,7 @@ NodePtr shaped_product(NodePtr product, const Target& target) {
   const std::int64_t rows = product->shape[depth_axis - 1];
   const std::int64_t depth = product->inputs[0]->shape.back();
   const std::int64_t columns = product->shape.back();
-  if (depth <= kShortAxis) {
+  if (depth == 1 || (depth <= kShortAxis && std::min(rows, columns) <= kShortAxis)) {
     const NodeList factors = spread_factors(*product);
     const auto term = [&](const NodePtr& factor, std::int64_t k) {
       return reshape(slice(factor, depth_axis, k, 1), product->shape);

@@ -10,11 +10,9 @@ using namespace frontend;
 
 namespace {
 
-/// [batch..., m, k] times [batch..., k, n]. Libraries multiply only floats, and small transforms do better to fuse.
+/// [batch..., m, k] times [batch..., k, n]. The engine multiplies only floats.
 Expr batched_product(const Expr& a, const Expr& b) {
-  constexpr std::int64_t kSmall = 4;
-  const bool is_small = a.shape().back() <= kSmall && std::min(a.shape()[a.rank() - 2], b.shape().back()) <= kSmall;
-  if (is_floating(a.dtype()) && !is_small) return engine::matmul(a, b);
+  if (is_floating(a.dtype())) return engine::matmul(a, b);
   Shape terms = a.shape();
   terms.push_back(b.shape().back());
   ViewAxes right = whole_axes(b.shape());

@@ -120,13 +120,16 @@ class CellTuner {
   [[nodiscard]] std::optional<codegen::cpu::Source> as_column_walk(TunedCell& tuned) const {
     const auto any = [&](auto test) { return std::ranges::any_of(code_.instructions, test); };
     const bool reduces = code_.last_reduced_axis() != engine::kNoAxis;
-    if (reduces == code_.recurs() || code_.axes.back() == engine::AxisKind::Reduced ||
-        code_.width_of(Opcode::Reduce) > 1 || is_edge_of_loop() ||
+    // Where a vector would be masked down to one lane, at every step of a loop.
+    const bool has_one_lane = (code_.recurs() || is_body_) && extent(last()) == 1;
+    if ((reduces == code_.recurs() && (reduces || !has_one_lane)) || code_.axes.back() == engine::AxisKind::Reduced ||
+        code_.width_of(Opcode::Reduce) > 1 || (is_edge_of_loop() && !has_one_lane) ||
         any([](const Instruction& x) { return x.carries_state() && !x.recurs(); })) {
       return std::nullopt;
     }
     codegen::cpu::Source source = {.code = &code_, .isa = isa_, .walks_columns = true};
-    source.has_one_lane = code_.recurs() && nest_.axes.back().extent == 1;
+    source.has_one_lane = has_one_lane;
+    if (has_one_lane) return source;
     const std::int64_t vectors = extent_in_tile(last()) / lanes_of(isa_);
     if (code_.multiplies_matrices()) {
       // Twelve or sixteen totals, which leave registers for the factors.
@@ -174,7 +177,7 @@ class CellTuner {
   /// The processor looks only a few vectors ahead, which a long chain of dependent instructions does not fill.
   [[nodiscard]] std::int64_t interleaved_vectors() const {
     const auto waits = [&](const Instruction& x) { return has_long_latency(x) || finds_extreme_of_row(x); };
-    const bool pays = points() >= kMinInterleavedPoints && std::ranges::any_of(code_.instructions, waits);
+    const bool pays = points() >= kMinInterleavedPoints && (is_body_ || std::ranges::any_of(code_.instructions, waits));
     return pays ? affordable_vectors() : 1;
   }
 
