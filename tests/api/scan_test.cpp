@@ -16,7 +16,7 @@ bool same(const Tensor& a, const Tensor& b) {
 
 std::pair<Tensor, Tensor> running_sum(const Tensor& sum, const Tensor& x) { return {sum + x, sum + x}; }
 
-Device each_device() { return GENERATE(Device::reference()); }
+Device each_device() { return GENERATE(Device::reference(), Device::cpu()); }
 
 }  // namespace
 
@@ -157,10 +157,11 @@ TEST_CASE("A body draws the random numbers of a plain loop", "[scan]") {
                         {.device = device});
   const std::vector<float> first(3);
   std::vector<float> last(3);
+  std::vector<std::byte> workspace(plan.workspace_bytes());
   weft::manual_seed(7);
-  plan.run({{first.data(), {3}}}, {{last.data(), {3}}});
+  plan.run({{first.data(), {3}}}, {{last.data(), {3}}}, {workspace.data(), workspace.size()});
   CHECK(last == h.to_vector<float>());
-  plan.run({{first.data(), {3}}}, {{last.data(), {3}}});
+  plan.run({{first.data(), {3}}}, {{last.data(), {3}}}, {workspace.data(), workspace.size()});
   CHECK(last != h.to_vector<float>());
 }
 
@@ -196,6 +197,21 @@ TEST_CASE("A scan's errors name the culprit", "[scan]") {
   CHECK_THROWS_WITH(scan(idle, h0, {}, {.length = -1}), ContainsSubstring("must not be negative"));
   CHECK_THROWS_WITH(scan(idle, h0, {xs, h0}, {.dim = 1}), ContainsSubstring("sequence 1 has 1 dims, so it has no dim"));
   CHECK_THROWS_WITH(scan(idle, h0, {xs}, {.dim = 1}), ContainsSubstring("output 0 has 1 dims, so it has no dim 1"));
+}
+
+TEST_CASE("A scan of another length compiles nothing, and launches no more", "[scan]") {
+  const auto cost = [](std::int64_t steps) {
+    const Tensor xs = weft::ones({steps, 4}).eval();
+    const Tensor initial = weft::zeros({4}).eval();
+    const weft::Stats before = weft::stats();
+    const auto [last, sums] = scan(running_sum, initial, xs);
+    weft::eval({last, sums});
+    const weft::Stats after = weft::stats();
+    CHECK(last.to_vector<std::int64_t>() == Ints(4, steps));
+    return std::pair{after.kernels - before.kernels, after.compiled - before.compiled};
+  };
+  const std::int64_t kernels = cost(10).first;
+  CHECK(cost(1'000'003) == std::pair{kernels, std::int64_t{0}});
 }
 
 TEST_CASE("A scan of ten million steps has the nodes of one of ten", "[scan]") {

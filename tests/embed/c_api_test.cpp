@@ -246,8 +246,8 @@ TEST_CASE("C scans with a function of its own", "[c]") {
     outputs[1] = inputs[0];
     return weft_call("add", operands.data(), 2, outputs);
   };
-  const Handle initial = call("to", {weft_arg(create({10}, {1}).get()), weft_text("reference")});
-  const Handle xs = call("to", {weft_arg(create({1, 2, 3}, {1, 3}).get()), weft_text("reference")});
+  const Handle initial = create({10}, {1});
+  const Handle xs = create({1, 2, 3}, {1, 3});
   const std::array tensors{initial.get(), xs.get()};
   std::array<weft_tensor*, 2> results{};
   const auto scan = [&](weft_function body, std::size_t outputs, const weft_scan_options& options) {

@@ -126,14 +126,14 @@ TEST_CASE("inputs must be as declared") {
 
 TEST_CASE("limits are refused before any node runs") {
   CHECK_THROWS_WITH(GraphFile::parse(std::string(100'000, '[')), ContainsSubstring("limit of 256"));
-  // Were the first node of the body run, its error would come first.
+  // `out` keeps both loops unrolled. Were the first node of the body run, its error would come first.
   const auto loops = [](const std::string& outer, const std::string& inner) {
     return graph(R"({"op": "for", "var": "t", "range": )" + outer + R"(, "body": [{"id": "y", "op": "neg"},
                     {"op": "for", "var": "u", "range": )" +
-                 inner + R"(, "body": []}]})");
+                 inner + R"(, "body": [{"op": "cat", "args": [["%x"]], "kwargs": {"out": "%x"}}]}]})");
   };
   const auto too_many = ContainsSubstring("limit of 10000000 nodes");
-  CHECK_THROWS_WITH(run(loops("[-9223372036854775808, 9223372036854775807]", "[1]")), too_many);
+  CHECK_THROWS_WITH(run(loops("[-9223372036854775808, 9223372036854775807]", "[1]")), ContainsSubstring("2^56"));
   CHECK_THROWS_WITH(run(loops("[10000]", "[10000]")), too_many);
   CHECK_THROWS_WITH(run(loops("[10000]", R"(["%t * %n"])")), too_many);
   CHECK_THROWS_WITH(run(loops("[1000]", "[1000]")), ContainsSubstring("op neg"));

@@ -6,7 +6,7 @@ option(WEFT_FUZZ "Build the fuzz targets with libFuzzer" OFF)
 if(WEFT_FUZZ)
   # The readers are built again with instrumentation, and take the place of the library's.
   set(frontend ${PROJECT_SOURCE_DIR}/frontend)
-  file(GLOB readers ${frontend}/src/files/*.cpp ${frontend}/src/program/*.cpp ${frontend}/src/tensor/index*.cpp)
+  file(GLOB_RECURSE readers ${frontend}/src/files/*.cpp ${frontend}/src/program/*.cpp ${frontend}/src/tensor/index*.cpp)
   add_library(weft_fuzz_driver STATIC ${readers})
   target_include_directories(weft_fuzz_driver PRIVATE ${frontend}/src)
   target_link_libraries(weft_fuzz_driver PRIVATE ${MINIZIP_LIBRARY})

@@ -21,12 +21,20 @@ class SmallInterpreter final : public Interpreter {
       for (const std::int64_t size : tensor.shape()) {
         if (size > 1000 || tensor.numel() > 1000) fail("too large");
       }
-      tensor.eval();
+      if (!is_in_rolled_loop()) tensor.eval();
     }
     return result;
   }
 
+  void inspect_rolled(std::int64_t steps, const std::vector<Tensor>& results) override {
+    // The loops may be inside one another.
+    if (steps > 100 || steps_ * steps > 10'000) fail("too many steps");
+    steps_ *= steps;
+    if (!is_in_rolled_loop()) eval(results);
+  }
+
   int calls_ = 0;
+  std::int64_t steps_ = 1;
 };
 
 bool runs(const GraphProgram& program) {

@@ -19,6 +19,10 @@ class Expression {
   [[nodiscard]] const std::string& text() const { return text_; }
   /// The names that it reads, in order, as views into text().
   [[nodiscard]] std::vector<std::string_view> names() const;
+  [[nodiscard]] std::span<const detail::IndexStep> steps() const { return steps_; }
+  [[nodiscard]] std::string_view name_at(const detail::IndexStep& step) const {
+    return std::string_view(text_).substr(step.position, static_cast<std::size_t>(step.value));
+  }
 
   /// Its value, where it is not an index. A bare name gives whatever it stands for.
   [[nodiscard]] Value evaluate(const Resolver& resolve) const;

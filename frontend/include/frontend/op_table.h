@@ -16,9 +16,16 @@ namespace weft::frontend {
 struct Value;
 using List = std::vector<Value>;
 
+/// What the interpreter keeps in place of a value that a loop makes. No op takes one.
+struct Symbol {
+  virtual ~Symbol() = default;
+  [[nodiscard]] virtual std::string text() const = 0;
+};
+
 /// An argument or a result, with Python's distinctions. The first alternative is None; a string is an option such as
 /// "replicate"; an op with several results gives a List.
-struct Value : std::variant<std::monostate, bool, std::int64_t, double, std::string, DType, Tensor, List> {
+struct Value : std::variant<std::monostate, bool, std::int64_t, double, std::string, DType, Tensor, List,
+                            std::shared_ptr<const Symbol>> {
   using variant::variant;
 };
 

@@ -6,10 +6,11 @@
 namespace weft::frontend {
 
 constexpr std::int64_t kMaxGraphBytes = std::int64_t{1} << 30;
-/// Of the nodes that one run executes, with loops unrolled. Each round of a loop counts as a node too.
+/// Of the nodes that one run executes, where the body of a rolled loop runs once. Each round counts as a node too.
 constexpr std::int64_t kMaxNodes = 10'000'000;
 
 struct Argument;
+struct LoopNames;
 using Arguments = std::vector<Argument>;
 
 /// A literal, an expression over names (or an index), or a list that has such an expression in it.
@@ -34,6 +35,8 @@ struct Statement {
   std::vector<std::string> expiring = {};
   /// Where the prompt's input has it.
   std::size_t origin = 0;
+  /// A loop without them is unrolled.
+  std::shared_ptr<const LoopNames> names = {};
 
   [[nodiscard]] bool is_loop() const { return op == "for"; }
   /// Its second argument is an Expression that is an index.

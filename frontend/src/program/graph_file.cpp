@@ -81,11 +81,19 @@ void blame_fault(const GraphProgram& program, const NamedTensors& inputs) {
     using Interpreter::Interpreter;
     Value execute(const Statement& statement) override {
       Value result = Interpreter::execute(statement);
-      eval(tensors_in(result));
+      if (!is_in_rolled_loop()) eval(tensors_in(result));
       return result;
     }
+    void inspect_rolled(std::int64_t, const std::vector<Tensor>& results) override {
+      if (!is_in_rolled_loop()) eval(results);
+    }
   } interpreter(Device::reference());
-  interpret(program, inputs, interpreter);
+  try {
+    interpret(program, inputs, interpreter);
+  } catch (const StatementError& error) {
+    // This run unrolls more, and so may pass the limit on nodes.
+    if (error.is_fault) throw;
+  }
 }
 
 void check_bound_names(std::string_view role, const std::vector<std::string>& names,

@@ -11,9 +11,14 @@
 
 #include "program/loops.h"
 #include "program/numbers.h"
+#include "program/rolling/symbolic_calls.h"
 
 namespace weft::frontend {
 namespace {
+
+/// Tries to roll may take this many nodes, and a few times as many as the run has needed so far.
+constexpr std::int64_t kNodesForTries = 500'000;
+constexpr std::int64_t kTriesForEachNode = 8;
 
 /// The parts of an index between its colons.
 List bounds_of(const Expression& index, const Expression::Resolver& resolve) {
@@ -30,21 +35,13 @@ Value list_item(const List& list, const Expression& index, const Expression::Res
   if (index.text().find(',') != std::string::npos) fail("a list takes one integer or one slice as its index");
   List bounds = bounds_of(index, resolve);
   const std::int64_t size = std::ssize(list);
-  const auto from_start = [size](std::int64_t position) { return position < 0 ? position + size : position; };
   if (bounds.size() == 1) {
     const std::int64_t position = to_integer(bounds[0]);
     if (position < -size || position >= size) fail("index {} is out of range for a list of {}", position, size);
-    return list[static_cast<std::size_t>(from_start(position))];
+    return list[static_cast<std::size_t>(position < 0 ? position + size : position)];
   }
   bounds.resize(3);
-  const auto is_none = [](const Value& bound) { return std::holds_alternative<std::monostate>(bound); };
-  const std::int64_t step = is_none(bounds[2]) ? 1 : to_integer(bounds[2]);
-  const std::int64_t lowest = step > 0 ? 0 : -1;
-  const auto end = [&](const Value& bound, bool is_high) {
-    if (is_none(bound)) return is_high ? lowest + size : lowest;
-    return std::clamp(from_start(to_integer(bound)), lowest, lowest + size);
-  };
-  const Range range(List{end(bounds[0], step < 0), end(bounds[1], step > 0), step});
+  const Range range = slice_of_list(size, bounds[0], bounds[1], bounds[2]);
   List items;
   for (std::int64_t i = 0; i < range.count; ++i) items.push_back(list[static_cast<std::size_t>(range[i])]);
   return items;
@@ -83,31 +80,97 @@ void Interpreter::run_block(std::span<const Statement> statements) {
     if (statement.is_loop()) {
       run_loop(statement);
     } else {
-      bind(statement, execute(statement));
+      bind(statement, round_ != nullptr ? execute_in_round(statement) : execute(statement));
     }
     for (const std::string& name : statement.expiring) variables.erase(name);
   }
   frames_.pop_back();
 }
 
-void Interpreter::run_loop(const Statement& loop) {
+Rounds Interpreter::rounds_of(const Statement& loop) const {
   List bounds;
-  for (const Argument& argument : loop.arguments) bounds.push_back(value_of(argument));
-  const Range range(bounds);
-  if (frames_.size() == 1) check_expansion(loop, range, resolver(), kMaxNodes - nodes_run_);
-  for (std::int64_t round = 0; round < range.count; ++round) {
+  for (const Argument& argument : loop.arguments) bounds.push_back(symbolic_value(argument, resolver(), round_));
+  if (std::ranges::none_of(bounds, symbol_in<Symbol>)) return {Range(bounds)};
+  const std::optional<Linear> start = linear_in(bounds[0]);
+  const std::optional<Linear> stop = linear_in(bounds[bounds.size() > 1 ? 1 : 0]);
+  if (bounds.size() == 1 || !start || !stop || !(*stop - *start).is_constant()) {
+    fail("the number of its rounds changes with those of the loop around it");
+  }
+  bounds[0] = start->first;
+  bounds[1] = stop->first;
+  return {Range(bounds), *start - start->first};
+}
+
+void Interpreter::run_loop(const Statement& loop) {
+  Rounds rounds = rounds_of(loop);
+  frames_.back().rounds_left = &rounds;
+  const bool is_long = loop.names && rounds.range.count >= kFewestRolledRounds;
+  note_unrolled(is_long ? roll_what_can_be(loop, *loop.names, rounds) : "");
+  run_rounds(loop, rounds, rounds.range.count);
+}
+
+/// Refuses at once what would pass the limit later.
+void Interpreter::note_unrolled(const std::string& obstacle) {
+  Frame& frame = frames_.back();
+  const bool is_counted = std::ranges::any_of(frames_, &Frame::is_unrolled);
+  frame.is_unrolled = true;
+  if (obstacle.empty() && is_counted) return;
+  if (!obstacle.empty() && round_ == nullptr) {
+    why_unrolled_ = fmt::format("the loop over {} had to be unrolled: {}", frame.statement->ids[0], obstacle);
+    if (unrolled_.insert(frame.statement).second) {
+      // The loops around it were counted as if it would be rolled, and cannot be rolled themselves if it is too long.
+      for (std::size_t i = expands_past(kNodesForTries, frame) ? 0 : frames_.size(); i < frames_.size(); ++i) {
+        frames_[i].is_unrolled = true;
+        unrolled_.insert(frames_[i].statement);
+      }
+      if (expands_past(nodes_left(), *std::ranges::find_if(frames_, &Frame::is_unrolled))) refuse_expansion();
+    }
+  }
+  if (expands_past(nodes_left(), frame)) refuse_expansion();
+}
+
+void Interpreter::run_rounds(const Statement& loop, Rounds& rounds, std::int64_t count) {
+  for (; count > 0; --count) {
     count_node();
-    variables[loop.ids[0]] = frames_.back().round = range[round];
+    frames_.back().round = rounds.range.start;
+    variables[loop.ids[0]] = value_of_linear(rounds.at(0));
+    rounds = rounds.after(1);
     run_block(loop.body);
   }
 }
 
+bool Interpreter::expands_past(std::int64_t budget, const Frame& frame) const {
+  return frontend::expands_past(budget, *frame.statement, frame.rounds_left->range, resolver(), unrolled_);
+}
+
 void Interpreter::count_node() {
-  if (++nodes_run_ > kMaxNodes) refuse_expansion();
+  ++nodes_run_;
+  if (nodes_left() < 0) refuse_expansion();
+}
+
+std::int64_t Interpreter::nodes_left() const {
+  if (round_ == nullptr) return kMaxNodes - nodes_run_;
+  const std::int64_t for_tries = kNodesForTries + kTriesForEachNode * nodes_before_round_ - nodes_wasted_;
+  return std::min(kMaxNodes, nodes_before_round_ + std::min(kNodesForTries, for_tries)) - nodes_run_;
+}
+
+void Interpreter::refuse_expansion() const {
+  if (round_ != nullptr) throw RoundTooLong();
+  fail("with its loops unrolled, the graph passes the limit of {} nodes; {}", kMaxNodes,
+       why_unrolled_.empty() ? fmt::format("a loop of fewer than {} rounds is always unrolled", kFewestRolledRounds)
+                             : why_unrolled_);
 }
 
 Value Interpreter::execute(const Statement& statement) {
+  if (reads_symbol(statement)) return call_with_symbols(statement, resolver(), round_, device_);
   return statement.takes_index() ? index(statement) : call(statement);
+}
+
+bool Interpreter::reads_symbol(const Statement& statement) const {
+  bool does = false;
+  if (round_ == nullptr && !has_long_lists_) return does;
+  statement.for_each_name_read([&](std::string_view name) { does = does || symbol_in(lookup(name)) != nullptr; });
+  return does;
 }
 
 Value Interpreter::call(const Statement& statement) const {

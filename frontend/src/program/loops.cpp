@@ -5,41 +5,48 @@
 
 #include <algorithm>
 #include <unordered_map>
-#include <unordered_set>
+
+#include "program/rolling/loop_names.h"
 
 namespace weft::frontend {
 namespace {
 
 class ExpansionCounter {
  public:
-  ExpansionCounter(const Statement& loop, const Expression::Resolver& resolve, std::int64_t budget)
-      : resolve_(resolve), budget_(budget) {
+  ExpansionCounter(const Statement& loop, const Expression::Resolver& resolve, std::int64_t budget,
+                   const std::unordered_set<const Statement*>& unrolled)
+      : resolve_(resolve), budget_(budget), unrolled_(unrolled) {
     for_each_statement(loop.body, [&](const Statement& statement) {
       if (!statement.is_loop()) computed_.insert(statement.ids.begin(), statement.ids.end());
     });
   }
 
-  void count(const Statement& loop, const Range& range) {
+  bool fits(const Statement& loop, const Range& range) {
+    if (range.count > budget_) return false;
     budget_ -= range.count * (std::ssize(loop.body) + 1);
-    if (budget_ < 0) refuse_expansion();
-    if (std::ranges::none_of(loop.body, &Statement::is_loop)) return;
+    if (budget_ < 0) return false;
+    if (std::ranges::none_of(loop.body, &Statement::is_loop)) return true;
     for (std::int64_t round = 0; round < range.count; ++round) {
       counters_[loop.ids[0]] = range[round];
       for (const Statement& inner : loop.body) {
         if (!inner.is_loop()) continue;
-        if (const std::optional<List> bounds = bounds_of(inner)) {
-          count(inner, Range(*bounds));
+        if (std::optional<Range> rounds = range_of(inner)) {
+          const bool may_roll = inner.names && inner.names->obstacle.empty() && !unrolled_.contains(&inner) &&
+                                rounds->count >= kFewestRolledRounds;
+          if (may_roll) rounds->count = 1;
+          if (!fits(inner, *rounds)) return false;
         } else {
           for_each_statement({&inner, 1}, [&](const Statement& skipped) { forget(skipped); });
         }
       }
     }
+    return true;
   }
 
  private:
   void forget(const Statement& statement) { computed_.insert(statement.ids.begin(), statement.ids.end()); }
 
-  std::optional<List> bounds_of(const Statement& loop) {
+  std::optional<Range> range_of(const Statement& loop) {
     bool known = true;
     loop.for_each_name_read([&](std::string_view name) { known = known && !computed_.contains(name); });
     if (!known) return std::nullopt;
@@ -55,16 +62,16 @@ class ExpansionCounter {
         if (expression == nullptr && literal == nullptr) return std::nullopt;
         bounds.emplace_back(to_integer(literal != nullptr ? *literal : expression->evaluate(resolve)));
       }
+      return Range(bounds);
     } catch (const Error&) {
       // The run itself reports this, with the node and the round.
       return std::nullopt;
     }
-    if (bounds.size() == 3 && to_integer(bounds[2]) == 0) return std::nullopt;
-    return bounds;
   }
 
   const Expression::Resolver& resolve_;
   std::int64_t budget_;
+  const std::unordered_set<const Statement*>& unrolled_;
   std::unordered_set<std::string_view> computed_;
   std::unordered_map<std::string_view, std::int64_t> counters_;
 };
@@ -82,7 +89,7 @@ Range::Range(std::span<const Value> arguments) {
   const auto distance = [](std::uint64_t low, std::uint64_t high) { return high - low; };
   const std::uint64_t rounds = step > 0 ? (distance(start, stop) - 1) / distance(0, step) + 1
                                         : (distance(stop, start) - 1) / distance(step, 0) + 1;
-  if (rounds > kMaxNodes) refuse_expansion();
+  if (rounds > std::uint64_t{1} << 56) fail("the range has {} values, and the limit is 2^56", rounds);
   count = static_cast<std::int64_t>(rounds);
 }
 
@@ -91,11 +98,28 @@ std::int64_t Range::operator[](std::int64_t round) const {
                                    static_cast<std::uint64_t>(step) * static_cast<std::uint64_t>(round));
 }
 
-void refuse_expansion() { fail("with its loops unrolled, the graph passes the limit of {} nodes", kMaxNodes); }
+Range slice_of_list(std::int64_t size, const Value& start, const Value& end, const Value& step) {
+  const auto is_none = [](const Value& bound) { return std::holds_alternative<std::monostate>(bound); };
+  const std::int64_t stride = is_none(step) ? 1 : to_integer(step);
+  const std::int64_t lowest = stride > 0 ? 0 : -1;
+  const auto clamped = [&](const Value& bound, bool is_high) {
+    if (is_none(bound)) return is_high ? lowest + size : lowest;
+    const std::int64_t position = to_integer(bound);
+    return std::clamp(position < 0 ? position + size : position, lowest, lowest + size);
+  };
+  return Range(List{clamped(start, stride < 0), clamped(end, stride > 0), stride});
+}
 
-void check_expansion(const Statement& loop, const Range& range, const Expression::Resolver& resolve,
-                     std::int64_t budget) {
-  ExpansionCounter(loop, resolve, budget).count(loop, range);
+Rounds Rounds::after(std::int64_t count) const {
+  Rounds rest = *this;
+  rest.range.start = range[count];
+  rest.range.count -= count;
+  return rest;
+}
+
+bool expands_past(std::int64_t budget, const Statement& loop, const Range& range, const Expression::Resolver& resolve,
+                  const std::unordered_set<const Statement*>& unrolled) {
+  return !ExpansionCounter(loop, resolve, budget, unrolled).fits(loop, range);
 }
 
 }  // namespace weft::frontend

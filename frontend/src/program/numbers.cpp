@@ -71,10 +71,6 @@ Value on_integers(std::string_view op, Integer a, Integer b) {
   return op == "remainder" ? a % b + (crosses_zero ? b : 0) : a / b - (crosses_zero ? 1 : 0);
 }
 
-void check_item_count(Integer count) {
-  if (count > kMaxNodes) fail("a list passes the limit of {} items", kMaxNodes);
-}
-
 List joined(const List& head, const List& tail, Integer tails) {
   if (tail.empty()) return head;
   check_item_count(checked_add(checked_item_count(head), checked_mul(checked_item_count(tail), tails)));
@@ -114,6 +110,10 @@ std::int64_t to_integer(const Value& value) {
   const double real = std::get<double>(number);
   if (real != std::trunc(real) || std::abs(real) >= 0x1p63) fail("expected an integer, but got {}", real);
   return static_cast<Integer>(real);
+}
+
+void check_item_count(Integer count) {
+  if (count > kMaxNodes) fail("a list passes the limit of {} items", kMaxNodes);
 }
 
 std::int64_t checked_item_count(const List& list, std::size_t depth) {

@@ -9,6 +9,7 @@ namespace weft::frontend {
 Value to_number(const Value& value);
 double to_double(const Value& value);
 
+void check_item_count(std::int64_t count);
 /// Counts the items of inner lists too. Refuses more than kMaxNodes, and lists that nest deeper than a file's may.
 std::int64_t checked_item_count(const List& list, std::size_t depth = 1);
 

@@ -55,6 +55,7 @@ Value update(Values x) {
 
 Value range_list(Values x) {
   const Range range(x);
+  check_item_count(range.count);
   List items;
   for (std::int64_t i = 0; i < range.count; ++i) items.emplace_back(range[i]);
   return items;

@@ -12,6 +12,8 @@
 #include <memory_resource>
 #include <unordered_map>
 
+#include "program/rolling/loop_names.h"
+
 namespace weft::frontend {
 namespace {
 
@@ -129,6 +131,7 @@ class GraphReader {
     for (const auto& [name, position] : last_mentions_) {
       if (position < program.statements.size()) program.statements[position].expiring.push_back(name);
     }
+    note_loop_names(program);
     return program;
   }
 

@@ -164,6 +164,8 @@ bool acts_as_tuple(const List& list) {
          });
 }
 
+}  // namespace
+
 IndexItem item_of(const Value& value, Device device) {
   if (std::holds_alternative<std::monostate>(value)) return NewAxis{};
   if (const auto* index = std::get_if<std::int64_t>(&value)) return *index;
@@ -175,8 +177,6 @@ IndexItem item_of(const Value& value, Device device) {
   if (literal.values.empty()) return zeros(literal.shape, {.dtype = DType::Int64, .device = device});
   return tensor(literal, {.device = device});
 }
-
-}  // namespace
 
 IndexSteps parse_index(std::string_view text) {
   IndexSteps steps;
@@ -247,6 +247,7 @@ std::string describe(const Value& value) {
     if (list->empty()) return "an empty list";
     return fmt::format("a list of {} that starts with {}", list->size(), describe(list->front()));
   }
+  if (const auto* symbol = std::get_if<std::shared_ptr<const Symbol>>(&value)) return (*symbol)->text();
   const std::optional<Operand> number = operand_of(value);
   if (!number) return "None";
   return (std::holds_alternative<double>(value) ? "the float " : "") + to_text(number->number());
@@ -273,7 +274,7 @@ Expression::Expression(std::string text) : text_(std::move(text)) {
 std::vector<std::string_view> Expression::names() const {
   std::vector<std::string_view> names;
   for (const IndexStep& step : steps_) {
-    if (step.kind == Kind::Name) names.emplace_back(&text_[step.position], static_cast<std::size_t>(step.value));
+    if (step.kind == Kind::Name) names.push_back(name_at(step));
   }
   return names;
 }

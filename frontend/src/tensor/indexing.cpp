@@ -15,11 +15,6 @@ namespace {
 
 bool is_mask(const Tensor& index) { return index.dtype() <= DType::UInt8; }
 
-std::int64_t axes_used(const IndexItem& item) {
-  if (const auto* index = std::get_if<Tensor>(&item)) return is_mask(*index) ? index->dim() : 1;
-  return std::holds_alternative<NewAxis>(item) || std::holds_alternative<Ellipsis>(item) ? 0 : 1;
-}
-
 /// Walks the items and the tensor's axes side by side.
 class SelectionBuilder {
  public:
@@ -235,6 +230,11 @@ Expr checked_indices(const char* op, Op check, const Expr& index, std::int64_t s
   if (size == 0 && element_count(index.shape()) > 0) fail("{}: every index is out of range for a dim of size 0", op);
   const Expr wide = index.to(DType::Int64);
   return compute(check, wide, like(wide, size));
+}
+
+std::int64_t axes_used(const IndexItem& item) {
+  if (const auto* index = std::get_if<Tensor>(&item)) return is_mask(*index) ? index->dim() : 1;
+  return std::holds_alternative<NewAxis>(item) || std::holds_alternative<Ellipsis>(item) ? 0 : 1;
 }
 
 Selection select_items(const char* op, const Tensor& x, std::span<const IndexItem> items) {

@@ -21,6 +21,7 @@ struct Slice {
 
 /// Lists and bools have become tensors.
 using IndexItem = std::variant<NewAxis, Ellipsis, std::int64_t, Slice, Tensor>;
+std::int64_t axes_used(const IndexItem& item);
 
 /// An index in two stages: the view that its integers and slices give, and then the tensors that pick from that view.
 struct Selection {

@@ -3,10 +3,10 @@
 #include <weft/scan.h>
 
 #include <algorithm>
-#include <numeric>
 
 #include "tensor/checks.h"
 #include "tensor/open_loop.h"
+#include "tensor/views.h"
 
 namespace weft {
 namespace {
@@ -24,14 +24,6 @@ void check_tensors(const char* role, const Tensors& tensors, std::optional<Devic
   }
 }
 
-Tensor with_dim_moved(const Tensor& x, std::size_t from, std::size_t to) {
-  Shape order(x.shape().size());
-  std::iota(order.begin(), order.end(), 0);
-  order.erase(order.begin() + from);
-  order.insert(order.begin() + to, static_cast<std::int64_t>(from));
-  return x.permute(order);
-}
-
 std::size_t axis_of_steps(const char* role, std::size_t position, std::int64_t dim, std::int64_t rank) {
   if (dim < -rank || dim >= rank) fail("scan: {} {} has {} dims, so it has no dim {}", role, position, rank, dim);
   return static_cast<std::size_t>(dim < 0 ? dim + rank : dim);
@@ -40,7 +32,7 @@ std::size_t axis_of_steps(const char* role, std::size_t position, std::int64_t d
 Tensors with_steps_first(const Tensors& sequences, std::int64_t dim) {
   Tensors moved(sequences.size());
   for (std::size_t i = 0; i < sequences.size(); ++i) {
-    moved[i] = with_dim_moved(sequences[i], axis_of_steps("sequence", i, dim, sequences[i].dim()), 0);
+    moved[i] = with_axis_moved(sequences[i], axis_of_steps("sequence", i, dim, sequences[i].dim()), 0);
   }
   return moved;
 }
@@ -112,7 +104,7 @@ detail::StatesAndOutputs detail::scan(const ScanBody& body, const Tensors& initi
         "scan: a tensor that the body made or took outlives it, but the body is called only once, without values; "
         "return it as a state or an output");
   }
-  for (std::size_t i = 0; i < axes.size(); ++i) outputs[i] = with_dim_moved(outputs[i], 0, axes[i]).contiguous();
+  for (std::size_t i = 0; i < axes.size(); ++i) outputs[i] = with_axis_moved(outputs[i], 0, axes[i]).contiguous();
   return {std::move(last), std::move(outputs)};
 }
 

@@ -104,6 +104,14 @@ Tensor view_of(const Tensor& x, const ViewAxes& axes, PerAxis<std::int64_t> star
   return with_step(x, std::move(geometry), std::move(step));
 }
 
+Tensor with_axis_moved(const Tensor& x, std::size_t from, std::size_t to) {
+  ViewAxes axes = whole_axes(x.shape());
+  const ViewAxis moved = axes[from];
+  axes.erase(axes.begin() + from);
+  axes.insert(axes.begin() + to, moved);
+  return view_of(x, axes);
+}
+
 Tensor alias_of(const Tensor& x, Geometry geometry) {
   const Shape from = storage_shape(x.shape(), x.dtype());
   ViewStep step{Kind::Reshape, storage_dtype(geometry.dtype), storage_shape(geometry.shape, geometry.dtype)};
