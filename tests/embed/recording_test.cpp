@@ -5,6 +5,7 @@
 #include "helpers.h"
 #include "support/catch.h"
 #include "support/process.h"
+#include "support/recurrences.h"
 #include "support/seeds.h"
 
 namespace {
@@ -129,6 +130,68 @@ TEST_CASE("A recording gives the bits of indexing, sorting and long sums", "[rec
                        (x / 100 + 1).prod({0, 2}), x.layer_norm({70}).matmul(x["0"].t())};
       },
       {x}, device);
+}
+
+TEST_CASE("A recording writes loops as for, which load as loops", "[recording]") {
+  const Device device = Device::reference();
+  const auto scans = [](const Tensors& x) {
+    const auto inner = [&](const Tensors& h, const Tensor& v) {
+      return std::pair{Tensors{h[1].t(), h[0] * v + x[1]}, h[0].flatten().index_select(0, (v > 0).to(DType::Int64))};
+    };
+    const auto outer = [&](const Tensor& h, const Tensor& row) {
+      const auto [last, picks] = scan(inner, {h, h.tanh()}, row, {.reverse = true});
+      return std::pair{last[0].sort().values, picks.sum(0)};
+    };
+    const auto [last, sums] = scan(outer, x[1], x[0], {.dim = 1});
+    return sums + last.sum();
+  };
+  struct Case {
+    std::function<Tensor(const Tensors&)> function;
+    /// -1 stands for the number of steps.
+    std::vector<Shape> shapes;
+  };
+  const std::vector<testing::Recurrence> plain = testing::recurrences();
+  const std::vector<Case> cases{{scans, {{9, -1, 3}, {3, 3}}},
+                                {plain[0].function, {{3, -1}}},
+                                {plain[1].function, {{3, -1}, {5}}},
+                                {plain[2].function, {{-1, 2, 3}}},
+                                {plain[3].function, {{2, -1, 3}, {2, -1, 3}, {3}, {3}}},
+                                {plain[4].function, {{-1, 2, 3}, {3, 3}}},
+                                {plain[5].function, {{-1, 2, 5}}},
+                                {plain[6].function, {{2, 7}, {-1, 2}}},
+                                {plain[7].function, {{-1, 2, 9}, {3, 9}}}};
+  for (const Case& each : cases) {
+    const auto nodes_to_load = [&](std::int64_t steps) {
+      Tensors inputs;
+      for (Shape shape : each.shapes) {
+        std::ranges::replace(shape, -1, steps);
+        inputs.push_back(randn(shape, {.device = device}).eval());
+      }
+      check_round_trip(each.function, inputs, device);
+      const Recording recording = record(each.function, testing::specs_of(inputs), {.device = device});
+      CHECK_THAT(recording.json, ContainsSubstring(R"("op": "for")"));
+      NamedTensors named;
+      for (const Tensor& input : inputs) named.emplace(recording.input_names[named.size()], input);
+      const GraphFile graph = recording.graph();
+      const std::uint64_t before = engine::Node::births;
+      const NamedTensors outputs = graph.build(named, device);
+      return engine::Node::births - before;
+    };
+    INFO("case " << &each - cases.data());
+    // Unrolled, each further step would take several.
+    CHECK(nodes_to_load(45) < nodes_to_load(20) + 25);
+  }
+}
+
+TEST_CASE("A recorded loop draws other numbers at each step", "[recording]") {
+  const Device device = Device::reference();
+  const auto walk = [&](const Tensor& start) {
+    const auto step = [&](const Tensor& x, const Tensors&) { return std::pair{x, x + rand({2}, {.device = device})}; };
+    return scan(step, start, {}, {.length = 20}).second;
+  };
+  const Recording recording = record(walk, {{DType::Float32, {2}}}, {.device = device});
+  const Tensor draws = replay(recording, {zeros({2}, {.device = device})}, device)[0];
+  CHECK((draws.flatten().sort().values.diff() > 0).sum().item<int>() > 35);
 }
 
 TEST_CASE("A recording spells a view that walks a diagonal", "[recording]") {

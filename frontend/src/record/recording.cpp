@@ -1,4 +1,5 @@
 #include <engine/indexed_graph.h>
+#include <engine/rolling.h>
 #include <frontend/tensor_access.h>
 #include <frontend/tensor_files.h>
 #include <weft/recording.h>
@@ -8,6 +9,7 @@
 #include <set>
 
 #include "plan/trace.h"
+#include "record/spell_graph.h"
 #include "record/spell_node.h"
 
 namespace weft {
@@ -52,22 +54,17 @@ class Recorder {
   }
 
   Recording run() && {
-    const engine::IndexedGraph graph =
+    const engine::IndexedGraph unrolled =
         engine::IndexedGraph(trace_.graph).rewritten([&](auto, const engine::NodePtr& node) {
           const auto* scalar = node->as<engine::Scalar>();
           const bool is_fixed = scalar != nullptr && scalar->slot < trace_.scalars.size();
           return is_fixed ? engine::constant(node->dtype, node->shape, trace_.scalars[scalar->slot]) : node;
         });
-    std::vector<Id> ids;
-    for (engine::NodeId id = 0; id < graph.size(); ++id) {
-      std::vector<Id> inputs;
-      for (const engine::NodeId input : graph.inputs(id)) inputs.push_back(ids[input]);
-      ids.push_back(graph[id].as<engine::Input>() != nullptr ? read(graph[id])
-                                                             : spell_node(script_, graph[id], inputs));
-    }
+    const engine::IndexedGraph graph(engine::roll_loops(unrolled.graph()));
+    const std::vector<Id> ids = spell_graph(script_, graph, [&](const Node& input) { return read(input); });
     const std::vector<std::string> names = names_for("output", options_.output_names, graph.outputs().size());
     for (std::size_t i = 0; i < names.size(); ++i) {
-      Id id = ids[graph.output(i)];
+      Id id = ids[i];
       if (is_complex(trace_.outputs[i].dtype)) id = script_.as_complex(id, graph[graph.output(i)].shape);
       program_.outputs.push_back({names[i], id.text.substr(1)});
     }

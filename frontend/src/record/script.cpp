@@ -4,6 +4,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 namespace weft::frontend {
 namespace {
@@ -24,6 +25,18 @@ std::string Script::new_name() { return prefix_ + std::to_string(names_++); }
 Id Script::call(std::string_view op, Arguments arguments, KeywordArguments keywords) {
   statements.push_back({std::string(op), {new_name()}, false, std::move(arguments), std::move(keywords)});
   return {"%" + statements.back().ids[0]};
+}
+
+void Script::rebind(const Id& id, std::string_view op, Arguments arguments) {
+  statements.push_back({std::string(op), {id.text.substr(1)}, false, std::move(arguments)});
+}
+
+void Script::repeat(Arguments range, const std::function<void(const Id&)>& add_body) {
+  Statement loop{"for", {new_name()}, false, std::move(range)};
+  std::vector<Statement> around = std::exchange(statements, {});
+  add_body({"%" + loop.ids[0]});
+  loop.body = std::exchange(statements, std::move(around));
+  statements.push_back(std::move(loop));
 }
 
 std::pair<Id, Id> Script::call_for_pair(std::string_view op, Arguments arguments, KeywordArguments keywords) {

@@ -19,6 +19,10 @@ class Script {
   explicit Script(const std::vector<std::string>& taken_names);
 
   Id call(std::string_view op, Arguments arguments, KeywordArguments keywords = {});
+  /// As call(), for a name that has a value already.
+  void rebind(const Id& id, std::string_view op, Arguments arguments);
+  /// A `for`, whose body is what `add_body` adds. That gets the loop's variable.
+  void repeat(Arguments range, const std::function<void(const Id&)>& add_body);
   /// For an op with two results, such as sort.
   std::pair<Id, Id> call_for_pair(std::string_view op, Arguments arguments, KeywordArguments keywords = {});
   Id getitem(const Id& x, const std::vector<std::string>& items);

@@ -155,7 +155,7 @@ class Speller {
 
   /// Each result spells the sort out for itself. The simplifier makes them one again.
   Id operator()(const Sort&) { return x_[0]; }
-  Id operator()(const Loop&) { throw_internal_error("a loop has no spelling"); }
+  Id operator()(const Loop&) { throw_internal_error("a loop is no call"); }
   Id operator()(const StandIn&) { throw_internal_error("a stand-in has no spelling"); }
   Id operator()(const Result& result) {
     const Node& whole = *node_.inputs[0];
