@@ -69,3 +69,28 @@ TEST_CASE("The lines that stand beside PyTorch's run") {
   CHECK(weft::layer_norm(x, {4}, {.weight = x[0] * 0, .bias = x[1]})["0, 0"].item<float>() == 5);
   CHECK(std::abs(weft::nuclear_norm(weft::eye(3) * 2).item<float>() - 6) < 1e-5F);
 }
+
+TEST_CASE("The loops of the page on loops agree") {
+  const std::int64_t channels = 2;
+  const Tensor x = weft::randn({channels, 20});
+
+  Tensor y = weft::zeros_like(x);
+  y[":, 0"] = x[":, 0"];
+  for (std::int64_t t = 1; t < x.size(1); ++t) y(":, {}", t) = 0.5 * y(":, {}", t - 1) + x(":, {}", t);
+
+  const auto step = [&](const Tensor& h, const Tensor& sample) {
+    const Tensor next = 0.5 * h + sample;
+    return std::pair{next, next};
+  };
+  const auto [last, history] = weft::scan(step, weft::zeros({channels}), x, {.dim = 1});
+
+  CHECK(history.to_vector<float>() == y.to_vector<float>());
+  CHECK(last.to_vector<float>() == y[":, -1"].to_vector<float>());
+
+  const auto fibonacci = [](const std::vector<Tensor>& pair, const std::vector<Tensor>&) {
+    return std::pair{std::vector{pair[1], pair[0] + pair[1]}, pair[0]};
+  };
+  const Tensor numbers = weft::scan(fibonacci, {weft::tensor(0), weft::tensor(1)}, {}, {.length = 8}).second;
+
+  CHECK(numbers.to_vector<int>() == std::vector{0, 1, 1, 2, 3, 5, 8, 13});
+}
