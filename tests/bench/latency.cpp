@@ -2,31 +2,16 @@
 #include <fmt/core.h>
 #include <weft/plan.h>
 
-#include <algorithm>
-#include <chrono>
-
 #include "support/workloads.h"
+#include "timing.h"
 
 namespace {
 
 using weft::Tensor;
 using weft::testing::anova;
+using weft::testing::median_microseconds;
+using weft::testing::microseconds;
 using weft::testing::sample;
-
-template <class Work>
-double microseconds(const Work& work) {
-  const auto start = std::chrono::steady_clock::now();
-  work();
-  return std::chrono::duration<double, std::micro>(std::chrono::steady_clock::now() - start).count();
-}
-
-template <class Work>
-double median_microseconds(std::size_t runs, const Work& work) {
-  std::vector<double> times(runs);
-  for (double& time : times) time = microseconds(work);
-  std::ranges::sort(times);
-  return times[runs / 2];
-}
 
 weft::Plan anova_plan(const weft::Shape& shape) {
   return {[](const Tensor& x) { return anova(x); }, {{weft::DType::Float32, shape}}};

@@ -11,6 +11,7 @@
 #include "cases.h"
 #include "cuda/context.h"
 #include "support/catch.h"
+#include "support/random_loop.h"
 #include "support/read_orders.h"
 #include "support/seeds.h"
 
@@ -85,6 +86,15 @@ TEST_CASE("Random programs on real values give the same bits however they are re
   skip_without_device();
   for (const std::uint64_t seed : seeds(4)) {
     const std::string fault = second_value(seed, kCuda, 40'000);
+    INFO("seed " << seed << ": " << fault);
+    CHECK(fault.empty());
+  }
+}
+
+TEST_CASE("Random loops give the same bits rolled, unrolled and as a scan", "[device][one-value]") {
+  skip_without_device();
+  for (const std::uint64_t seed : seeds(5)) {
+    const std::string fault = rolled_disagreement(seed, kCuda);
     INFO("seed " << seed << ": " << fault);
     CHECK(fault.empty());
   }

@@ -20,4 +20,8 @@ TEST_CASE("Random loops are rolled into graphs that mean the same", "[meaning]")
   check_seeds(300, Device::reference());
 }
 
+TEST_CASE("Random loops give the same bits rolled, unrolled and as a scan", "[bits]") {
+  check_seeds(40, Device::cpu());
+}
+
 }  // namespace weft::testing

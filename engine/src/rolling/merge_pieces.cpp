@@ -9,6 +9,7 @@
 #include "box_index.h"
 #include "index_maps.h"
 #include "rolling/windows.h"
+#include "simplify/simplify.h"
 
 namespace weft::engine::rolling {
 namespace {
@@ -70,13 +71,19 @@ struct Row {
   }
 };
 
+/// Tensors that share a buffer each have an Input of their own.
+NodePtr on_its_buffer(const NodePtr& piece) {
+  const bool shows_all = piece->as<View>() != nullptr && piece->bytes() == piece->inputs[0]->bytes();
+  return shows_all && piece->inputs[0]->as<Input>() != nullptr ? absorbed_by_leaf(piece) : piece;
+}
+
 NodePtr merged_once(const NodePtr& node) {
   const std::vector<Placement>& placements = node->as<Piecewise>()->placements;
   std::vector<Row> rows;
   std::unordered_map<std::uint64_t, SmallVector<std::size_t, kMaxOpenRows>> open_rows;
   BoxIndex spans;
   for (std::size_t i = 0; i < placements.size(); ++i) {
-    const NodePtr& piece = node->inputs[i];
+    const NodePtr piece = on_its_buffer(node->inputs[i]);
     const Box span = span_of(placements[i], piece->shape);
     // A piece that joins a row moves under those that came after the row's first.
     const std::optional<std::size_t> hidden = spans.last_meeting(span, i);
@@ -97,7 +104,7 @@ NodePtr merged_once(const NodePtr& node) {
   places.reserve(rows.size());
   for (Row& row : rows) {
     row.join();
-    pieces.push_back(std::move(row.node));
+    pieces.push_back(row.count > 1 ? std::move(row.node) : node->inputs[row.first]);
     places.push_back(std::move(row.at));
   }
   return piecewise(node->dtype, node->shape, std::move(pieces), std::move(places));

@@ -11,6 +11,7 @@
 #include "print/words.h"
 #include "rolling/direct_reads.h"
 #include "rolling/drawbacks.h"
+#include "rolling/merge_pieces.h"
 #include "rolling/rebuild.h"
 
 namespace weft::engine {
@@ -22,6 +23,7 @@ using namespace rolling;
 constexpr int kMaxRounds = 3;
 // After so many short matches in a row, the rest of a candidate is given up.
 constexpr int kMaxMisses = 4;
+constexpr std::int64_t kLongList = 1024;
 
 std::uint64_t kind_of(const Node& op) {
   const auto* map = op.as<Elementwise>();
@@ -33,6 +35,17 @@ bool may_repeat(const IndexedGraph& graph, std::int64_t times) {
   std::map<std::uint64_t, std::int64_t> counts;
   return std::ranges::any_of(graph.nodes(),
                              [&](const NodePtr& x) { return is_op(*x) && ++counts[kind_of(*x)] == times; });
+}
+
+/// A long list of values that were evaluated together is a loop of copies.
+IndexedGraph with_merged_joins(IndexedGraph graph) {
+  const auto is_long_list = [](const NodePtr& node) {
+    return node->as<Piecewise>() != nullptr && std::ssize(node->inputs) >= kLongList &&
+           source_of(*node->inputs[kLongList / 2]).as<Input>() != nullptr;
+  };
+  if (std::ranges::none_of(graph.nodes(), is_long_list)) return graph;
+  return std::move(graph).rewritten(
+      [&](NodeId, const NodePtr& node) { return is_long_list(node) ? merge_pieces(node) : node; });
 }
 
 struct Refusal {
@@ -131,6 +144,10 @@ Graph roll_loops(const Graph& graph, RollingReport* report) {
   Notes notes;
   for (int round = 0; round < kMaxRounds; ++round) {
     IndexedGraph indexed(result);
+    if (round == 0) {
+      indexed = with_merged_joins(std::move(indexed));
+      result = indexed.graph();
+    }
     if (!may_repeat(indexed, report != nullptr ? kSurelyFound : kMinSteps)) break;
     const Trace trace(direct_reads(std::move(indexed)));
     std::vector<Refusal> refusals;

@@ -11,10 +11,8 @@ namespace {
 
 /// A window on the same source.
 NodePtr narrowed(const NodePtr& window, const Shape& shape, const IndexMap& map) {
-  const auto* buffer = window->as<Input>();
-  if (buffer == nullptr) return direct_view(window, shape, map);
-  Affine address = compose(Affine{buffer->offset, buffer->strides}, map, shape.size());
-  return input(window->dtype, shape, {buffer->slot, address.offset, std::move(address.factors)});
+  const NodePtr narrow = direct_view(window, shape, map);
+  return window->as<Input>() != nullptr ? absorbed_by_leaf(narrow) : narrow;
 }
 
 }  // namespace

@@ -81,18 +81,6 @@ class Simplifier {
 
   NodePtr shared(NodePtr node) { return *known_.insert(std::move(node)).first; }
 
-  /// A view or a reshape of a constant or an input is another constant or input.
-  static NodePtr absorbed_by_leaf(NodePtr node) {
-    const Node& source = *node->inputs[0];
-    if (is_uniform(source)) return resized(source, node->shape);
-    if (const auto* buffer = source.as<Input>()) {
-      if (std::optional<Layout> layout = layout_through(*node, {buffer->offset, buffer->strides})) {
-        return input(node->dtype, node->shape, {buffer->slot, layout->offset, std::move(layout->strides)});
-      }
-    }
-    return node;
-  }
-
   static NodePtr simplified_reshape(const NodePtr& node) {
     NodePtr source = node->inputs[0];
     if (source->as<Reshape>() != nullptr) source = source->inputs[0];
@@ -153,6 +141,17 @@ bool is_broadcast_along(const Node& node, std::size_t axis) {
     return std::ranges::all_of(window->map, [&](const Affine& index) { return index.factors[axis] == 0; });
   }
   return is_uniform(node);
+}
+
+NodePtr absorbed_by_leaf(NodePtr node) {
+  const Node& source = *node->inputs[0];
+  if (is_uniform(source)) return resized(source, node->shape);
+  if (const auto* buffer = source.as<Input>()) {
+    if (std::optional<Layout> layout = layout_through(*node, {buffer->offset, buffer->strides})) {
+      return input(node->dtype, node->shape, {buffer->slot, layout->offset, std::move(layout->strides)});
+    }
+  }
+  return node;
 }
 
 IndexedGraph simplify(IndexedGraph graph) {

@@ -14,6 +14,8 @@ namespace weft::engine {
 ///   x[1:] = x[1:]               ->  x
 IndexedGraph simplify(IndexedGraph graph);
 
+/// A view or a reshape of a constant or an input is another constant or input.
+NodePtr absorbed_by_leaf(NodePtr node);
 /// Whether the node itself shows that its elements repeat along the axis.
 bool is_broadcast_along(const Node& node, std::size_t axis);
 

@@ -1,4 +1,6 @@
 #include <engine/float_mode.h>
+#include <engine/passes.h>
+#include <engine/rolling.h>
 #include <fmt/core.h>
 #include <runtime/compile.h>
 #include <runtime/counters.h>
@@ -11,13 +13,18 @@
 namespace weft::runtime {
 namespace {
 
+// The reference evaluator is what the others are checked against, so it gets the graph as it was built.
+engine::Graph rolled_for(Device device, const engine::Graph& graph, engine::RollingReport* report = nullptr) {
+  return device == Device::reference() ? graph : roll_loops(graph, report);
+}
+
 engine::Phases phases_of(const engine::Graph& graph, std::span<const engine::Donation> donations, Device device) {
-  // The reference evaluator is what the others are checked against.
   using enum engine::InPlaceChains;
   return split_into_phases(graph, donations, device == Device::reference() ? Donated : DonatedAndWasteful);
 }
 
 std::shared_ptr<const Executable> executable_for(engine::PhaseGraph phase, Device device) {
+  const std::size_t words = phase.signature.size();
   ExecutableKey key(std::move(phase.signature), device);
   GraphLock lock = lock_graphs();
   std::shared_ptr<const Executable> executable = key.find();
@@ -25,7 +32,7 @@ std::shared_ptr<const Executable> executable_for(engine::PhaseGraph phase, Devic
   if (executable) return executable;
   count_planned_graph();
   executable = backend_of(device).compile(phase.graph);
-  std::move(key).insert(executable);
+  std::move(key).insert(executable, words);
   return executable;
 }
 
@@ -34,12 +41,17 @@ class PhasedExecutable final : public Executable {
  public:
   PhasedExecutable(engine::Phases phases, Device device)
       : phases_(std::move(phases.in_order)), staging_bytes_(phases.staging_bytes) {
+    for (const engine::Phase& phase : phases_)
+      words_ += sizeof(phase) / sizeof(std::int64_t) + phase.inputs.size() + phase.outputs.size();
     for (engine::PhaseGraph& graph : phases.graphs) {
+      words_ += graph.signature.size();
       executables_.push_back(executable_for(std::move(graph), device));
       phase_bytes_ = std::max(phase_bytes_, executables_.back()->workspace_bytes());
     }
   }
 
+  /// Its size, for the cache.
+  [[nodiscard]] std::size_t words() const { return words_; }
   [[nodiscard]] std::int64_t workspace_bytes() const override { return checked_add(staging_bytes_, phase_bytes_); }
 
   void run(const RunBuffers& buffers) const override {
@@ -70,20 +82,11 @@ class PhasedExecutable final : public Executable {
   std::vector<std::shared_ptr<const Executable>> executables_;
   std::int64_t staging_bytes_;
   std::int64_t phase_bytes_ = 0;
+  std::size_t words_ = 0;
 };
 
-}  // namespace
-
-std::shared_ptr<const Executable> compile(engine::Graph graph, std::span<const engine::Donation> donations,
-                                          Device device) {
-  const DefaultFloatMode mode;
-  engine::Phases phases = phases_of(graph, donations, device);
-  graph = {};  // Planning a long graph needs the memory.
-  return std::make_shared<PhasedExecutable>(std::move(phases), device);
-}
-
-std::string explain(const engine::Graph& graph, std::span<const engine::Donation> donations, Device device, Emit form) {
-  const DefaultFloatMode mode;
+std::string explain_phases(const engine::Graph& graph, std::span<const engine::Donation> donations, Device device,
+                           Emit form) {
   const engine::Phases phases = phases_of(graph, donations, device);
   Backend& backend = backend_of(device);
   if (phases.in_order.size() <= 1) return backend.explain(phases.graphs.empty() ? graph : phases.graphs[0].graph, form);
@@ -98,6 +101,50 @@ std::string explain(const engine::Graph& graph, std::span<const engine::Donation
     text += backend.explain(phases.graphs[i].graph, form);
   }
   return text;
+}
+
+std::shared_ptr<const PhasedExecutable> compile_phases(engine::Graph graph, std::span<const engine::Donation> donations,
+                                                       Device device) {
+  const DefaultFloatMode mode;
+  graph = rolled_for(device, graph);
+  engine::Phases phases = phases_of(graph, donations, device);
+  graph = {};  // Planning a long graph needs the memory.
+  return std::make_shared<PhasedExecutable>(std::move(phases), device);
+}
+
+}  // namespace
+
+std::shared_ptr<const Executable> compile(engine::Graph graph, std::span<const engine::Donation> donations,
+                                          Device device) {
+  return compile_phases(std::move(graph), donations, device);
+}
+
+std::shared_ptr<const Executable> compile_into_cache(engine::Graph graph, std::span<const engine::Donation> donations,
+                                                     Device device, ExecutableKey key) {
+  const std::shared_ptr<const PhasedExecutable> executable = compile_phases(std::move(graph), donations, device);
+  std::move(key).insert(executable, executable->words());
+  return executable;
+}
+
+std::string explain(const engine::Graph& graph, std::span<const engine::Donation> donations, Device device, Emit form) {
+  const DefaultFloatMode mode;
+  engine::RollingReport report;
+  engine::Graph rolled;
+  const auto roll = [&] { rolled = rolled_for(device, graph, &report); };
+  std::string text;
+  if (form == Emit::Passes && device != Device::reference()) {
+    text = engine::describe_passes([&](const engine::PassObserver& observer) {
+      observer("as captured", engine::IndexedGraph(graph));
+      roll();
+      observer("roll_loops", engine::IndexedGraph(rolled));
+    });
+  } else {
+    roll();
+  }
+  if (form == Emit::Plan || form == Emit::Passes) {
+    for (const std::string& note : report.notes) text += note + '\n';
+  }
+  return text + explain_phases(rolled, donations, device, form);
 }
 
 }  // namespace weft::runtime

@@ -111,7 +111,8 @@ bool try_to_evaluate(std::span<const NodePtr> nodes, Device device) {
     GraphLock lock = lock_graphs();
     const Roots pending = pending_roots(roots, released);
     PendingWork work(pending, lock);
-    if (!pending.empty()) settle_with_extras(work, pending, device, lock, {.waits_for_faults = waits_for_faults});
+    if (!pending.empty())
+      settle_with_extras(work, pending, device, lock, {.waits_for_faults = waits_for_faults, .packs_outputs = true});
     return true;
   } catch (const Error&) {
     return false;

@@ -32,8 +32,11 @@ struct Burden {
   /// The named nodes that hold far more than their own size, in nodes and in tensors that have lost their names.
   std::vector<engine::NodePtr> nodes;
   double bytes = 0;
-  /// Eager evaluation has held the largest of those tensors too, so one large input never breaks up its chain.
-  bool is_over_budget = false;
+  /// By how much they pass the budget. Eager evaluation has held the largest of those tensors too, so that does not
+  /// count, and one large input never breaks up its chain.
+  double excess = 0;
+  /// Of all the pending ops.
+  std::uint64_t oldest_birth = std::numeric_limits<std::uint64_t>::max();
 };
 
 Burden find_burden(const PendingWork& work);

@@ -167,13 +167,14 @@ Burden find_burden(const PendingWork& work) {
   for (std::size_t i = 0; i < work.size(); ++i) {
     const Node& node = *work[i];
     const auto* data = node.as<Data>();
-    Held own{
-        static_cast<double>((data != nullptr ? data->storage->bytes : 0) + kBytesPerNode * Node::weight(node.inputs)),
-        !is_placeholder(node)};
+    // The holders of a buffer share it equally too.
+    const std::int64_t buffer = data != nullptr ? data->storage->bytes / data->storage.use_count() : 0;
+    Held own{static_cast<double>(buffer + kBytesPerNode * Node::weight(node.inputs)), !is_placeholder(node)};
     for (const NodePtr& input : node.inputs) {
       own.bytes += held[position(input)].bytes / work.uses(position(input));
       own.is_known = own.is_known && held[position(input)].is_known;
     }
+    if (!node.inputs.empty()) burden.oldest_birth = std::min(burden.oldest_birth, node.birth);
     const bool is_named = node.names > 0;
     if (data != nullptr && !is_named) largest = std::max(largest, own.bytes);
     if (is_named && own.is_known && !node.inputs.empty() && own.bytes >= 2 * static_cast<double>(node.bytes())) {
@@ -182,7 +183,7 @@ Burden find_burden(const PendingWork& work) {
     }
     held[i] = {is_named ? 0 : own.bytes, own.is_known};
   }
-  burden.is_over_budget = burden.bytes - largest >= kPendingBudget;
+  burden.excess = burden.bytes - largest - kPendingBudget;
   return burden;
 }
 

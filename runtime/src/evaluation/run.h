@@ -10,6 +10,8 @@ struct RunOptions {
   StoragePtr first_output = {};
   /// Makes a GPU report the work's faults before any node takes its results.
   bool waits_for_faults = false;
+  /// Lets many small outputs share buffers (packs.h).
+  bool packs_outputs = false;
 };
 
 /// Computes the outputs, and leaves the nodes as they are.
