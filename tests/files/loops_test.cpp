@@ -73,6 +73,11 @@ const std::vector<std::string> kRolled = {
     "h = x[0]; y = h[None]; for t in %n; v = x[%t]; h = sub(%v, %h); r = h[None]; y = cat([%y, %r]); end",
     "y = w[:, :2]; for t in %n; a = y[:, -1:]; b = y[:, -2:-1]; a = sub(%a, %b); y = cat([%y, %a, %b], 1); end",
     R"(y = tensor([]); for t in %n; v = x[%t:%t + 1]; y = cat([%y, %v] | "dim": 0); end)",
+    R"(y = x[:2]; for t in "%n - 1", -1, -1; a = y[1:2]; v = x[%t]; a = sub(%v, %a); y = cat([%a, %y]); b = y[2];)"
+    "b = b[None]; y = cat([%b, %y]); end",
+    // Positions that tensors hold.
+    R"(i = tensor(1); y = zeros([3]); for t in %n; v = w[%i, %t]; i = remainder(%v, 3); a = select(%y, 0, %i);)"
+    "a = add(%a, %t); y[%i - 3] = %a; end",
     // The variable as a number.
     R"(y = ones([3] | "dtype": "float16"); for t in %n; s = mul(%t, 0.37); y = mul(%s, %y); y = sub(%t, %y);)"
     R"(d = py.truediv(%s, "%t + 1"); y = add(%y, %d); y = div(%y, "%t + 2049"); end)",
@@ -239,6 +244,7 @@ TEST_CASE("An error in a rolled for names its node and its round", "[loops]") {
       // These fault only when a kernel runs.
       {R"(y = w[:, 0]; for t in %n; d = full([3], "%t - 13"); y = floor_divide(%y, %d); end)", "floor_divide, t = 13)"},
       {"y = x[0]; i = tensor([5]); for t in %n; v = x[%i]; y = add(%y, %v); i = add(%i, 1); end", "getitem, t = 15)"},
+      {"y = zeros([11]); i = tensor(0); for t in %n; y[%i] = 1; i = add(%i, 1); end", "(op setitem, t = 11)"},
   }));
   INFO(script);
   CHECK_THAT(check_as_unrolled(program_of(script), 20), ContainsSubstring(message));

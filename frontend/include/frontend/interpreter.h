@@ -21,6 +21,8 @@ class StatementError : public Error {
   std::string cause;
   /// The cause is an engine::FaultError, so it may belong to an earlier node that was still lazy.
   bool is_fault;
+  /// The cause is the limit on nodes.
+  bool is_past_limit;
   /// Such as "t = 2". Empty outside loops.
   std::string rounds;
   std::size_t origin;
@@ -85,7 +87,6 @@ class Interpreter {
   void run_step(const Statement& loop, const LoopNames& names, const Rounds& rounds, std::int64_t block);
   Value execute_in_round(const Statement& statement);
 
-  [[nodiscard]] bool reads_symbol(const Statement& statement) const;
   [[nodiscard]] Value call(const Statement& statement) const;
   [[nodiscard]] Value index(const Statement& statement) const;
   void bind(const Statement& statement, Value result);

@@ -92,7 +92,7 @@ void blame_fault(const GraphProgram& program, const NamedTensors& inputs) {
     interpret(program, inputs, interpreter);
   } catch (const StatementError& error) {
     // This run unrolls more, and so may pass the limit on nodes.
-    if (error.is_fault) throw;
+    if (!error.is_past_limit) throw;
   }
 }
 

@@ -58,6 +58,7 @@ StatementError::StatementError(const std::string& place, const Error& cause, std
     : Error(place + ": " + cause.what()),
       cause(cause.what()),
       is_fault(dynamic_cast<const engine::FaultError*>(&cause) != nullptr),
+      is_past_limit(dynamic_cast<const TooManyNodes*>(&cause) != nullptr),
       rounds(std::move(rounds)),
       origin(origin) {}
 
@@ -156,21 +157,17 @@ std::int64_t Interpreter::nodes_left() const {
 
 void Interpreter::refuse_expansion() const {
   if (round_ != nullptr) throw RoundTooLong();
-  fail("with its loops unrolled, the graph passes the limit of {} nodes; {}", kMaxNodes,
-       why_unrolled_.empty() ? fmt::format("a loop of fewer than {} rounds is always unrolled", kFewestRolledRounds)
-                             : why_unrolled_);
+  throw TooManyNodes(fmt::format(
+      "with its loops unrolled, the graph passes the limit of {} nodes; {}", kMaxNodes,
+      why_unrolled_.empty() ? fmt::format("a loop of fewer than {} rounds is always unrolled", kFewestRolledRounds)
+                            : why_unrolled_));
 }
 
 Value Interpreter::execute(const Statement& statement) {
-  if (reads_symbol(statement)) return call_with_symbols(statement, resolver(), round_, device_);
+  if ((round_ != nullptr || has_long_lists_) && needs_symbols(statement, resolver(), round_)) {
+    return call_with_symbols(statement, resolver(), round_, device_);
+  }
   return statement.takes_index() ? index(statement) : call(statement);
-}
-
-bool Interpreter::reads_symbol(const Statement& statement) const {
-  bool does = false;
-  if (round_ == nullptr && !has_long_lists_) return does;
-  statement.for_each_name_read([&](std::string_view name) { does = does || symbol_in(lookup(name)) != nullptr; });
-  return does;
 }
 
 Value Interpreter::call(const Statement& statement) const {

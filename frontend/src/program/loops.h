@@ -35,6 +35,11 @@ struct Rounds {
 /// Fewer rounds fuse better when they are unrolled.
 constexpr std::int64_t kFewestRolledRounds = 8;
 
+class TooManyNodes : public Error {
+ public:
+  using Error::Error;
+};
+
 /// To find the one round of a loop that stands for all would take too long.
 class RoundTooLong : public Error {
  public:

@@ -5,6 +5,8 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
+#include <utility>
 
 #include "gradient/lineage.h"
 #include "program/rolling/long_lists.h"
@@ -82,6 +84,11 @@ void for_each_leaf(const std::string& name, const Value& seen, const Value& last
 
 bool has_falling_strides(const Tensor& x) {
   return x.is_contiguous() || std::ranges::is_sorted(strides_of(x), std::greater());
+}
+
+Tensor end_of(const Tensor& x, std::size_t axis, std::int64_t count, bool is_front) {
+  if (count > x.size(axis)) fail("it reads further back than a growing tensor is long");
+  return x.narrow(axis, is_front ? 0 : x.size(axis) - count, count);
 }
 
 Tensor with_item_strides(const Tensor& rows, Strides strides) {
@@ -172,23 +179,27 @@ Value CarriedValues::enter_grown(Leaf& leaf, std::size_t slot) {
   const Guess::Carried& guess = round_.guess.carried[slot];
   leaf.kind = Kind::Grown;
   const auto& first = std::get<Tensor>(*leaf.first);
-  const std::size_t axis = existing_axis("cat", names_.grown.at(*leaf.name), first);
+  const Growth& growth = names_.grown.at(*leaf.name);
+  const std::size_t axis = existing_axis("cat", growth.dim, first);
   // Only at these ranks can cat give other strides than row-major ones.
   if (first.dim() >= 4 && !first.is_contiguous()) fail("'{}' grows by cat, but is not contiguous", *leaf.name);
   if (written_.contains(first)) alias_of_written_ = leaf.name;
   round_.check_is_current(first);
-  leaf.state = round_.add_state(first.narrow(axis, first.size(axis) - guess.reach, guess.reach));
+  leaf.state = round_.add_state(end_of(first, axis, guess.reach, growth.is_at_front));
   round_.set_role(leaf.state.stand_in, Round::Role::Shared);
 
   Sliding seen({first.shape().begin(), first.shape().end()}, leaf.state.stand_in);
   seen.growth_axis = axis;
+  seen.grows_at_front = growth.is_at_front;
   seen.sizes[axis] = round_.counting(seen.sizes[axis], guess.rate.value_or(1));
   MovingBox box;
   for (const std::int64_t size : first.shape()) box.push_back({0, size});
-  box[axis] = {seen.sizes[axis] - guess.reach, guess.reach};
-  const auto miss = [&round = round_, slot, axis, start = box[axis].start,
+  box[axis] = {growth.is_at_front ? 0 : seen.sizes[axis] - guess.reach, guess.reach};
+  const auto miss = [&round = round_, slot, axis, growth, end = box[axis],
                      name = leaf.name](const MovingBox& wanted) -> Tensor {
-    const Linear further = wanted.empty() ? 0 : start - wanted[axis].start;
+    const Linear further = wanted.empty()       ? 0
+                           : growth.is_at_front ? wanted[axis].start + wanted[axis].count - end.count
+                                                : end.start - wanted[axis].start;
     if (!further.is_constant() || further.first <= 0) fail("it reads more than the end of '{}', which grows", *name);
     round.guess.carried[slot].reach += further.first;
     round.retry();
@@ -316,8 +327,8 @@ void CarriedValues::leave_grown(Leaf& leaf, const Sliding& last) {
   const std::int64_t reach = leaf.state.stand_in.size(axis);
   const std::int64_t added = last.tensor.size(axis) - reach;
   round_.check_cost(leaf.state.stand_in, std::get<Tensor>(*leaf.first));
-  round_.set_next(leaf.state, last.tensor.narrow(axis, added, reach));
-  leaf.output = round_.add_output(last.tensor.narrow(axis, reach, added));
+  round_.set_next(leaf.state, end_of(last.tensor, axis, reach, last.grows_at_front));
+  leaf.output = round_.add_output(end_of(last.tensor, axis, added, last.grows_at_front));
 }
 
 Value CarriedValues::last_value(const Leaf& leaf, const OpenLoop::Results& results) const {
@@ -337,9 +348,13 @@ Value CarriedValues::last_value(const Leaf& leaf, const OpenLoop::Results& resul
       return symbol(std::move(list));
     }
     case Kind::Grown: {
-      const std::size_t axis = *symbol_in<Sliding>(leaf.seen)->growth_axis;
-      const Tensor added = joined_along(round_.reordered(results.outputs[leaf.output]), axis);
-      return cat({std::get<Tensor>(*leaf.first), added}, axis).contiguous();
+      const Sliding& seen = *symbol_in<Sliding>(leaf.seen);
+      const Tensor& steps = results.outputs[leaf.output];
+      const Tensor added =
+          joined_along(seen.grows_at_front == round_.is_reversed ? steps : steps.flip(0), *seen.growth_axis);
+      const auto& first = std::get<Tensor>(*leaf.first);
+      return cat(seen.grows_at_front ? std::vector{added, first} : std::vector{first, added}, *seen.growth_axis)
+          .contiguous();
     }
     default:
       return *leaf.first;

@@ -50,14 +50,15 @@ bool adds_to(const Statement& call, const std::string& name) {
   return (call.op == "add" || call.op == "py.update") && !call.arguments.empty() && is_name(call.arguments[0], name);
 }
 
-std::optional<std::int64_t> dim_of_growth(const Statement& call, const std::string& name) {
+std::optional<Growth> growth_of(const Statement& call, const std::string& name) {
   const auto* parts =
       call.op == "cat" && !call.arguments.empty() ? std::get_if<Arguments>(&call.arguments[0]) : nullptr;
-  if (parts == nullptr || !is_name(parts->front(), name)) return std::nullopt;
+  if (parts == nullptr || is_name(parts->front(), name) == is_name(parts->back(), name)) return std::nullopt;
+  const bool is_at_front = is_name(parts->back(), name);
   const Argument* dim = call.arguments.size() > 1 ? &call.arguments[1] : keyword_of(call, "dim");
-  if (dim == nullptr) return 0;
+  if (dim == nullptr) return Growth{0, is_at_front};
   const auto* literal = std::get_if<std::int64_t>(std::get_if<Value>(dim));
-  return literal != nullptr ? std::optional(*literal) : std::nullopt;
+  return literal != nullptr ? std::optional(Growth{*literal, is_at_front}) : std::nullopt;
 }
 
 /// Adds the names that a round may read before it binds them, and returns those that it is sure to bind.
@@ -84,9 +85,9 @@ void note_growth(const std::string& name, const std::vector<const Statement*>& b
   if (std::ranges::all_of(binders, [&](const Statement* call) { return adds_to(*call, name); })) {
     names.added_to.insert(name);
   }
-  const std::optional<std::int64_t> dim = dim_of_growth(*binders[0], name);
-  if (dim && std::ranges::all_of(binders, [&](const Statement* call) { return dim_of_growth(*call, name) == dim; })) {
-    names.grown[name] = *dim;
+  const std::optional<Growth> growth = growth_of(*binders[0], name);
+  if (growth && std::ranges::all_of(binders, [&](const Statement* call) { return growth_of(*call, name) == growth; })) {
+    names.grown[name] = *growth;
   }
 }
 

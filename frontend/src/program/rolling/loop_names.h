@@ -8,6 +8,12 @@
 
 namespace weft::frontend {
 
+struct Growth {
+  std::int64_t dim = 0;
+  bool is_at_front = false;
+  bool operator==(const Growth&) const = default;
+};
+
 struct LoopNames {
   /// Those whose values from before a round may matter to it, or to what follows the loop.
   std::vector<std::string> inputs;
@@ -15,8 +21,8 @@ struct LoopNames {
   std::set<std::string> carried;
   /// Carried names that it binds only as in `a = a + b`, which for a list is an append.
   std::set<std::string> added_to;
-  /// Carried names that it binds only as in `a = cat([a, b], dim)`, each with that dim.
-  std::map<std::string, std::int64_t> grown;
+  /// Carried names that it binds only as in `a = cat([a, b], dim)`, or only as in `a = cat([b, a], dim)`.
+  std::map<std::string, Growth> grown;
   /// The other names that it binds.
   std::vector<std::string> locals;
   /// The names that it binds, and whose last values are read after the loop.

@@ -18,8 +18,10 @@ using Step = detail::IndexStep::Kind;
 bool is_none(const Value& value) { return std::holds_alternative<std::monostate>(value); }
 
 Value arithmetic(std::string_view op, const Value& a, const Value& b, Round* round) {
-  if (is_float(a) || is_float(b) || std::holds_alternative<Tensor>(a) || std::holds_alternative<Tensor>(b)) {
-    fail("arithmetic takes integers, but got {} and {}", describe(a), describe(b));
+  if (is_float(a) || is_float(b)) fail("arithmetic takes integers, but got {} and {}", describe(a), describe(b));
+  if (round != nullptr && (std::holds_alternative<Tensor>(a) || std::holds_alternative<Tensor>(b))) {
+    const auto operand = [&](const Value& x) { return symbol_in(x) != nullptr ? operand_of_number(x, *round) : x; };
+    return call_op(op, List{operand(a), operand(b)}, {}, round->device);
   }
   if (round != nullptr && (symbol_in(a) != nullptr || symbol_in(b) != nullptr)) {
     return compute_varying(op, List{a, b}, *round);
@@ -98,9 +100,7 @@ class MovingIndex {
       if (!step.is_constant() || step.first <= 0) fail("a slice's step must be positive, and the same in each round");
       return Slice{.start = {}, .end = {}, .step = step.first};
     }
-    const auto* varying = symbol_in<Varying>(term.value);
-    const bool is_position = linear_in(term.value) || (varying != nullptr && varying->kind() == DType::Int64);
-    if (is_position) return std::int64_t{0};
+    if (linear_in(term.value) || is_moving_position(term.value, round_)) return std::int64_t{0};
     return item_of(term.value, round_.device);
   }
 
@@ -116,13 +116,22 @@ class MovingIndex {
   void add_position(const Value& index) {
     const Linear& size = sizes_[box_.size()];
     if (const std::optional<Linear> linear = linear_in(index)) return add(moving_position(*linear, size, &round_), 1);
+    picks.push_back({box_.size(), checked_position(index, size.first)});
+    keep(1);
+  }
+
+  Tensor checked_position(const Value& index, std::int64_t size) {
+    if (const auto* tensor = std::get_if<Tensor>(&index)) {
+      // Looking it up wraps it, and faults if it is out of range.
+      const Tensor positions = arange(size, {.device = round_.device});
+      return positions[tensor->to(DType::Int64).unsqueeze(0)].squeeze(0);
+    }
     const auto [low, high] = bounds_of(index, round_);
-    if (low < static_cast<double>(-size.first) || high >= static_cast<double>(size.first)) {
+    if (low < static_cast<double>(-size) || high >= static_cast<double>(size)) {
       fail("an index that does not move in even steps may be out of range");
     }
     const Tensor position = tensor_of_number(index, round_);
-    picks.push_back({box_.size(), low < 0 ? position % size.first : position});
-    keep(1);
+    return low < 0 ? position % size : position;
   }
 
   Linear clamped(const Value& bound, const Linear& size, const Linear& otherwise) {
@@ -228,6 +237,13 @@ std::vector<Term> terms_of(const Expression& index, const Expression::Resolver& 
     }
   }
   return stack;
+}
+
+bool is_moving_position(const Value& value, const Round& round) {
+  if (const auto* varying = symbol_in<Varying>(value)) return varying->kind() == DType::Int64;
+  const auto* x = std::get_if<Tensor>(&value);
+  return x != nullptr && x->dim() == 0 && is_integer(x->dtype()) && x->dtype() != DType::UInt8 &&
+         !round.is_invariant(*x);
 }
 
 Linear moving_position(const Linear& index, const Linear& size, Round* round) {

@@ -20,6 +20,8 @@ struct Term {
 /// `round` is null outside loops, where no name stands for a varying number.
 std::vector<Term> terms_of(const Expression& index, const Expression::Resolver& resolve, Round* round);
 
+/// Whether it is an index that only the running loop knows: an integer that varies, or such a tensor of rank 0.
+bool is_moving_position(const Value& value, const Round& round);
 /// Wraps a negative position, and throws weft::Error for one out of range.
 Linear moving_position(const Linear& index, const Linear& size, Round* round);
 

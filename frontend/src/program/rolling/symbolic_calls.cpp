@@ -111,13 +111,16 @@ class SymbolicCall {
 
   std::optional<Value> on_growing() {
     auto* parts = op_ == "cat" && !x_.empty() ? std::get_if<List>(x_.data()) : nullptr;
-    const auto* first = parts != nullptr && !parts->empty() ? symbol_in<Sliding>(parts->front()) : nullptr;
     const List x = bound({"", "dim"});
-    if (first == nullptr || !first->growth_axis || first->windows.size() > 1 || x.empty()) return std::nullopt;
-    Sliding grown = *first;
+    if (parts == nullptr || parts->empty() || x.empty()) return std::nullopt;
+    const bool is_at_front = symbol_in(parts->front()) == nullptr;
+    Value& old = is_at_front ? parts->back() : parts->front();
+    const auto* sliding = symbol_in<Sliding>(old);
+    if (sliding == nullptr || !sliding->growth_axis || sliding->grows_at_front != is_at_front) return std::nullopt;
+    Sliding grown = *sliding;
     const std::size_t axis = *grown.growth_axis;
     const Tensor before = grown.tensor;
-    parts->front() = before;
+    old = before;
     grown.tensor = std::get<Tensor>(call());
     if (axis_of("cat", to_integer(or_default(x[1], 1, "dim")), before) != axis ||
         grown.tensor.dtype() != before.dtype() || grown.tensor.dim() != before.dim()) {
@@ -155,7 +158,7 @@ class SymbolicCall {
     if (op_ == "slice") {
       index.push_back({Term::Kind::Slice, x[2], x[3], x[4]});
     } else if (op_ == "select") {
-      if (!linear_in(x[2]) && !is_varying(x[2])) return std::nullopt;
+      if (!linear_in(x[2]) && !is_moving_position(x[2], *round_)) return std::nullopt;
       index.push_back({.value = x[2]});
     } else {
       const std::optional<Linear> start = linear_in(x[2]);
@@ -253,7 +256,10 @@ Value index(const Statement& call, const Expression::Resolver& resolve, Round* r
   if (!reads && !operand) fail("setitem: the value must be a tensor or a number, but is {}", describe(value));
 
   const auto plain_names = [&](std::string_view name) { return plain(resolve(name)); };
-  if (sliding == nullptr && std::ranges::none_of(text.names(), [&](auto name) { return is_varying(resolve(name)); })) {
+  const auto moves = [&](std::string_view name) {
+    return round != nullptr && is_moving_position(resolve(name), *round);
+  };
+  if (sliding == nullptr && std::ranges::none_of(text.names(), moves)) {
     if (reads) return text.getitem(tensor, plain_names);
     text.setitem(tensor, value, plain_names);
     return subject;
@@ -284,6 +290,16 @@ Value symbolic_value(const Argument& argument, const Expression::Resolver& resol
     fail("expected a value, not an index");
   }
   return std::move(terms[0].value);
+}
+
+bool needs_symbols(const Statement& call, const Expression::Resolver& resolve, const Round* round) {
+  const bool takes_positions = round != nullptr && (call.takes_index() || call.op == "select");
+  bool does = false;
+  call.for_each_name_read([&](std::string_view name) {
+    const Value value = resolve(name);
+    does = does || symbol_in(value) != nullptr || (takes_positions && is_moving_position(value, *round));
+  });
+  return does;
 }
 
 Value call_with_symbols(const Statement& call, const Expression::Resolver& resolve, Round* round, Device device) {

@@ -10,6 +10,7 @@ namespace weft::frontend {
 
 /// `round` is null outside loops.
 Value symbolic_value(const Argument& argument, const Expression::Resolver& resolve, Round* round);
+bool needs_symbols(const Statement& call, const Expression::Resolver& resolve, const Round* round);
 Value call_with_symbols(const Statement& call, const Expression::Resolver& resolve, Round* round, Device device);
 
 }  // namespace weft::frontend

@@ -69,8 +69,9 @@ struct Sliding final : Symbol {
   std::vector<Window> windows;
   /// The last window's elements.
   Tensor tensor;
-  /// The axis that cat may extend.
+  /// The axis that cat may extend, and at which end.
   std::optional<std::size_t> growth_axis;
+  bool grows_at_front = false;
 };
 
 /// A list that a loop appends to, or has appended to.
