@@ -85,7 +85,7 @@ NodePtr for_latest_extreme(const At& at) {
 }
 
 NodePtr for_log_sum_exp(const At& at) {
-  return compute(Op::Exp, at.a - at.y) * carried_back(at, compute(Op::Exp, before(at, at.y, -INFINITY) - at.y));
+  return compute(Op::Exp, at.a - at.y) * carried_back(at, compute(Op::Exp, before(at, at.y, -HUGE_VAL) - at.y));
 }
 
 NodePtr among_extremes(const At& at) {
