@@ -134,6 +134,14 @@ TEST_CASE("A loss and its gradient share one pass over a large input") {
   CHECK(plan.workspace_bytes < bytes_of(x) / 1000);
 }
 
+TEST_CASE("The gradient of a product along many short rows is a loop across them, in the kernel of its loss") {
+  const Tensor x = given({65536, 192}).requires_grad_();
+  const Tensor loss = x.cumprod(1).square().mean();
+  const engine::KernelPlan plan = plan_of({loss, grad({loss}, {x})[0]});
+  CHECK_THAT(engine::describe_plan(plan), ContainsSubstring("192 (steps of a loop) x 65536"));
+  CHECK(plan.workspace_bytes < bytes_of(x) / 1000);
+}
+
 TEST_CASE("A costly value is stored, and not each cheap function of it that is read several times") {
   const Tensor costly = given({2000, 1000}).exp();
   const Tensor negative = -costly;

@@ -1,6 +1,9 @@
 // What gradients cost, in nodes, kernels and bytes.
 #include <engine/history.h>
+#include <engine/indexed_graph.h>
+#include <frontend/tensor_access.h>
 #include <runtime/counters.h>
+#include <runtime/evaluate.h>
 #include <runtime/storage.h>
 
 #include <cstring>
@@ -25,8 +28,8 @@ std::size_t count_of(std::string_view word, const std::string& text) {
 
 /// The graph behind a tensor, one node a line.
 std::string nodes_of(const Tensor& x) {
-  const std::string passes = explain(x, "passes");
-  return passes.substr(0, passes.find("simplify"));
+  const engine::Output root{frontend::node_of(x)};
+  return to_string(engine::IndexedGraph(runtime::capture({&root, 1}).graph));
 }
 
 bool have_same_bits(const Tensor& a, const Tensor& b) {
@@ -102,6 +105,15 @@ TEST_CASE("A weight's gradient over a long batch is summed in parts", "[gradient
   const Tensor gradient = grad({y}, {w}, {.grad_outputs = {y}})[0];
   CHECK_THAT(nodes_of(gradient), ContainsSubstring("[8, 6, 5]"));
   check_close({gradient}, {matmul(x.t(), y)});
+}
+
+TEST_CASE("A linear scan along many short rows takes its terms in order", "[gradients][costs]") {
+  const Tensor a = sample({3, 200, 37});
+  const Tensor b = sample({3, 200, 37});
+  const LinearScanOptions options{.reverse = GENERATE(false, true)};
+  const Tensor in_order = linear_scan(a.to(Device::reference()), b.to(Device::reference()), 2, options);
+  CHECK(have_same_bits(linear_scan(a, b, 2, options), in_order));
+  CHECK(have_same_bits(linear_scan(a, b, 2, options)["1, 5:9, 3::4"], in_order["1, 5:9, 3::4"]));
 }
 
 TEST_CASE("The backward pass of many writes takes memory in step with their number", "[gradients][costs]") {

@@ -95,6 +95,7 @@ const Choices kOtherCalls = {
     "sort X, D",
     "topk X, 1, D",
     "linear X, Y",
+    "detach X",
 };
 
 const Choices kRoundingCalls = {

@@ -1,6 +1,9 @@
 #include "simplify/shape_folds.h"
 
+#include <engine/loop.h>
+
 #include <algorithm>
+#include <numeric>
 #include <utility>
 
 #include "fold_widths.h"
@@ -14,6 +17,8 @@ constexpr std::int64_t kMinBlock = 256;
 constexpr std::int64_t kMaxPlainSum = 8192;
 // A row of this many vectors repays a total of its own.
 constexpr std::int64_t kVectorsInLongRow = 8;
+// The tile of a loop across rows leaves room in the scratch for this many buffers.
+constexpr std::int64_t kBuffersInTile = 6;
 
 NodePtr combine(Combiner combiner, NodePtr state, const std::vector<NodePtr>& values) {
   switch (combiner) {
@@ -51,6 +56,36 @@ NodePtr unrolled_scan(const Node& node, const Scan& scan) {
     results.push_back(cast(state, node.dtype));
   }
   return concatenate(results, scan.axis);
+}
+
+/// Along a row, lanes take a linear scan through products of its factors, at several times the work of its steps.
+bool suits_a_loop(const Node& node, const Scan& scan, const Target& target) {
+  const std::int64_t length = node.shape[scan.axis];
+  const std::int64_t row_bytes = length * size_of(node.dtype);
+  return scan.combiner == Combiner::Linear && !target.has_thread_blocks && scan.axis + 1 == node.rank() &&
+         element_count(node.shape) / length >= target.min_row * target.min_tiles &&
+         row_bytes * target.min_row * kBuffersInTile <= target.scratch_bytes;
+}
+
+/// For a scan along the last axis.
+NodePtr as_loop(const Node& node, Combiner combiner) {
+  std::vector<std::size_t> steps_first(node.rank());
+  std::iota(steps_first.begin(), steps_first.end(), 0);
+  std::vector<std::size_t> steps_last = steps_first;
+  std::rotate(steps_first.begin(), steps_first.end() - 1, steps_first.end());
+  std::rotate(steps_last.begin(), steps_last.begin() + 1, steps_last.end());
+  const Shape rows(node.shape.begin(), node.shape.end() - 1);
+  const DType wide = accumulator_dtype(combiner, node.dtype);
+  const NodePtr state = stand_in(wide, rows);
+  LoopParts parts{node.shape.back()};
+  std::vector<NodePtr> values;
+  for (const NodePtr& input : node.inputs) {
+    parts.sequences.push_back({permute(input, steps_first), stand_in(node.dtype, rows)});
+    values.push_back(cast(parts.sequences.back().stand_in, wide));
+  }
+  parts.states = {{initial_state(combiner, wide, rows), state, combine(combiner, state, values)}};
+  parts.outputs = {cast(parts.states[0].next, node.dtype)};
+  return permute(loop(parts)[1], steps_last);
 }
 
 NodePtr unrolled_reduction(Combiner combiner, const NodePtr& x, const std::vector<std::size_t>& axes, DType wide) {
@@ -209,6 +244,7 @@ IndexedGraph shape_folds(IndexedGraph graph, const Target& target) {
     if (const auto* reduce = node->as<Reduce>()) return shaped_reduction(*node, *reduce, target);
     if (const auto* scan = node->as<Scan>()) {
       if (is_short(*node, *scan)) return unrolled_scan(*node, *scan);
+      if (suits_a_loop(*node, *scan, target)) return as_loop(*node, scan->combiner);
       if (node->shape[scan->axis] == 1)
         return node->inputs[scan->combiner == Combiner::ComplexProductImaginary ? 1 : 0];
     }

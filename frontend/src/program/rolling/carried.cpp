@@ -4,6 +4,7 @@
 #include <weft/functions.h>
 
 #include <algorithm>
+#include <cmath>
 #include <bit>
 #include <cmath>
 #include <utility>
