@@ -26,7 +26,7 @@ std::vector<float> filtered_by_hand(const std::vector<float>& signal, const std:
 }  // namespace
 
 TEST_CASE("A long loop that is built again is cut at the same places, and plans nothing") {
-  const std::int64_t steps = GENERATE(4000, 15'000);
+  const std::int64_t steps = GENERATE(4000, 20'000);
   const Tensor c = tensor({0.2, 0.4, 0.2, -0.6, 0.3}).eval();
   for (int call = 0; call < 3; ++call) {
     const Tensor x = sample({1, steps});
@@ -40,10 +40,24 @@ TEST_CASE("A long loop that is built again is cut at the same places, and plans 
     if (call > 0) {
       CHECK(runtime::planned_graphs() == planned_before);
       // Capturing a part would build each of its nodes again.
-      CHECK(std::cmp_less(engine::Node::births - births_before, 25 * steps));
+      CHECK(std::cmp_less(engine::Node::births - births_before, 16 * steps));
     }
     CHECK((y.to_vector<float>() == filtered_by_hand(x.to_vector<float>(), c.to_vector<float>())));
   }
+}
+
+TEST_CASE("Steps share the broadcasts of their coefficients, until those change") {
+  const Tensor c = tensor({2.0, 3.0}).eval();
+  Tensor h = ones({4}).eval();
+  const std::uint64_t births_before = engine::Node::births;
+  for (int t = 0; t < 3; ++t) h = h * c[0] + c[1];
+  CHECK(engine::Node::births - births_before == 4 + 3 * 2);
+  const Tensor wider = ones({2, 4}) * c[0];
+  c[0] = 10;
+  h = h * c[0];
+  c.eval();
+  CHECK((h * c[0]).to_vector<int>() == std::vector(4, 2900));
+  CHECK(wider.sum().item<int>() == 16);
 }
 
 TEST_CASE("The items of a long list share small buffers, and stay tensors of their own") {

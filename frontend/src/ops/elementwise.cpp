@@ -1,5 +1,6 @@
 #include "ops/elementwise.h"
 
+#include "tensor/broadcasts.h"
 #include "tensor/strides.h"
 
 namespace weft::frontend {
@@ -25,6 +26,9 @@ Operands::Operands(const char* op, unsigned kinds, std::span<const Operand> oper
 Expr Operands::as(std::size_t position, DType dtype) const {
   const auto& [x, number] = operands_[position];
   if (x == nullptr) return filled(number, dtype, shape_);
+  if (x->geometry.shape != shape_ && x->geometry.dtype == dtype && x->device == device_) {
+    return broadcast_node_of(*x, storage_shape(shape_, dtype));
+  }
   NodePtr node = convert(node_on(*x, device_), x->geometry.dtype, dtype);
   if (x->geometry.shape == shape_) return node;
   return engine::broadcast(std::move(node), storage_shape(shape_, dtype));
@@ -40,7 +44,9 @@ Expr Operands::factor(std::size_t position) const {
 }
 
 Tensor Operands::result(Expr value, DType dtype) const {
-  return make_tensor(std::move(value).to(storage_dtype(dtype)), dtype, device_, strides_);
+  NodePtr node = std::move(value).to(storage_dtype(dtype));
+  forget_broadcast(*node);
+  return make_tensor(std::move(node), dtype, device_, strides_);
 }
 
 Parts operator*(const Parts& a, const Parts& b) {

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <memory_resource>
+#include <ranges>
 #include <unordered_map>
 #include <utility>
 
@@ -59,8 +60,14 @@ bool PendingWork::reach(const NodePtr& root, std::size_t most) {
   };
   SmallVector<Visit, 64> path;
   const auto enter = [&](const NodePtr& node) {
-    if (node->birth >= first_birth_ && std::exchange(node->bookkeeping.last_walk, walk_) != walk_)
+    if (node->birth >= first_birth_ && std::exchange(node->bookkeeping.last_walk, walk_) != walk_) {
       path.push_back({&node, 0});
+      // A long walk waits for memory, so it asks for all inputs at once.
+      for (const NodePtr& input : node->inputs | std::views::take(3)) {
+        __builtin_prefetch(&input->inputs);
+        __builtin_prefetch(&input->bookkeeping);
+      }
+    }
   };
   const std::size_t size_before = size();
   for (enter(root); !path.empty() && size() + path.size() <= most;) {

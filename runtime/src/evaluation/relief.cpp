@@ -22,7 +22,7 @@ constexpr std::uint64_t kLookStride = kPendingBudget / kBytesPerNode / 4 + 256;
 /// Bounds the runs that go to finding the few nodes that cannot be evaluated.
 constexpr int kMaxHalvings = 4;
 /// An output takes several times as much memory to plan as another node does.
-constexpr std::size_t kMaxRoots = 2048;
+constexpr std::size_t kMaxRoots = 4096;
 
 thread_local int keepers = 0;
 constinit std::atomic<std::uint64_t> bytes_of_next_look = kLookInterval;
