@@ -11,6 +11,7 @@
 #include "loops/prune_loops.h"
 #include "loops/replace_loops.h"
 #include "loops/shape_loops.h"
+#include "loops/split_outputs.h"
 #include "schedule/assemble.h"
 #include "schedule/order_axes.h"
 #include "schedule/step_in_tiles.h"
@@ -36,6 +37,8 @@ class Planner {
 
   KernelPlan plan() && {
     simplify_all();
+    move_work_around_loops();
+    rewrite("split_outputs", split_outputs, &places_);
     std::vector<Stage> stages = make_stages();
     const std::vector<Group> groups = group_stages(graph_, stages, target_);
     return schedule(std::move(stages), groups, target_);
@@ -72,7 +75,6 @@ class Planner {
   }
 
   std::vector<Stage> make_stages() {
-    move_work_around_loops();
     // Last, since the simplifier would merge their copies.
     rewrite("pack_factors", pack_factors);
     rewrite("copy_first_states", copy_first_states);
@@ -91,6 +93,9 @@ class Planner {
 
   Repetition plan_steps(std::size_t states) && {
     rewrite("simplify", simplify);
+    move_work_around_loops();
+    for (std::size_t slot = 0; slot < graph_.outputs().size(); ++slot)
+      places_.push_back({Location::Space::Output, slot});
     std::vector<Stage> stages = make_stages();
     const auto whole = group_for_all_steps(graph_, stages, states, target_);
     const auto* group = std::get_if<Group>(&whole);
@@ -102,7 +107,7 @@ class Planner {
 
   [[nodiscard]] KernelPlan schedule(std::vector<Stage> stages, const std::vector<Group>& groups,
                                     const Target& target) const {
-    const MemoryPlan memory = plan_memory(graph_, groups, stages, target);
+    const MemoryPlan memory = plan_memory(graph_, places_, groups, stages, target);
     report("group_stages and plan_memory");
     KernelPlan plan = assemble(graph_, groups, std::move(stages), memory, target);
     report("assemble");
@@ -121,6 +126,8 @@ class Planner {
   IndexedGraph graph_;
   const Target& target_;
   PassObserver observer_;
+  /// Where each of its outputs lies.
+  std::vector<Location> places_;
 };
 
 }  // namespace

@@ -13,6 +13,7 @@ import accuracy
 import headline
 import jax
 import jax.numpy as jnp
+import loops
 import peers
 import ports
 import report
@@ -23,7 +24,7 @@ from record import record
 from safetensors.torch import load_file, save_file
 
 PROGRAMS = Path("build/release/bin")
-SUITES = {"headline": headline, "ports": ports, "shapes": shapes}
+SUITES = {"headline": headline, "ports": ports, "loops": loops, "shapes": shapes}
 THREADS = len(os.sched_getaffinity(0))  # JAX takes all of them, so the others must too.
 MOST_NODES_TO_COMPILE = 400  # torch.compile needs minutes for a long unrolled loop.
 
@@ -75,8 +76,8 @@ def time_peers(function, inputs, with_compilers):
     times = {"eager": median_ms(peers.eager(function, inputs))}
     if with_compilers:
         times["torch.compile"] = median_ms(peers.compiled(function, inputs))
-    if function.__name__ in IN_JAX:
-        jitted, arrays = jax.jit(IN_JAX[function.__name__]), [jnp.asarray(t.numpy()) for t in inputs]
+    if twin := (IN_JAX | loops.IN_JAX).get(function.__name__):
+        jitted, arrays = jax.jit(twin), [jnp.asarray(t.numpy()) for t in inputs]
         times["JAX"] = median_ms(lambda: jitted(*arrays).block_until_ready())
     return times
 
@@ -147,9 +148,15 @@ def latencies():
     return report.table(results, "µs") + "\n" + "".join(f"- {name}: {us / 1e3:.3g} ms\n" for name, us in ours.items())
 
 
+def built_anew(results):
+    """The loops again, as C++ that builds its graph at each call. plain_loops.cpp has them."""
+    ours = json.loads(run_ours("weft_plain_loops", *(result.name for result in results)))
+    return report.table([report.Result(r.name, ours[r.name]["later"], {"eager": r.peers["eager"]}) for r in results])
+
+
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
-    parser.add_argument("suites", nargs="*", metavar="SUITE", help="headline, ports, shapes or latency (default: all)")
+    parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} or latency (default: all)")
     parser.add_argument("--only", default="", help="time the workloads whose name contains this")
     parser.add_argument("--out", type=Path, default=Path("build/bench"), help="the folder for the table and the chart")
     options = parser.parse_args()
@@ -166,6 +173,7 @@ def main():
             text += "\n## latency\n\n" + latencies()
         elif results := list(race(suite, options.only, bandwidth)):
             text += f"\n## {suite}\n\n{report.table(results)}\n{report.summary(results)}\n"
+            text += f"\nBuilt anew at each call:\n\n{built_anew(results)}" if suite == "loops" else ""
             charted += results if suite != "shapes" else []
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / "results.md").write_text(text)

@@ -82,6 +82,14 @@ TEST_CASE("A loop stores only the results that are read, each where its output l
   CHECK(plan_of({end}).workspace_bytes < 32'000);
 }
 
+TEST_CASE("A loop that is stored writes straight into an output that has a first step too") {
+  const std::int64_t dim = GENERATE(0, 1);
+  const auto step = GENERATE(Step(decay), Step([](const Tensor& h, const Tensor& x) { return h / h.sum() + x; }));
+  const Tensor first = given({512});
+  const auto [last, history] = run(step, first, given({512, 512}), {.dim = dim});
+  CHECK(plan_of({last, cat({first.unsqueeze(dim), history}, dim)}).workspace_bytes < 10'000);
+}
+
 TEST_CASE("Small matrices become scalars in registers, with the lanes across their batch") {
   const Tensor transition = given({3, 3});
   const auto step = [&](const Tensor& p, const Tensor& x) { return matmul(matmul(transition, p), transition.t()) + x; };

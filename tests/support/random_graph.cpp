@@ -207,6 +207,7 @@ class Generator {
     steps_on_axis.insert(steps_on_axis.begin(), std::exchange(steps_on_axis[axis], Affine::constant(0, shape.size())));
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (i >= parts.states.size()) results[i] = view(results[i], x->shape, steps_on_axis);
+      if (i >= parts.states.size() && chance(25)) results[i] = concatenate({shaped(shape), results[i]}, axis);
       if (chance(25)) pool_.push_back(results[i]);
     }
     return chance(75) ? results.back() : results[0];

@@ -64,6 +64,7 @@ const Choices kOtherCalls = {
     "copy_ X, Y",
     "neg X",
     "abs X",
+    "detach X",
     "sign X",
     "square X",
     "floor_divide X, 3",

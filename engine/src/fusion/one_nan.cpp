@@ -26,8 +26,8 @@ std::vector<bool> find_stored_values(const Body& body) {
     for (ValueId id = body.instructions.size(); id-- > 0;) {
       const Instruction& x = body.instructions[id];
       if (x.opcode == Opcode::Recall && is_stored[id] && stored_slots.insert(x.slot).second) has_grown = true;
-      const bool leads_there = x.opcode == Opcode::Keep ? stored_slots.contains(x.slot) : x.writes() || is_stored[id];
-      if (!only_moves(x) || !leads_there) continue;
+      if (x.writes() || (x.opcode == Opcode::Keep && stored_slots.contains(x.slot))) is_stored[id] = true;
+      if (!only_moves(x) || !is_stored[id]) continue;
       for (const ValueId operand : x.operands) is_stored[operand] = true;
     }
   }
@@ -59,7 +59,7 @@ void settle_nans(Body& body) {
   std::vector<ValueId> plain;
   std::vector<ValueId> settled;
   for (Instruction& x : std::exchange(body.instructions, {})) {
-    renumber(x, only_moves(x) ? settled : plain);
+    renumber(x, only_moves(x) && reaches_memory[plain.size()] ? settled : plain);
     const bool needs_settling = reaches_memory[plain.size()] && can_make_nan(x, body);
     const DType dtype = x.dtype;
     plain.push_back(body.instructions.size());

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
 #include <array>
 
 namespace weft::engine {
@@ -20,8 +21,15 @@ std::string type_text(const Node& node) {
   std::vector<TensorType> types = result_types(node);
   if (types.empty()) types.push_back({node.dtype, node.shape});
   std::string text;
-  for (const auto& [dtype, shape] : types) {
-    text += fmt::format("{}{} {}", text.empty() ? "" : " and ", name_of(dtype), weft::to_string(shape));
+  for (auto type = types.begin(); type != types.end();) {
+    const auto is_alike = [&](const TensorType& other) {
+      return other.dtype == type->dtype && other.shape == type->shape;
+    };
+    const auto end = std::find_if_not(type, types.end(), is_alike);
+    text +=
+        fmt::format("{}{}{} {}", text.empty() ? "" : " and ", end - type > 1 ? fmt::format("{} x ", end - type) : "",
+                    name_of(type->dtype), weft::to_string(type->shape));
+    type = end;
   }
   return text;
 }

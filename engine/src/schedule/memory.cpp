@@ -27,9 +27,9 @@ class MemoryPlanner {
                 const Target& target)
       : graph_(graph), groups_(groups), stages_(stages), target_(target) {}
 
-  MemoryPlan run() && {
+  MemoryPlan run(const std::vector<Location>& outputs) && {
     for (std::size_t slot = 0; slot < graph_.outputs().size(); ++slot) {
-      plan_.homes[graph_.output(slot)] = {{Location::Space::Output, slot}};
+      plan_.homes[graph_.output(slot)] = {outputs[slot]};
     }
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       for (std::size_t member = 0; member < groups_[group].members.size(); ++member) trace(group, member);
@@ -174,9 +174,9 @@ Location MemoryPlan::locate(BufferId buffer) const {
   return buffer.is_input ? Location{Location::Space::Input, buffer.index} : homes.at(buffer.index).location;
 }
 
-MemoryPlan plan_memory(const IndexedGraph& graph, const std::vector<Group>& groups, std::vector<Stage>& stages,
-                       const Target& target) {
-  return MemoryPlanner(graph, groups, stages, target).run();
+MemoryPlan plan_memory(const IndexedGraph& graph, const std::vector<Location>& outputs,
+                       const std::vector<Group>& groups, std::vector<Stage>& stages, const Target& target) {
+  return MemoryPlanner(graph, groups, stages, target).run(outputs);
 }
 
 }  // namespace weft::engine

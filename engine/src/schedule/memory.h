@@ -30,7 +30,7 @@ struct MemoryPlan {
 
 /// Sizes the tiles and finds a home for each result: its output, scratch if only its own group reads it, or else the
 /// workspace. Accesses to scratch are readdressed for buffers that hold one tile.
-MemoryPlan plan_memory(const IndexedGraph& graph, const std::vector<Group>& groups, std::vector<Stage>& stages,
-                       const Target& target);
+MemoryPlan plan_memory(const IndexedGraph& graph, const std::vector<Location>& outputs,
+                       const std::vector<Group>& groups, std::vector<Stage>& stages, const Target& target);
 
 }  // namespace weft::engine
