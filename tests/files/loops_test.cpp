@@ -91,6 +91,7 @@ const std::vector<std::string> kRolled = {
     // Values that are read after the loop.
     "h = x[0]; for t in %n; v = x[%t]; y = mul(%h, %v); h = sub(%v, %h); end; y = add(%y, %t); v[0] = 5; y = add(%y, "
     "%x)",
+    "a = x[0]; for t in %n; b = py.value(%a); a = x[%t]; end; b[1] = 7; y = neg(%x)",
     // Loops in loops.
     "y = zeros([3]); for t in %n; for j in 3; v = x[%t, %j]; y = sub(%v, %y); y[%j] = %t; end; end",
     "y = clone(%x); for j in 3; for t in 1, %n; a = y[%t - 1, %j]; b = y[%t, %j]; sub_(%b, %a); end; end",

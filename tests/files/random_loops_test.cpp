@@ -21,13 +21,14 @@ class RandomScript {
   std::string text() && {
     std::string script =
         "o = mul(%w, 5); m = w[0, :, None]; r = w[1]; m = mul(%m, %r); a = w[:, 1]; b = mul(%a, 2); c = mul(%a, 3);"
-        "d = neg(%a); e = neg(%b); s = py.value([%d, %e]); g = stack(%s); k = py.value(2); a = clone(%a);";
+        "d = neg(%a); e = neg(%b); s = py.value([%d, %e]); g = stack(%s); f = neg(%g); k = py.value(2); a = clone(%a);";
     script += statements(0, 2);
     script += loop();
     script += statements(0, 3);
     script += "p = stack([%" + one_of({"a", "b"}) + ", %c]); q = stack(%s); o = t(%o); w = t(%w);";
     return script +
-           "r = arange(1, 81); m = mul(%m, %r); m = sum(%m, 1, true); m = expand(%m, [-1, 3]); y = cat([%p, %q, %g, "
+           "r = arange(1, 81); m = mul(%m, %r); m = sum(%m, 1, true); m = expand(%m, [-1, 3]); y = cat([%p, %q, %f, "
+           "%g, "
            "%o, %w, %m]); y = add(%y, %k)";
   }
 
@@ -48,21 +49,31 @@ class RandomScript {
     const std::string source = one_of({"w", "o", "o"});
     const std::string last = one_of({"-1", "-2"});
     const std::array<std::string, 4> at{place(), place(), place(), place()};
-    return one_of(
-               {fmt::format("{} = sub(%{}, %{})", a, b, c), fmt::format(R"({} = add(%{}, %{} | "alpha": 3))", a, b, c),
-                fmt::format(R"({} = add(%{}, "{} + %k"))", a, b, at[0]), fmt::format("{} = py.value(%{})", a, b),
-                fmt::format("{} = clone(%{})", a, b), fmt::format("{} = {}[:, {}]", a, source, at[0]),
-                fmt::format("{0} = {1}[:, {2}]; {0} = mul(%{0}, 3)", a, source, at[0]),
-                fmt::format("o[:, {}] = %{}", at[0], a),
-                fmt::format("r = o[0, {}]; r = add(%r, 1); o[{}, {}] = %r", at[0], last == "-1" ? 0 : 1, at[1]),
-                fmt::format("r = m[{}]; v = m[{}]; sub_(%v, %r)", at[0], at[1]),
-                fmt::format("r = m[{}, {}]; r = mul(%r, 3); m[{}, {}] = %r", at[0], at[1], at[2], at[3]),
-                fmt::format("r = m[{} - 1, {}]; v = m[{}, {}]; add_(%v, %r)", variables_.empty() ? "1" : variables_[0],
-                            at[0], variables_.empty() ? "1" : variables_[0],
-                            variables_.empty() ? "1" : variables_.back()),
-                fmt::format("add_(%{}, %{})", a, b), fmt::format("{}[1] = 7", a), fmt::format("s = add(%s, [%{}])", a),
-                fmt::format("{} = s[{}]", a, last), fmt::format("r = {}[None]; g = cat([%g, %r])", a),
-                fmt::format("{} = g[{}]", a, last), "k = add(%k, 1)"}) +
+    return one_of({fmt::format("{} = sub(%{}, %{})", a, b, c),
+                   fmt::format(R"({} = add(%{}, %{} | "alpha": 3))", a, b, c),
+                   fmt::format(R"({} = add(%{}, "{} + %k"))", a, b, at[0]),
+                   fmt::format("{} = py.value(%{})", a, b),
+                   fmt::format("{} = clone(%{})", a, b),
+                   fmt::format("{} = {}[:, {}]", a, source, at[0]),
+                   fmt::format("{0} = {1}[:, {2}]; {0} = mul(%{0}, 3)", a, source, at[0]),
+                   fmt::format("o[:, {}] = %{}", at[0], a),
+                   fmt::format("r = o[0, {}]; r = add(%r, 1); o[{}, {}] = %r", at[0], last == "-1" ? 0 : 1, at[1]),
+                   fmt::format("r = m[{}]; v = m[{}]; sub_(%v, %r)", at[0], at[1]),
+                   fmt::format("r = m[{}, {}]; r = mul(%r, 3); m[{}, {}] = %r", at[0], at[1], at[2], at[3]),
+                   fmt::format("r = m[{} - 1, {}]; v = m[{}, {}]; add_(%v, %r)",
+                               variables_.empty() ? "1" : variables_[0], at[0],
+                               variables_.empty() ? "1" : variables_[0], variables_.empty() ? "1" : variables_.back()),
+                   fmt::format("add_(%{}, %{})", a, b),
+                   fmt::format("{}[1] = 7", a),
+                   fmt::format("s = add(%s, [%{}])", a),
+                   fmt::format("{} = s[{}]", a, last),
+                   fmt::format("r = {}[None]; g = cat([%g, %r])", a),
+                   fmt::format("{} = g[{}]", a, last),
+                   fmt::format("r = {}[None]; f = cat([%r, %f])", a),
+                   fmt::format("{} = f[{}]", a, last == "-1" ? 0 : 1),
+                   fmt::format("i = {}[0]; i = remainder(%i, 80); {} = {}[:, %i]", a, b, source),
+                   fmt::format("i = {}[0]; i = remainder(%i, 3); r = {}[%i]; {}[%i - 1] = %r", a, b, c),
+                   "k = add(%k, 1)"}) +
            ";";
   }
 

@@ -35,7 +35,8 @@ class AliasCheck {
     }
   }
 
-  [[nodiscard]] std::int64_t rounds_for_later_writes(const std::set<std::string>& read_later) const {
+  [[nodiscard]] std::int64_t rounds_for_later_writes(const std::set<std::string>& read_later,
+                                                     bool leaves_locals) const {
     std::set<const Base*> items;
     for (const CarriedTensor& item : appended_) {
       if (round_.role_of(item.next) == Role::Fresh && items.insert(base_of(item.next)).second) continue;
@@ -43,10 +44,12 @@ class AliasCheck {
     }
     std::int64_t rounds = 0;
     for (const CarriedTensor& state : states_) {
-      if (state.is_in_list || written_.contains(&state) || !read_later.contains(*state.name)) continue;
+      if (state.is_in_list || written_.contains(&state) || !(leaves_locals || read_later.contains(*state.name)))
+        continue;
       if (round_.role_of(state.next) != Role::Fresh || !is_unshared(state)) rounds = std::max(rounds, age_of(state));
     }
-    return rounds;
+    // A local of the last round may hold any state that the round began with.
+    return rounds + (leaves_locals ? 1 : 0);
   }
 
  private:
@@ -86,10 +89,11 @@ class AliasCheck {
 }  // namespace
 
 std::int64_t check_aliases(const Round& round, const LoopNames& names, const std::vector<CarriedTensor>& states,
-                           const std::vector<CarriedTensor>& appended) {
+                           const std::vector<CarriedTensor>& appended, bool leaves_locals) {
   const AliasCheck check(round, states, appended);
   check.check_writes_in_loop();
-  return names.is_followed_by_writes ? check.rounds_for_later_writes(names.read_later) : 0;
+  if (names.is_followed_by_writes) return check.rounds_for_later_writes(names.read_later, leaves_locals);
+  return leaves_locals ? 1 : 0;
 }
 
 }  // namespace weft::frontend

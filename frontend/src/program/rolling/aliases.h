@@ -19,8 +19,8 @@ struct CarriedTensor {
 };
 
 /// Throws weft::Error if a write, in the loop or after it, could miss an alias. Returns how many plain rounds after the
-/// loop's steps give the names their true aliases.
+/// loop's steps give the names their true aliases, and their values to the locals, if any is read later.
 std::int64_t check_aliases(const Round& round, const LoopNames& names, const std::vector<CarriedTensor>& states,
-                           const std::vector<CarriedTensor>& appended);
+                           const std::vector<CarriedTensor>& appended, bool leaves_locals);
 
 }  // namespace weft::frontend

@@ -227,8 +227,8 @@ std::int64_t CarriedValues::leave(const Variables& after, bool ends_loop) {
   written_.leave();
 
   const auto is_local = [&](const std::string& name) { return !seen_.contains(name); };
-  const std::int64_t tail = std::max<std::int64_t>(check_aliases(round_, names_, tensors_, appended_),
-                                                   std::ranges::any_of(names_.read_later, is_local) ? 1 : 0);
+  const bool leaves_locals = std::ranges::any_of(names_.read_later, is_local);
+  const std::int64_t tail = check_aliases(round_, names_, tensors_, appended_, leaves_locals);
   for (const Leaf& leaf : leaves_) {
     if (leaf.kind == Kind::Float && (tail > 0 || !ends_loop || names_.read_later.contains(*leaf.name))) {
       fail("the float '{}' changes from round to round, and is needed after the loop", *leaf.name);

@@ -146,8 +146,8 @@ Value Interpreter::execute_in_round(const Statement& statement) {
   const std::string& op = statement.op;
   if (op == "setitem" || op.starts_with("scatter")) {
     // Unrolled, these touch only what they write.
-    if (statement.arguments.size() > 2)
-      round_->work += elements_in(symbolic_value(statement.arguments[2], resolver(), round_));
+    const Arguments& arguments = statement.arguments;
+    if (arguments.size() > 2) round_->work += elements_in(symbolic_value(arguments[2], resolver(), round_));
   } else if (op != "clone" && op != "contiguous") {
     for_each_tensor(result, [&](const Tensor& x) {
       const bool is_written = op.ends_with('_') || op == "py.update";

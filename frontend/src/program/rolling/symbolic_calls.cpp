@@ -207,7 +207,10 @@ class SymbolicCall {
     const bool must_fit = name == "where" || name == "clamp" || name == "masked_fill";
     if (name == "pow" || (!must_fit && name != "div" && !is_operator(name))) return std::nullopt;
     // As mul itself does, since it keeps its second factor in float32.
-    if (op_ == "mul" && x_.size() == 2 && is_varying(x_[0]) && is_tensor(x_[1])) std::swap(x_[0], x_[1]);
+    if (op_ == "mul" && !x_.empty() && is_varying(x_[0])) {
+      if (x_.size() != 2) return std::nullopt;
+      std::swap(x_[0], x_[1]);
+    }
 
     List numbers;
     const auto replace = [&](Value& argument) {
@@ -219,8 +222,8 @@ class SymbolicCall {
       if (key == "other" || key == "min" || key == "max" || key == "value") replace(argument);
     }
     Value result = call();
-    for (const Value& number : must_fit ? numbers : List())
-      check_fits(number, std::get<Tensor>(result).dtype(), *round_);
+    if (!must_fit) return result;
+    for (const Value& number : numbers) check_fits(number, std::get<Tensor>(result).dtype(), *round_);
     return result;
   }
 
@@ -308,8 +311,8 @@ Value call_with_symbols(const Statement& call, const Expression::Resolver& resol
     result = index(call, resolve, round);
   } else {
     Keywords keywords;
-    for (const auto& [key, argument] : call.keywords)
-      keywords.emplace_back(key, symbolic_value(argument, resolve, round));
+    keywords.reserve(call.keywords.size());
+    for (const auto& [key, value] : call.keywords) keywords.emplace_back(key, symbolic_value(value, resolve, round));
     List arguments = std::get<List>(symbolic_value(call.arguments, resolve, round));
     result = SymbolicCall(call.op, std::move(arguments), std::move(keywords), round, device).run();
   }
