@@ -10,8 +10,8 @@
 namespace weft::engine::rolling {
 namespace {
 
-// Over tensors that outgrow a core's cache, fusing a few steps saves more than a loop does.
-constexpr std::int64_t kLargeTensor = 256 << 10;
+// Over tensors that outgrow the nearest cache, fusing a few steps saves more than a loop does.
+constexpr std::int64_t kLargeTensor = 64 << 10;
 constexpr std::int64_t kMinLargeSteps = 32;
 // Each step copies its states. That may take this many times as long as its work, or as long as this many bytes do.
 constexpr double kMaxCopiesPerWork = 8;

@@ -81,8 +81,10 @@ class Matcher {
     const Node& next = *trace_[at(1, column)].inputs[operand];
     if (is_uniform(window)) return {Link::Kind::Uniform, id};
     if (!same_pattern(window, next)) return {Link::Kind::Earlier, id};
-    if (inner_distance(trace_, candidate_, at(0, column), operand)) {
-      const std::int64_t source = trace_.position(id);
+    const std::int64_t source = trace_.position(id);
+    // A long lag may lead to ops from before the loop that lie a period apart by chance.
+    if (inner_distance(trace_, candidate_, at(0, column), operand) &&
+        are_alike(trace_[source], trace_[at(0, column_of(source))])) {
       return {Link::Kind::Inner, id, shift_between(window, next), column_of(source), -step_of(source)};
     }
     if (candidate_.is_loose || !same_source(window, next)) return {Link::Kind::Earlier, id};
