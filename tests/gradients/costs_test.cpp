@@ -9,6 +9,7 @@
 #include <cstring>
 
 #include "helpers.h"
+#include "support/recurrences.h"
 #include "support/workloads.h"
 
 namespace weft::testing {
@@ -214,6 +215,21 @@ TEST_CASE("A steady training loop compiles nothing, plans nothing and does not g
   CHECK(runtime::memory_in_use() == bytes);
   CHECK(runtime::visited_nodes() - visited <= 2 * 200 * visited_in_one);
   CHECK(total.item<double>() < 1e-4);
+}
+
+TEST_CASE("A training step that is too long to stay pending is cut at the same places each time",
+          "[gradients][costs]") {
+  const Tensor x = sample({2, 4000});
+  const Tensor w = tensor({0.2, 0.4, 0.2, -0.6, 0.3}, {.requires_grad = true});
+  const auto train = [&] {
+    biquad(x, w).square().mean().backward();
+    w.detach().sub_(1e-6 * w.grad());
+    w.zero_grad();
+  };
+  for (int step = 0; step < 3; ++step) train();
+  const std::int64_t planned = runtime::planned_graphs();
+  for (int step = 0; step < 2; ++step) train();
+  CHECK(runtime::planned_graphs() == planned);
 }
 
 }  // namespace weft::testing

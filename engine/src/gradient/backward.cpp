@@ -47,17 +47,24 @@ std::vector<OriginPtr> origins_of(std::span<const Seed> seeds) {
 
 std::vector<OriginPtr> history_of(std::span<const OriginPtr> roots, std::uint64_t first_birth) {
   const DefaultFloatMode mode;  // The standard library sizes its tables in floating point.
-  std::vector<OriginPtr> history;
-  std::unordered_set<const Origin*> seen;
+  std::pmr::monotonic_buffer_resource arena;
+  std::pmr::unordered_set<const Origin*> seen(&arena);
+  // With their births beside them, sorting need not visit them again.
+  std::vector<std::pair<std::uint64_t, const OriginPtr*>> found;
   const auto reach = [&](const OriginPtr& origin) {
-    if (origin && origin->birth >= first_birth && seen.insert(origin.get()).second) history.push_back(origin);
+    if (origin && origin->birth >= first_birth && seen.insert(origin.get()).second) {
+      found.emplace_back(origin->birth, &origin);
+    }
   };
   std::ranges::for_each(roots, reach);
   // NOLINTNEXTLINE(modernize-loop-convert): it grows meanwhile.
-  for (std::size_t i = 0; i < history.size(); ++i) {
-    for (const Origin::Input& input : history[i]->inputs) reach(input.origin);
+  for (std::size_t i = 0; i < found.size(); ++i) {
+    for (const Origin::Input& input : (*found[i].second)->inputs) reach(input.origin);
   }
-  std::ranges::sort(history, {}, [](const OriginPtr& origin) { return origin->birth; });
+  std::ranges::sort(found);
+  std::vector<OriginPtr> history;
+  history.reserve(found.size());
+  for (const auto& [birth, origin] : found) history.push_back(*origin);
   return history;
 }
 
@@ -73,6 +80,7 @@ Backward::Backward(std::span<const OriginPtr> history, std::span<const OriginPtr
     entries_.push_back({&target, true});
   }
   first_in_history_ = entries_.size();
+  positions_.reserve(history.size());
 
   // Each use of a tensor in a loop builds its views anew. With one entry for all of them, a broadcast weight is summed
   // once after the loop, and the slices of a reshaped input make one piecewise node.

@@ -4,6 +4,8 @@
 
 #include <engine/gradient.h>
 
+#include <deque>
+#include <memory_resource>
 #include <unordered_map>
 
 #include "gradient/sum.h"
@@ -46,9 +48,10 @@ class Backward {
   void pass_through_rule(const OriginPtr& origin, NodeList gradients);
   SmallVector<bool, 4> needed_inputs(const Origin& origin);
 
-  std::vector<Entry> entries_;
+  std::pmr::monotonic_buffer_resource arena_;
+  std::deque<Entry> entries_;
   /// Equal views of one value share an entry.
-  std::unordered_map<const Origin*, std::size_t> positions_;
+  std::pmr::unordered_map<const Origin*, std::size_t> positions_{&arena_};
   std::size_t first_in_history_ = 0;
   bool records_;
 };

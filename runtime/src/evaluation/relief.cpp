@@ -100,6 +100,12 @@ void relieve_if_due() {
   births_of_next_look = origin + (is_young ? 1 : (now - origin + room) / kLookStride + 1) * kLookStride;
 }
 
+void restart_strides() {
+  const std::uint64_t now = engine::Node::births;
+  births_of_last_relief = now;
+  births_of_next_look = std::min(births_of_next_look.load(), now + kLookStride);
+}
+
 bool keeps_pending() { return keepers > 0; }
 
 KeepPending::KeepPending() { ++keepers; }

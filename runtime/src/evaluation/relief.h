@@ -11,6 +11,9 @@ namespace weft::runtime {
 /// Looks at all pending work, if enough has been built or allocated since the last look.
 void relieve_if_due();
 
+/// Counts the strides between looks from now, so that like work which follows is cut at the same places.
+void restart_strides();
+
 /// Whether this thread has a KeepPending.
 bool keeps_pending();
 

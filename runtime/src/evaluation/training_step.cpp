@@ -105,6 +105,7 @@ void finish_training_step() {
     named.clear();
     evaluate(roots, device);
   }
+  restart_strides();
 }
 
 NodePtr as_row_update(const NodePtr& update) {
