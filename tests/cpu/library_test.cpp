@@ -16,10 +16,19 @@ std::vector<NodePtr> matrices(Inputs& inputs, DType dtype, std::int64_t rows, st
 
 }  // namespace
 
+// The small ones are generated code.
 TEST_CASE("matrix products take any shape and layout") {
   for (const DType dtype : {DType::Float32, DType::Float64}) {
-    for (const Shape& sizes :
-         {Shape{3, 4, 2}, {1, 4200, 1}, {1, 301, 97}, {101, 301, 1}, {37, 1, 53}, {2, 130, 3}, {97, 131, 145}}) {
+    for (const Shape& sizes : {Shape{3, 4, 2},
+                               {1, 4200, 1},
+                               {1, 301, 97},
+                               {101, 301, 1},
+                               {37, 1, 53},
+                               {2, 130, 3},
+                               {97, 131, 145},
+                               {9, 40, 31},
+                               {2, 530, 3},
+                               {257, 131, 145}}) {
       Inputs inputs;
       const std::vector<NodePtr> rights = matrices(inputs, dtype, sizes[1], sizes[2]);
       for (const NodePtr& left : matrices(inputs, dtype, sizes[0], sizes[1])) {

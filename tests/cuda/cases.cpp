@@ -1,5 +1,6 @@
 #include "cases.h"
 
+#include <engine/loop.h>
 #include <fmt/core.h>
 
 #include <cmath>
@@ -224,17 +225,18 @@ std::vector<Case> library_cases() {
     const NodePtr into = in.real(dtype, base);
     return {scatter(into, axis, index, values, false), scatter(into, axis, index, values, true)};
   };
+  const auto products = [](Inputs& in, std::int64_t depth) -> Nodes {
+    const NodePtr a = in.whole(Float32, {2, 3, 17, depth});
+    const NodePtr b = in.whole(Float32, {2, 3, depth, 5});
+    const NodePtr wide = in.whole(Float64, {depth + 3, depth + 3});
+    return {matmul(a, b), matmul(permute(b, {0, 1, 3, 2}), permute(a, {0, 1, 3, 2})),
+            matmul(a, broadcast(slice(b, 1, 0, 1), b->shape)),
+            matmul(slice(wide, 0, 11, 12, -1), slice(wide, 1, 0, 6, 2)),
+            matmul(slice(wide, 0, 3, 1), slice(wide, 1, 5, 1))};
+  };
   return {
-      {"matmul",
-       [](Inputs& in) -> Nodes {
-         const NodePtr a = in.whole(Float32, {2, 3, 17, 9});
-         const NodePtr b = in.whole(Float32, {2, 3, 9, 5});
-         const NodePtr wide = in.whole(Float64, {12, 12});
-         return {matmul(a, b), matmul(permute(b, {0, 1, 3, 2}), permute(a, {0, 1, 3, 2})),
-                 matmul(a, broadcast(slice(b, 1, 0, 1), b->shape)),
-                 matmul(slice(wide, 0, 11, 12, -1), slice(wide, 1, 0, 6, 2)),
-                 matmul(slice(wide, 0, 3, 1), slice(wide, 1, 5, 1))};
-       }},
+      {"small matmul, which is generated", [&](Inputs& in) { return products(in, 9); }},
+      {"matmul", [&](Inputs& in) { return products(in, 513); }},
       {"matmul without TF32",
        [](Inputs& in) -> Nodes {
          return {matmul(in.repeating(Float32, {256, 256}, {1 + 0x1p-14}), in.repeating(Float32, {256, 256}, {1}))};
@@ -256,6 +258,51 @@ std::vector<Case> library_cases() {
       {"scatter of whole rows",
        [&](Inputs& in) {
          return scatters(in, Int16, {2, 11, 40}, broadcast(in.whole(Int64, {200, 1}, 0, 10), {2, 200, 33}), 1);
+       }},
+  };
+}
+
+std::vector<Case> loop_cases() {
+  using Step = std::function<NodePtr(const NodePtr&)>;
+  // The next state is clamp(step(state), -3, 3) + slice, in whole numbers, so that no order of terms matters.
+  const auto looped = [](const NodePtr& first, const NodePtr& slices, bool is_reversed, const Step& step) -> Nodes {
+    const NodePtr state = stand_in(first->dtype, first->shape);
+    const NodePtr slice = stand_in(first->dtype, first->shape);
+    const NodePtr bounded = apply(Op::Max, apply(Op::Min, step(state), filled(first, 3)), filled(first, -3));
+    const NodePtr next = apply(Op::Add, bounded, slice);
+    const NodeList results =
+        loop({slices->shape[0], is_reversed, {{first, state, next}}, {{slices, slice}}, {bounded}});
+    return {results.begin(), results.end()};
+  };
+  const Step negate = [](const NodePtr& x) { return elementwise(Op::Neg, {x}); };
+  return {
+      {"pointwise, in packs",
+       [&](Inputs& in) {
+         return looped(in.whole(Float16, {1 << 16}), in.whole(Float16, {11, 1 << 16}), false, negate);
+       }},
+      {"pointwise, with time last",
+       [&](Inputs& in) {
+         return looped(in.whole(Int32, {70}), permute(in.whole(Int32, {70, 301}), {1, 0}), true, negate);
+       }},
+      {"one channel",
+       [&](Inputs& in) { return looped(in.whole(Float64, {}), in.whole(Float64, {1001}), false, negate); }},
+      {"a reduction and a small product, within tiles",
+       [&](Inputs& in) {
+         const NodePtr weight = in.whole(Float32, {33, 33});
+         return looped(in.whole(Float32, {90, 33}), in.whole(Float32, {7, 90, 33}), true, [&](const NodePtr& x) {
+           return apply(Op::Sub, matmul(x, weight), broadcast(sum(x, {1}), x->shape));
+         });
+       }},
+      {"a library's product, on slices that are not aligned",
+       [&](Inputs& in) {
+         const NodePtr weight = in.whole(Float32, {515, 515});
+         return looped(in.whole(Float32, {3, 515}), in.whole(Float32, {4, 3, 515}), false,
+                       [&](const NodePtr& x) { return matmul(x, weight); });
+       }},
+      {"a scan that is split among blocks",
+       [&](Inputs& in) {
+         return looped(in.whole(Float32, {70'001}), in.whole(Float32, {3, 70'001}), false,
+                       [](const NodePtr& x) { return cumsum(x, 0); });
        }},
   };
 }

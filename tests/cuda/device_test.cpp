@@ -71,6 +71,7 @@ TEST_CASE("Scans and reductions give the reference results in every mapping", "[
 }
 TEST_CASE("Joins, strides and gathers give the reference results", "[device][results]") { check_all(layout_cases()); }
 TEST_CASE("Library calls give the reference results", "[device][results]") { check_all(library_cases()); }
+TEST_CASE("Loops give the reference results in every mapping", "[device][results]") { check_all(loop_cases()); }
 TEST_CASE("Random graphs give the reference results", "[device][results]") { check_all(random_cases()); }
 
 TEST_CASE("Random programs give the reference results", "[device][results]") {
@@ -102,7 +103,7 @@ TEST_CASE("Random loops give the same bits rolled, unrolled and as a scan", "[de
 
 TEST_CASE("Folds and matrix products give the same bits in any layout, and in part", "[device][one-value]") {
   skip_without_device();
-  const Tensor x = randn({70, 300}, {.dtype = DType::Float64}).to(kCuda);
+  const Tensor x = randn({70, 600}, {.dtype = DType::Float64}).to(kCuda);
   const Tensor same = x.t().contiguous().eval().t();
   const auto values = [](const Tensor& y) { return y.to_vector<double>(); };
   for (const std::int64_t dim : {0, 1}) {

@@ -60,6 +60,16 @@ TEST_CASE("A long scan of one row is spread over many blocks", "[source]") {
   CHECK(program.workspace_bytes < 1 << 20);
 }
 
+TEST_CASE("A loop's steps are one launch, unless each has to end everywhere", "[source]") {
+  std::vector<bool> repeats;
+  for (const Case& test : loop_cases()) {
+    repeats.push_back(std::ranges::any_of(make_program(test.graph).commands, [](const codegen::cuda::Command& command) {
+      return std::holds_alternative<codegen::cuda::Repeat>(command);
+    }));
+  }
+  CHECK(repeats == std::vector{false, false, false, false, true, true});
+}
+
 TEST_CASE("Indices have 32 bits until offsets need more", "[source]") {
   const auto source_for = [](std::int64_t size) {
     return make_program({{{diff(placeholder({size}), 0)}}}).sources.at(0);
@@ -94,8 +104,8 @@ TEST_CASE("NVRTC compiles the kernels of every test graph for sm_80 and sm_90", 
       CHECK_FALSE(other.get().cubin.empty());
     }
   };
-  for (const auto& cases :
-       {headline_cases(64), arithmetic_cases(), fold_cases(), layout_cases(), library_cases(), random_cases()}) {
+  for (const auto& cases : {headline_cases(64), arithmetic_cases(), fold_cases(), layout_cases(), library_cases(),
+                            loop_cases(), random_cases()}) {
     for (const Case& test : cases) {
       INFO(test.name);
       compile_all(test.graph);
