@@ -8,6 +8,7 @@
 #include "loops/absorb_work.h"
 #include "loops/body_graph.h"
 #include "loops/lift_slow_work.h"
+#include "loops/narrow_outputs.h"
 #include "loops/prune_loops.h"
 #include "loops/replace_loops.h"
 #include "loops/shape_loops.h"
@@ -68,6 +69,7 @@ class Planner {
   void move_work_around_loops() {
     if (!has_loops(graph_)) return;
     rewrite("prune_loops", prune_loops);
+    rewrite("narrow_outputs", narrow_outputs);
     rewrite("lift_slow_work", lift_slow_work);
     rewrite("absorb_work", absorb_work);
     rewrite("prune_loops", prune_loops);

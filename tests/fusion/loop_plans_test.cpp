@@ -90,12 +90,29 @@ TEST_CASE("A loop that is stored writes straight into an output that has a first
   CHECK(plan_of({last, cat({first.unsqueeze(dim), history}, dim)}).workspace_bytes < 10'000);
 }
 
+TEST_CASE("A loop needs no memory for each step where little is read, or its channels are spelt out") {
+  constexpr std::int64_t kSteps = 10'000'000;
+  const auto step = GENERATE(Step(decay), Step([](const Tensor& h, const Tensor& x) { return h.roll({1}) + x; }));
+  const Tensor history = run(step, zeros({32}), given({kSteps, 1}) * arange(32)).second;
+  CHECK(plan_of({history[-1]}).workspace_bytes < 10'000);
+  CHECK(plan_of({history[":, 3"]}).workspace_bytes < 10'000);
+  CHECK(plan_of({run(step, zeros({2}), given({2, kSteps}), {.dim = 1}).second}).workspace_bytes < 10'000);
+  CHECK(plan_of({run(step, zeros({2}), given({kSteps, 2})).second}).workspace_bytes < 10'000);
+}
+
 TEST_CASE("Small matrices become scalars in registers, with the lanes across their batch") {
   const Tensor transition = given({3, 3});
   const auto step = [&](const Tensor& p, const Tensor& x) { return matmul(matmul(transition, p), transition.t()) + x; };
   const engine::KernelPlan plan = plan_of({run(step, given({256, 3, 3}), given({100, 256, 3, 3})).first});
   CHECK(std::ranges::all_of(plan.steps, [](const auto& x) { return std::holds_alternative<engine::Kernel>(x); }));
   CHECK(std::ranges::any_of(plan.codes, &engine::Code::recurs));
+}
+
+TEST_CASE("A small grid is not spelt out where each element would get math functions of its own") {
+  const auto step = [](const Tensor& h, const Tensor& x) {
+    return (h.roll({1}, {0}) - h).sin() + h.roll({1}, {1}).sin() + x;
+  };
+  CHECK(only_repetition({run(step, zeros({8, 8}), given({100, 8, 8})).first}).is_within_tiles());
 }
 
 TEST_CASE("A loop of one channel leaves its math functions to nests that have lanes") {

@@ -208,6 +208,9 @@ class Generator {
     for (std::size_t i = 0; i < results.size(); ++i) {
       if (i >= parts.states.size()) results[i] = view(results[i], x->shape, steps_on_axis);
       if (i >= parts.states.size() && chance(25)) results[i] = concatenate({shaped(shape), results[i]}, axis);
+      if (const std::size_t cut = index(shape.size()); chance(20)) {
+        results[i] = slice(results[i], cut, parts.is_reversed ? 0 : results[i]->shape[cut] - 1, 1);
+      }
       if (chance(25)) pool_.push_back(results[i]);
     }
     return chance(75) ? results.back() : results[0];

@@ -21,6 +21,7 @@ namespace {
 
 // More pieces than this get a body each, so that like pieces share code.
 constexpr std::size_t kMaxInlinePieces = 32;
+constexpr std::size_t kMaxPiecesInLoop = 4;
 // Bounds compile time. A long unrolled loop is cut into equal bodies, which share code too.
 constexpr std::size_t kMaxInstructions = 320;
 constexpr std::string_view kNeedsLanes = "a math function needs the lanes that a loop of few points leaves idle";
@@ -57,7 +58,8 @@ class Inliner {
     for (NodeId id = 0; id < graph.size(); ++id) is_stored[id] = !reasons_[id].empty();
     costs_ = estimate_costs(graph, is_stored);
     for (NodeId id = 0; id < graph.size(); ++id) {
-      is_apart_[id] = graph[id].inputs.size() > kMaxInlinePieces || has_narrow_pieces(graph, id, costs_, target);
+      is_apart_[id] = graph[id].as<Piecewise>() != nullptr &&
+                      (graph[id].inputs.size() > kMaxInlinePieces || has_narrow_pieces(graph, id, costs_, target));
       if (is_apart_[id]) must_store(id, "its pieces are too many or too narrow to share a body");
       is_stored[id] = !reasons_[id].empty();
     }
@@ -196,6 +198,9 @@ class Inliner {
     Sweeps sweeps(graph_, result_, target_);
     if (does_work(node)) {
       if (meets_full_body(leaders)) return "the body that reads it is full";
+      if (std::ranges::any_of(leaders, [&](const Leader& x) { return changes_piece_often(node, x); })) {
+        return "a loop would choose among its pieces at each point";
+      }
       const auto is_in_narrow_loop = [&](const Leader& x) {
         const BodyDraft& body = result_.bodies[result_.uses[x.use].body];
         return body.has_narrow_loop && x.needed[body.sweep.loop].size() > 1;
@@ -222,6 +227,14 @@ class Inliner {
       expand(leader.use);
     }
     return {};
+  }
+
+  /// Cells settle the choice only over long stretches, and numbers that change with the step have one piece for each.
+  [[nodiscard]] bool changes_piece_often(const Node& node, const Leader& leader) const {
+    const Use& use = result_.uses[leader.use];
+    const BodyDraft& body = result_.bodies[use.body];
+    return body.has_loop && node.inputs.size() > kMaxPiecesInLoop && node.as<Piecewise>() != nullptr &&
+           std::ranges::any_of(use.map, [&](const Affine& index) { return index.factors[body.sweep.loop] != 0; });
   }
 
   [[nodiscard]] bool meets_full_body(std::span<const Leader> leaders) const {
@@ -280,6 +293,7 @@ class Inliner {
       result_.uses[whole].operands.push_back(operand);
     }
     result_.bodies[use.body].orders.push_back(order);
+    result_.bodies[use.body].has_loop = true;
     result_.bodies[use.body].has_narrow_loop |= is_narrow(graph_[id]);
     // A long body has had its compile time anyway, and should leave room for the work before it.
     result_.bodies[use.body].instructions +=

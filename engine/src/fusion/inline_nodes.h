@@ -32,6 +32,7 @@ struct BodyDraft {
   std::vector<FoldOrder> orders = {};
   std::size_t instructions = 0;
   bool has_slow_work = false;
+  bool has_loop = false;
   bool has_narrow_loop = false;
 
   [[nodiscard]] Box box() const;

@@ -15,8 +15,8 @@
 namespace weft::engine {
 namespace {
 
-// Work on a shorter slice takes longer to start at each step than a pass over all of them takes.
-constexpr std::int64_t kMinAbsorbedSlice = 256;
+// Work on a shorter slice has more lanes in a pass over all the steps.
+constexpr std::int64_t kMinAbsorbedSlice = 8;
 // Also bounds the recursion.
 constexpr int kMaxAbsorbedDepth = 32;
 

@@ -15,15 +15,22 @@
 namespace weft::engine {
 namespace {
 
-// Bounds compile time.
+// Bounds compile time. A math function is inlined, and counts as many nodes.
 constexpr std::size_t kMaxNodes = 1536;
+constexpr std::size_t kNodesInFunction = 40;
 // Up to here, the elements of an axis can be values of their own.
 constexpr std::int64_t kMaxSpeltOut = 8;
 // So few points run faster as scalars side by side than as lanes of one vector.
 constexpr std::int64_t kFewPoints = 2;
-// Work that points repeat, as on a state that they share, is set against what a loop nest takes to start at each step.
+// Points may repeat work, as on a state that they share, or leave lanes idle. That is set against the instructions that
+// a plan of the body takes to start its nests at each step.
 constexpr double kMaxRepetition = 2;
-constexpr double kElementsPerStart = 256;
+constexpr double kStartingCostPerNode = 16;
+constexpr std::int64_t kUsualLanes = 8;
+
+std::size_t size_in_code(const Node& node) { return cost_of(node) >= kVerySlow ? kNodesInFunction : 1; }
+
+double vectors_in(const Shape& shape) { return static_cast<double>(ceil_div(element_count(shape), kUsualLanes)); }
 
 /// An element of a node of the body, for each point of the new loop.
 struct Element {
@@ -106,10 +113,10 @@ class Tracer {
   [[nodiscard]] bool repeats_much() const {
     double before = 0;
     for (const NodePtr& node : body_.nodes()) {
-      if (does_work(*node)) before += static_cast<double>(element_count(node->shape));
+      if (does_work(*node)) before += static_cast<double>(cost_of(*node)) * vectors_in(node->shape);
     }
-    const double after = static_cast<double>(work_) * static_cast<double>(element_count(points_));
-    return after > kMaxRepetition * before + kElementsPerStart * static_cast<double>(body_.size());
+    const double after = static_cast<double>(cost_) * vectors_in(points_);
+    return after > kMaxRepetition * before + kStartingCostPerNode * static_cast<double>(body_.size());
   }
 
   std::size_t state_at(std::size_t slot, const IndexMap& map) {
@@ -165,12 +172,10 @@ class Tracer {
 
   NodePtr built(const Element& element, NodeList operands) {
     const Node& node = body_[element.node];
-    if (const auto* leaf = node.as<StandIn>()) {
-      ++leaves_;
-      return leaf_at(leaf->slot, element.map);
-    }
-    if (node.as<Elementwise>() == nullptr) return operands[0];
-    ++work_;
+    if (!node.inputs.empty() && node.as<Elementwise>() == nullptr) return operands[0];
+    size_ += size_in_code(node);
+    if (const auto* leaf = node.as<StandIn>()) return leaf_at(leaf->slot, element.map);
+    cost_ += cost_of(node);
     return same_op(node, std::move(operands));
   }
 
@@ -183,7 +188,7 @@ class Tracer {
         continue;
       }
       const std::optional<std::vector<Element>> operands = operands_of(element);
-      if (!operands || work_ + leaves_ + parts_.states.size() >= kMaxNodes) return nullptr;
+      if (!operands || size_ + parts_.states.size() + kNodesInFunction > kMaxNodes) return nullptr;
       NodeList values;
       for (const Element& operand : *operands) {
         const auto found = known_.find(operand);
@@ -240,8 +245,9 @@ class Tracer {
   /// By the slot of the old state and the map into it.
   std::map<Leaf, std::size_t> states_;
   std::vector<Leaf> states_in_order_;
-  std::size_t work_ = 0;
-  std::size_t leaves_ = 0;
+  /// Of the new body.
+  std::size_t size_ = 0;
+  std::int64_t cost_ = 0;
 };
 
 /// Shapes for the points, with more and more short axes spelt out, the last first.
@@ -266,7 +272,9 @@ bool is_pointwise(const Node& node) {
   const auto* repeat = node.as<Loop>();
   if (repeat == nullptr) return false;
   const IndexedGraph body(repeat->body->graph);
-  return body.size() <= kMaxNodes && std::ranges::all_of(body.nodes(), [&](const NodePtr& x) {
+  std::size_t size = 0;
+  for (const NodePtr& x : body.nodes()) size += size_in_code(*x);
+  return size <= kMaxNodes && std::ranges::all_of(body.nodes(), [&](const NodePtr& x) {
            return (x->inputs.empty() || x->as<Elementwise>() != nullptr) && x->shape == body[0].shape;
          });
 }

@@ -1,30 +1,51 @@
 #include "loops/split_outputs.h"
 
+#include <algorithm>
+#include <map>
+
 #include "fusion/buffers.h"
 #include "index_maps.h"
+#include "simplify/separate_outputs.h"
 
 namespace weft::engine {
 namespace {
 
-// Each costs a nest, and the first and last steps of a loop are few.
-constexpr std::size_t kMaxPieces = 8;
+// Each costs a nest, or a store in the loop's.
+constexpr std::size_t kMaxPieces = 64;
 
-bool holds_stored_loop(const IndexedGraph& graph, NodeId id) {
+/// Whether the loop will not be inlined into the node that has these pieces of it. They may differ along the last axis,
+/// where the node's nest can hold them all at one point.
+bool is_stored(const IndexedGraph& graph, NodeId loop, std::span<const Placement* const> pieces,
+               bool has_same_last_axis) {
+  const auto lies_elsewhere = [&](const Placement* at) {
+    return !std::equal(at->starts.begin(), at->starts.end() - (has_same_last_axis ? 1 : 0), pieces[0]->starts.begin());
+  };
+  return is_call(graph[loop]) || graph.uses(loop) > pieces.size() || std::ranges::any_of(pieces, lies_elsewhere);
+}
+
+bool is_mostly_stored_loops(const IndexedGraph& graph, NodeId id, const Strides& strides) {
   const Node& node = graph[id];
   if (node.as<Piecewise>() == nullptr || graph.uses(id) > 1 || node.inputs.size() > kMaxPieces) return false;
+  struct Share {
+    std::vector<const Placement*> pieces;
+    std::int64_t elements = 0;
+  };
+  std::map<NodeId, Share> by_loop;
   std::int64_t elements = 0;
-  bool is_mostly_stored_loop = false;
   for (std::size_t i = 0; i < node.inputs.size(); ++i) {
-    const std::int64_t own = element_count(node.inputs[i]->shape);
-    elements += own;
     const NodeId piece = graph.input(id, i);
     const NodeId source = graph[piece].as<View>() != nullptr ? graph.input(piece, 0) : piece;
-    if (2 * own <= element_count(node.shape) || graph[source].as<Result>() == nullptr || graph.uses(source) > 1)
-      continue;
-    const NodeId whole = graph.input(source, 0);
-    is_mostly_stored_loop = graph[whole].as<Loop>() != nullptr && (is_call(graph[whole]) || graph.uses(whole) > 1);
+    elements += element_count(graph[piece].shape);
+    if (graph[source].as<Result>() == nullptr || graph.uses(source) > 1) continue;
+    Share& share = by_loop[graph.input(source, 0)];
+    share.pieces.push_back(&node.as<Piecewise>()->placements[i]);
+    share.elements += element_count(graph[piece].shape);
   }
-  return is_mostly_stored_loop && elements == element_count(node.shape);
+  return elements == element_count(node.shape) && std::ranges::any_of(by_loop, [&](const auto& entry) {
+           const auto& [loop, share] = entry;
+           return graph[loop].template as<Loop>() != nullptr && 2 * share.elements > elements &&
+                  is_stored(graph, loop, share.pieces, strides.back() == 1);
+         });
 }
 
 }  // namespace
@@ -32,18 +53,18 @@ bool holds_stored_loop(const IndexedGraph& graph, NodeId id) {
 IndexedGraph split_outputs(IndexedGraph graph, std::vector<Location>* places) {
   Graph split;
   for (std::size_t slot = 0; slot < graph.outputs().size(); ++slot) {
-    const auto& [node, given] = graph.outputs()[slot];
-    if (!holds_stored_loop(graph, graph.output(slot))) {
-      split.outputs.push_back({node, given});
+    const auto [id, strides] = behind_permutation(graph, slot);
+    const Node& node = graph[id];
+    if (!is_mostly_stored_loops(graph, id, strides)) {
+      split.outputs.push_back(graph.outputs()[slot]);
       places->push_back({Location::Space::Output, slot});
       continue;
     }
-    const Strides strides = given.empty() ? row_major_strides(node->shape) : given;
-    for (std::size_t i = 0; i < node->inputs.size(); ++i) {
+    for (std::size_t i = 0; i < node.inputs.size(); ++i) {
       const Affine address =
-          compose(Affine{0, strides}, placement_map(node->as<Piecewise>()->placements[i]), node->rank());
-      split.outputs.push_back({node->inputs[i], address.factors});
-      places->push_back({Location::Space::Output, slot, address.offset * size_of(node->dtype)});
+          compose(Affine{0, strides}, placement_map(node.as<Piecewise>()->placements[i]), node.rank());
+      split.outputs.push_back({node.inputs[i], address.factors});
+      places->push_back({Location::Space::Output, slot, address.offset * size_of(node.dtype)});
     }
   }
   return split.outputs.size() == graph.outputs().size() ? std::move(graph) : IndexedGraph(split);

@@ -30,31 +30,28 @@ bool is_last_state_of_call(const Node& node) {
   return repeat != nullptr && repeat->body->is_state(node.as<Result>()->index) && is_call(*node.inputs[0]);
 }
 
-/// If the output shows a loop's result in any order of axes, and nothing else reads that, the loop can write it there.
-std::optional<Output> as_result_of_loop(const IndexedGraph& graph, std::size_t slot) {
-  const NodeId shown = graph.output(slot);
-  const Node& node = graph[shown];
-  const auto* window = node.as<View>();
-  const NodeId id = window != nullptr ? graph.input(shown, 0) : shown;
-  if (loop_behind(graph[id]) == nullptr || is_last_state_of_call(graph[id])) return std::nullopt;
-  if (graph.uses(shown) > 1 || graph.uses(id) > 1) return std::nullopt;
-  if (window == nullptr) return graph.outputs()[slot];
-  const std::optional<IndexMap> inverse = inverse_of(window->map, node.shape, graph[id].shape);
-  if (!inverse) return std::nullopt;
+}  // namespace
+
+std::pair<NodeId, Strides> behind_permutation(const IndexedGraph& graph, std::size_t slot) {
+  const NodeId id = graph.output(slot);
+  const Node& node = graph[id];
   const Strides& given = graph.outputs()[slot].strides;
   const Affine address{0, given.empty() ? row_major_strides(node.shape) : given};
-  return Output{graph.nodes()[id], compose(address, *inverse, graph[id].rank()).factors};
+  const auto* window = graph.uses(id) == 1 ? node.as<View>() : nullptr;
+  const auto inverse = window != nullptr ? inverse_of(window->map, node.shape, node.inputs[0]->shape) : std::nullopt;
+  if (!inverse) return {id, address.factors};
+  return {graph.input(id, 0), compose(address, *inverse, node.inputs[0]->rank()).factors};
 }
-
-}  // namespace
 
 IndexedGraph separate_outputs(IndexedGraph graph) {
   Graph separate{graph.outputs()};
   std::unordered_set<const Node*> taken;
   for (std::size_t slot = 0; slot < separate.outputs.size(); ++slot) {
     Output& output = separate.outputs[slot];
-    if (std::optional<Output> direct = as_result_of_loop(graph, slot)) {
-      output = std::move(*direct);
+    // A loop can write a result that nothing else reads with any strides.
+    const auto [id, strides] = behind_permutation(graph, slot);
+    if (loop_behind(graph[id]) != nullptr && graph.uses(id) == 1 && !is_last_state_of_call(graph[id])) {
+      output = {graph.nodes()[id], strides};
       continue;
     }
     NodePtr& node = output.node;

@@ -12,4 +12,8 @@ namespace weft::engine {
 ///   output history.t()        ->  the loop's result, with other strides
 IndexedGraph separate_outputs(IndexedGraph graph);
 
+/// If an output only reorders the axes of a node, and nothing else reads that view: the node, and its strides in the
+/// output's buffer. Else the output's own.
+std::pair<NodeId, Strides> behind_permutation(const IndexedGraph& graph, std::size_t slot);
+
 }  // namespace weft::engine
