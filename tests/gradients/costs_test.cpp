@@ -183,10 +183,12 @@ TEST_CASE("A steady training loop compiles nothing, plans nothing and does not g
   Tensors parameters{sample({8, 16}).requires_grad_(), sample({16}).requires_grad_()};
   Tensors momenta{zeros({8, 16}), zeros({16})};
   Tensor total = zeros({});
+  const Tensor average = zeros({8});
   const auto train = [&](int first, int last) {
     for (int step = first; step < last; ++step) {
       const Tensor x = tensor(std::vector<float>(256, 0.5F), {32, 8});
       const Tensor loss = (matmul(matmul(x, parameters[0]).tanh(), parameters[1]) - 1).square().mean();
+      average.lerp_(loss.detach() + x.mean(0), 0.1);
       if (looks == Looks::BeforeBackward) loss.eval();
       loss.backward();
       if (looks == Looks::AfterBackward) loss.eval();
@@ -198,7 +200,8 @@ TEST_CASE("A steady training loop compiles nothing, plans nothing and does not g
         w = rebinds ? (w - change).requires_grad_() : w.sub_(change);
         w.zero_grad();
       }
-      total = looks == Looks::AfterUpdate ? loss.detach().eval() : loss.detach();
+      if (looks == Looks::AfterUpdate) loss.eval();
+      total = 0.5 * total + loss.detach();
     }
   };
   train(0, 4);
@@ -215,6 +218,17 @@ TEST_CASE("A steady training loop compiles nothing, plans nothing and does not g
   CHECK(runtime::memory_in_use() == bytes);
   CHECK(runtime::visited_nodes() - visited <= 2 * 200 * visited_in_one);
   CHECK(total.item<double>() < 1e-4);
+}
+
+TEST_CASE("An update through a detached alias ends a step, also if it reads the parameter", "[gradients][costs]") {
+  const Tensor w = sample({8}).requires_grad_();
+  const auto train = [&] {
+    w.sin().sum().backward();
+    w.detach().sub_(0.1 * (w.grad() + 0.01 * w));
+    w.zero_grad();
+  };
+  train();
+  CHECK(cost_of(train).kernels == 1);
 }
 
 TEST_CASE("A training step that is too long to stay pending is cut at the same places each time",

@@ -98,6 +98,27 @@ TEST_CASE("NoGrad holds for its thread and its scope", "[gradients]") {
   CHECK(values(grad({y.sum()}, {w})[0]) == Doubles{3, 3});
 }
 
+TEST_CASE("A write that a history would miss is refused", "[gradients]") {
+  const Tensor w = parameter({1, 2});
+  const Tensor y = w * 2;
+  Tensors views;
+  {
+    const NoGrad guard;
+    views = {w[":1"], y[":1"]};
+  }
+  for (const Tensor& view : views) CHECK_THROWS_WITH(view[0].mul_(3), ContainsSubstring("created under NoGrad"));
+  CHECK_THROWS_WITH(cat({y, y}, {.out = w}), ContainsSubstring("cannot be resized"));
+  CHECK(values(y) == Doubles{2, 4});
+}
+
+TEST_CASE("A fault in a training step waits until its results are read", "[gradients]") {
+  const Tensor w = parameter({1, 2}, Device::cpu());
+  w[tensor({0, 5})].sum().backward();
+  w.detach().sub_(w.grad());
+  CHECK(values(ones({2}) + 1) == Doubles{2, 2});
+  CHECK_THROWS_WITH(w.eval(), ContainsSubstring("index 5"));
+}
+
 TEST_CASE("A detached alias shares the elements and not the history", "[gradients]") {
   const Tensor w = parameter({1, 2});
   w.detach().mul_(2);
@@ -216,6 +237,9 @@ TEST_CASE("A function can have its own rule", "[gradients]") {
   CHECK(values(first[0]) == Doubles{0, 7});
   CHECK(values(first[1]) == Doubles{2});
   CHECK(values(grad({first[0].sum()}, {w})[0]) == Doubles{0, 4 + 1.75 * 7});
+
+  const auto flat = [](const Tensor& x) { return x.t().view({4}); };
+  CHECK(custom_gradient(flat, rule, {ones({2, 2}).t()})[0].numel() == 4);
 
   const auto with = [&](const Tensors& given) {
     return custom_gradient([](const Tensor& x) { return x * 2; }, [=](const RuleArguments&) { return given; }, {w})[0];

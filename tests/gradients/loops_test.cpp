@@ -116,6 +116,28 @@ TEST_CASE("A step may take a gradient of its own", "[gradients][loops]") {
   check_against_plain_loop(model, {stiffness});
 }
 
+TEST_CASE("A step is refused a gradient that would miss the steps before it", "[gradients][loops]") {
+  const Tensor w = parameter({2});
+  const auto run = [&](const std::function<Tensor(const Tensor&)>& step) {
+    return scan([&](const Tensor& h, const Tensor&) { return std::pair{step(h), h}; }, ones_like(w), w.repeat({3}))
+        .first;
+  };
+  CHECK_THROWS_WITH(run([&](const Tensor& h) { return grad({h * w}, {w})[0]; }), ContainsSubstring("earlier steps"));
+  CHECK(values(run([&](const Tensor& h) { return grad({h.detach() * w * w}, {w})[0]; })) == Doubles{64});
+  const auto calls_backward = [](const Tensor& h) {
+    h.requires_grad_().backward();
+    return h;
+  };
+  CHECK_THROWS_WITH(run(calls_backward), ContainsSubstring("use grad there"));
+}
+
+TEST_CASE("A loop may read a parameter from another device", "[gradients][loops]") {
+  const Tensor w = parameter(2, Device::cpu());
+  const Tensor xs = ones({3}, {.dtype = DType::Float64, .device = Device::reference()});
+  scan([&](const Tensor& h, const Tensor& x) { return std::pair{h * w + x, h}; }, xs[0], xs).first.backward();
+  CHECK(values(w.grad()) == Doubles{3 * 4 + 2 * 2 + 1});
+}
+
 TEST_CASE("The backward pass of a loop is as many nodes for any length", "[gradients][loops]") {
   const Tensor w = parameter({0.5, 0.25});
   const auto nodes_for = [&](std::int64_t steps) {

@@ -23,6 +23,8 @@ Terms adjoints(const Origin& origin, const RuleArguments& arguments, std::span<c
 struct Rule {
   /// Gives any number of terms for each input.
   std::function<std::vector<Terms>(const RuleArguments&, std::span<const bool> is_needed)> adjoints;
+  /// Whether it reads nodes of its own, beside its arguments.
+  bool holds_nodes = false;
 };
 
 /// Tracks the outputs that are floats as the results of a rule's origin.

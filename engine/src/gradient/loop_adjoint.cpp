@@ -58,7 +58,8 @@ Step::Step(const LoopParts& parts) {
     if (origin && !varies.contains(origin.get()) && listed.insert(origin.get()).second) invariants.push_back(origin);
   };
   for (const OriginPtr& origin : history_of(results, first_birth)) {
-    if (!varies.contains(origin.get()) && !std::holds_alternative<std::shared_ptr<const Rule>>(origin->kind) &&
+    const auto* rule = std::get_if<std::shared_ptr<const Rule>>(&origin->kind);
+    if (!varies.contains(origin.get()) && (rule == nullptr || (*rule && !(*rule)->holds_nodes)) &&
         std::ranges::none_of(origin->inputs, input_varies) && std::ranges::none_of(origin->outputs, may_vary)) {
       continue;
     }
@@ -317,8 +318,8 @@ NodeList recorded_loop(const LoopParts& parts, const LiveGraphs& live, std::int6
   }
   for (const OriginPtr& invariant : rule.step.invariants) inputs.push_back({invariant});
   NodeList results = live.loop(with_history);
-  const auto whole =
-      std::make_shared<Origin>(DType::Bool, Shape{}, std::make_shared<const Rule>(std::move(rule)), std::move(inputs));
+  const auto whole = std::make_shared<Origin>(DType::Bool, Shape{}, std::make_shared<const Rule>(std::move(rule), true),
+                                              std::move(inputs));
   for (std::size_t i = 0; i < results.size(); ++i) {
     whole->outputs.push_back(i < are_tracked.size() ? Saved() : Saved(results[i]));
   }

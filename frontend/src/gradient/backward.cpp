@@ -49,6 +49,26 @@ engine::NodeList gradients_of(std::span<const Tensor> outputs, std::span<const e
   return runtime::gradients(seeds, targets, options, losses);
 }
 
+/// Null unless this thread is building the step of a loop.
+const Tracing* open_step() {
+  const Tracing* const traced = Tracing::current();
+  return traced != nullptr && traced->made_in_step != nullptr ? traced : nullptr;
+}
+
+/// A step has no history of how its states and slices came from a tensor outside the loop.
+void check_within_step(std::span<const engine::Seed> seeds, const std::vector<Tensor>& inputs) {
+  const Tracing* const step = open_step();
+  if (step == nullptr) return;
+  const auto is_outside = [&](const Tensor& x) { return step->is_from_outside(*impl_of(x).base); };
+  const auto is_stand_in = [&](const OriginPtr& leaf) {
+    return leaf->birth > step->random_start->birth && std::get<engine::Origin::Leaf>(leaf->kind).owner.expired();
+  };
+  if (std::ranges::none_of(inputs, is_outside) || std::ranges::none_of(engine::leaves_under(seeds), is_stand_in))
+    return;
+  fail(
+      "grad: in a loop's body, the gradient for a tensor from outside would miss the earlier steps; detach the states");
+}
+
 void accumulate(Root& root, NodePtr gradient) {
   const Tensor term = make_tensor(std::move(gradient), root.dtype, root.device);
   const std::lock_guard lock(root.grad_mutex);
@@ -83,6 +103,8 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
     targets[i] = required_origin("grad", fmt::format("input {}", i), inputs[i]);
   }
 
+  check_within_step(seeds, inputs);
+
   const engine::BackwardOptions how{.retains = options.retain_graph.value_or(options.create_graph),
                                     .records = options.create_graph,
                                     .allows_unused = options.allow_unused.value_or(options.materialize_grads)};
@@ -99,6 +121,7 @@ std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<T
 }
 
 void Tensor::backward(const BackwardOptions& options) const {
+  if (open_step() != nullptr) fail("backward: a loop's body is called only once, so use grad there");
   const GradMode mode(options.create_graph);
   const engine::Seed seed =
       seed_of("backward", "the tensor", *this,

@@ -73,6 +73,9 @@ void add_write(const char* op, const TensorImpl& target, const NodePtr& value) {
     fail("{}: {}a leaf tensor that requires grad is being used in an in-place operation; update it under NoGrad", op,
          steps.empty() ? "" : "a view of ");
   }
+  if (root != nullptr && root->was_cut_off) {
+    fail("{}: a view that was created under NoGrad is being modified in place outside it; make both in one mode", op);
+  }
   OriginPtr& origin = family_origin(target);
   if (!origin && !engine::is_tracked(value)) return;
   const engine::Node& whole = *base.value.node();
@@ -136,7 +139,11 @@ void begin_history(Base& base, const NodePtr& value) {
 void inherit_history(TensorImpl& view, const TensorImpl& source, const ViewStep& step) {
   const std::lock_guard lock(source.base->mutex);
   const OriginPtr origin = present_origin(source);
-  if (origin && !is_recording) return start_family(view);
+  if (origin && !is_recording) {
+    start_family(view);
+    view.lineage->root->was_cut_off = true;
+    return;
+  }
   view.lineage = std::make_shared<Lineage>(*view.base, family_of(source));
   if (family_of(source)) append_step(view.lineage->steps = source.lineage->steps, ViewStep(step));
   view.lineage->origin = viewed(origin, {&step, 1});
@@ -162,11 +169,11 @@ OriginPtr record_read(const TensorImpl& impl) {
 NodePtr record_write(const char* op, const TensorImpl& target, const NodePtr& value) {
   std::unique_lock lock(target.base->mutex);
   if (is_recording) add_write(op, target, value);
-  const bool is_update = !target.base->origin && !engine::is_tracked(value);
+  const bool is_update = !target.base->origin;
   lock.unlock();
   if (!is_update) return engine::untracked(value);
   runtime::note_update(target.device);
-  return runtime::as_row_update(value);
+  return runtime::as_row_update(engine::untracked(value));
 }
 
 }  // namespace frontend

@@ -10,7 +10,7 @@
 
 namespace weft::frontend {
 
-/// A tensor that started a family. The base's mutex guards the two origins.
+/// A tensor that started a family. The base's mutex guards the origins and the flag.
 struct Root {
   explicit Root(const TensorImpl& impl)
       : base(impl.base), steps(impl.steps), dtype(impl.geometry.dtype), device(impl.device) {}
@@ -23,6 +23,8 @@ struct Root {
   engine::OriginPtr origin;
   /// Its origin whenever it is a parameter. It stays, so that a parameter may be frozen for a while.
   engine::OriginPtr leaf;
+  /// A view of a tensor with a history, made under NoGrad. A recorded write to it would be missing from that history.
+  bool was_cut_off = false;
 
   std::mutex grad_mutex;
   Tensor grad;

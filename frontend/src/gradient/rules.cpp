@@ -6,6 +6,7 @@
 #include "tensor/checks.h"
 #include "tensor/dtypes.h"
 #include "tensor/impl.h"
+#include "tensor/strides.h"
 
 namespace weft {
 namespace frontend {
@@ -15,12 +16,13 @@ namespace {
 struct Kind {
   DType dtype;
   Device device;
+  Strides strides;
 };
 
 std::vector<Kind> kinds_of(const std::vector<Tensor>& tensors) {
   std::vector<Kind> kinds;
   kinds.reserve(tensors.size());
-  for (const Tensor& tensor : tensors) kinds.push_back({tensor.dtype(), tensor.device()});
+  for (const Tensor& tensor : tensors) kinds.push_back({tensor.dtype(), tensor.device(), preserved_strides(tensor)});
   return kinds;
 }
 
@@ -32,7 +34,8 @@ engine::NodeList nodes_of(const std::vector<Tensor>& tensors) {
 
 std::vector<Tensor> tensors_of(const engine::NodeList& nodes, const std::vector<Kind>& kinds) {
   std::vector<Tensor> tensors(nodes.size());
-  for (std::size_t i = 0; i < nodes.size(); ++i) tensors[i] = make_tensor(nodes[i], kinds[i].dtype, kinds[i].device);
+  for (std::size_t i = 0; i < nodes.size(); ++i)
+    tensors[i] = make_tensor(nodes[i], kinds[i].dtype, kinds[i].device, kinds[i].strides);
   return tensors;
 }
 

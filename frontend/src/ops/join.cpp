@@ -124,6 +124,7 @@ Tensor cat(const std::vector<Tensor>& tensors, const CatOptions& options) {
     fail("cat: out is a view of shape {}, which cannot take a result of shape {}", to_string(out.shape()),
          to_string(result.shape()));
   }
+  if (result.shape() != out.shape() && out.requires_grad()) fail("cat: an out that requires grad cannot be resized");
   check_writable_when_traced("cat", *impl_of(out).base);
   result.shape() == out.shape() ? write("cat", out, node_of(result)) : rebind(out, result);
   return out;

@@ -53,9 +53,9 @@ struct Births {
   std::uint64_t end = 0;
 };
 
-/// Of the named nodes, those that were built from the work of a backward pass, after it: parameters and an optimiser's
-/// state. The gradients themselves are left to fuse into them.
-std::vector<engine::NodePtr> find_updates(std::span<const engine::NodePtr> named, Births backward);
+/// Of the nodes that a training step has named, those that later steps go on from. What was built from the work of its
+/// backward pass, after that, are parameters and an optimiser's state. What is no larger may be a running statistic.
+std::vector<engine::NodePtr> find_step_results(std::span<const engine::NodePtr> named, Births backward);
 
 /// A node that is an evaluated tensor with a few small pieces over it or after it.
 struct SmallWrite {

@@ -19,6 +19,8 @@ constexpr double kCostOfEvaluation = 1 << 18;
 constexpr double kCostOfNode = 1 << 12;
 // In plain instructions. Work on positions up to this, as in a triangular mask, costs less than reading its result.
 constexpr std::int64_t kCheapToRedo = 8;
+// In bytes. Storing this much at each step of training costs nothing beside the step.
+constexpr std::int64_t kSmallStatistic = 64 << 10;
 double size_of(const Node& node) { return static_cast<double>(element_count(node.shape)); }
 
 struct Demand {
@@ -189,7 +191,7 @@ Burden find_burden(const PendingWork& work) {
 
 void never_repeat(Node& node) { node.bookkeeping.spent = std::max(node.bookkeeping.spent, 1.0); }
 
-std::vector<NodePtr> find_updates(std::span<const NodePtr> named, Births backward) {
+std::vector<NodePtr> find_step_results(std::span<const NodePtr> named, Births backward) {
   PendingWork work;
   for (const NodePtr& node : named) work.reach(node);
   struct Facts {
@@ -197,7 +199,7 @@ std::vector<NodePtr> find_updates(std::span<const NodePtr> named, Births backwar
     bool is_known = true;
   };
   std::vector<Facts> facts(work.size());
-  std::vector<NodePtr> updates;
+  std::int64_t largest = kSmallStatistic;
   for (std::size_t i = 0; i < work.size(); ++i) {
     const Node& node = *work[i];
     Facts& own = facts[i] = {node.birth >= backward.begin && node.birth < backward.end, !is_placeholder(node)};
@@ -205,9 +207,13 @@ std::vector<NodePtr> find_updates(std::span<const NodePtr> named, Births backwar
       const Facts& other = facts[position(input)];
       own = {own.follows || other.follows, own.is_known && other.is_known};
     }
-    if (own.follows && own.is_known && node.names > 0 && node.birth >= backward.end) updates.push_back(work[i]);
+    if (own.follows && node.names > 0 && node.birth >= backward.end) largest = std::max(largest, node.bytes());
   }
-  return updates;
+  std::vector<NodePtr> results;
+  for (const NodePtr& node : named) {
+    if (facts[position(node)].is_known && node->bytes() <= largest) results.push_back(node);
+  }
+  return results;
 }
 
 std::vector<NodePtr> find_known_work(const PendingWork& work) {

@@ -1,9 +1,11 @@
 #include "evaluation/training_step.h"
 
+#include <engine/float_mode.h>
 #include <runtime/evaluate.h>
 #include <runtime/gradients.h>
 
 #include <algorithm>
+#include <unordered_set>
 #include <utility>
 
 #include "evaluation/policy.h"
@@ -17,8 +19,9 @@ using engine::NodePtr;
 
 /// A loop whose stacked states would take more keeps checkpoints, and so runs its steps once more.
 constexpr std::int64_t kMostHistoryBytes = 256 << 20;
-/// Bounds what a thread remembers that takes gradients and updates nothing.
+/// These bound what a thread remembers that takes gradients and updates nothing.
 constexpr std::size_t kMaxLosses = 256;
+constexpr std::size_t kMaxGradients = 4096;
 
 engine::NodeList plain_loop(const engine::LoopParts& parts) {
   const GraphLock lock = lock_graphs();
@@ -45,6 +48,10 @@ struct Step {
     updates = Updates::None;
   }
   std::vector<std::pair<std::weak_ptr<engine::Node>, Device>> losses;
+  /// They are left to fuse into the updates.
+  std::vector<std::weak_ptr<engine::Node>> gradients;
+  /// How many nodes had been built when the step before was evaluated.
+  std::uint64_t start = 0;
   /// Those with pending updates.
   std::vector<Device> devices;
 };
@@ -52,6 +59,23 @@ struct Step {
 Step& step() {
   thread_local Step own;
   return own;
+}
+
+std::vector<engine::Output> results_of(const Step& step, Device device) {
+  const DefaultFloatMode mode;  // The standard library sizes its tables in floating point.
+  std::vector<engine::Output> roots;
+  std::unordered_set<NodePtr> seen;
+  for (const auto& [loss, home] : step.losses) {
+    if (NodePtr node = loss.lock(); node && home == device && seen.insert(node).second) roots.push_back({node});
+  }
+  for (const auto& gradient : step.gradients) seen.insert(gradient.lock());
+  std::vector<NodePtr> named;
+  const GraphLock lock = lock_graphs();
+  VariableList::of_this_thread().add_pending(named, device, step.start);
+  std::ranges::reverse(named);
+  std::erase_if(named, [&](const NodePtr& node) { return !seen.insert(node).second; });
+  for (NodePtr& node : find_step_results(named, backward)) roots.push_back({std::move(node)});
+  return roots;
 }
 
 }  // namespace
@@ -69,10 +93,13 @@ engine::NodeList gradients(std::span<const engine::Seed> seeds, std::span<const 
   if (is_new_step) updates = Updates::None;
   backward = {is_new_step ? start : backward.begin, engine::Node::births};
   if (is_new_step || step().losses.size() >= kMaxLosses) step().losses.clear();
+  std::erase_if(step().gradients, [&](const auto& gradient) { return is_new_step || gradient.expired(); });
   for (const auto& [loss, device] : losses) step().losses.emplace_back(loss, device);
   const GraphLock lock = lock_graphs();
   for (const NodePtr& total : totals) {
-    if (total) never_repeat(*total);
+    if (!total) continue;
+    never_repeat(*total);
+    if (step().gradients.size() < kMaxGradients) step().gradients.emplace_back(engine::untracked(total));
   }
   return totals;
 }
@@ -91,20 +118,12 @@ void finish_training_step() {
   if (updates != Updates::Pending) return;
   updates = Updates::Evaluated;
   for (const Device device : std::exchange(step().devices, {})) {
-    std::vector<NodePtr> named;
-    std::vector<engine::Output> roots;
-    for (const auto& [loss, home] : step().losses) {
-      if (NodePtr node = loss.lock(); node && home == device) roots.push_back({std::move(node)});
+    try {
+      evaluate(results_of(step(), device), device);
+    } catch (const Error&) {  // NOLINT(bugprone-empty-catch): it is kept for whoever asks for these values.
     }
-    {
-      const GraphLock lock = lock_graphs();
-      VariableList::of_this_thread().add_pending(named, device, backward.end);
-      std::ranges::reverse(named);
-      for (NodePtr& node : find_updates(named, backward)) roots.push_back({std::move(node)});
-    }
-    named.clear();
-    evaluate(roots, device);
   }
+  step().start = engine::Node::births;
   restart_strides();
 }
 
