@@ -394,6 +394,24 @@ TEST_CASE("Loops over the cells of a table become a loop in a loop") {
   CHECK(rolled.ops <= 12);
 }
 
+TEST_CASE("A loop that writes some rows of a large tensor does so in its buffer") {
+  const Tensor table = sample({65'536, 64});
+  const Tensor expected = table.clone();
+  const auto run = [](const Tensor& rows, bool evaluates_each) {
+    for (int t = 100; t < 140; ++t) {
+      rows[t] = 0.5 * rows[t - 1] + rows[t + 1] - rows[t];
+      if (evaluates_each) rows.eval();
+    }
+  };
+  run(expected, true);
+  run(table, false);
+  CHECK(Rolled({table}).loops.size() == 1);
+  const std::uint64_t bytes_before = runtime::Storage::bytes_made;
+  CHECK(cost_of([&] { table.eval(); }).kernels <= 3);
+  CHECK(runtime::Storage::bytes_made == bytes_before);
+  CHECK((table.to_vector<float>() == expected.to_vector<float>()));
+}
+
 TEST_CASE("A large state is stacked only as far as it is read") {
   const Tensor start = sample({512, 256});
   const auto stacked_bytes = [&](const std::function<void(int, const Tensor&, Tensors&)>& keep) {

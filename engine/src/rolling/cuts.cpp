@@ -38,7 +38,7 @@ std::vector<std::int64_t> find_cuts(const Trace& trace, const Candidate& candida
   for (std::size_t column = 0; column < period; ++column) {
     const Node& node = trace[from + static_cast<std::int64_t>(column)];
     const auto add_from = [&](std::size_t cut, double times) {
-      counts[cut] += times * (has_several_results(node) ? kMaxPeriod : 1);
+      counts[cut] += times * (has_several_results(node) ? static_cast<double>(kMaxPeriod) : 1);
       bytes[cut] += times * static_cast<double>(node.bytes());
     };
     const std::size_t end = column + 1 + static_cast<std::size_t>(lives[column]);

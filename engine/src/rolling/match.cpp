@@ -225,7 +225,8 @@ class Matcher {
   }
 
   [[nodiscard]] bool may_be_added(std::int64_t step, std::size_t column) const {
-    return !columns_[column].is_risky && std::ranges::all_of(columns_[column].links, [&](const Link& link) {
+    if (columns_[column].is_risky) return false;
+    return std::ranges::all_of(columns_[column].links, [&](const Link& link) {
       const Node& window = trace_.graph[link.window];
       if (!link.moves() || window.as<View>() == nullptr) return !link.moves() && link.kind != Link::Kind::Earlier;
       IndexMap map = window.as<View>()->map;
