@@ -58,7 +58,8 @@ TEST_CASE("scan takes tensors, views and vectors, of mixed ranks", "[scan]") {
   CHECK(ints(outputs[1]) == Ints{3, 4, 5});
 
   const auto [parts, firsts] =
-      scan([](auto state, auto x) { return std::pair{Tensors{state[1], state[0]}, x[0]}; }, xs.unbind(), xs.t());
+      scan([](const auto& state, const auto& x) { return std::pair{Tensors{state[1], state[0]}, x[0]}; }, xs.unbind(),
+           xs.t());
   CHECK(ints(parts[0]) == Ints{3, 4, 5});
   CHECK(ints(firsts) == Ints{0, 1, 2});
 }
@@ -168,26 +169,27 @@ TEST_CASE("A body draws the random numbers of a plain loop", "[scan]") {
 TEST_CASE("A scan's errors name the culprit", "[scan]") {
   const Tensor xs = ramp({4, 2});
   const Tensor h0 = ramp({2});
-  const auto with_next = [&](const std::function<Tensors(Tensor)>& next) {
+  const auto with_next = [&](const std::function<Tensors(const Tensor&)>& next) {
     scan([&](const Tensors& h, const Tensor&) { return std::pair{next(h[1]), Tensors{}}; }, {h0, h0}, xs);
   };
-  const auto refuses = [&](const char* reason, const std::function<Tensor(Tensor)>& next) {
+  const auto refuses = [&](const char* reason, const std::function<Tensor(const Tensor&)>& next) {
     CHECK_THROWS_WITH(with_next([&](const Tensor& h) { return Tensors{h, next(h)}; }), ContainsSubstring(reason));
   };
-  refuses("state 1 begins as int64 [2], but the body makes it int64 []", [](auto h) { return h.sum(); });
-  refuses("state 1 begins as int64 [2], but the body makes it float32 [2]", [](auto h) { return h / 2; });
-  refuses("state 1 is on cpu, but the loop runs on reference", [](auto) { return ramp({2}, Device::cpu()); });
-  refuses("state 1: the tensor is undefined", [](auto) { return Tensor(); });
-  refuses("writes to a tensor from outside it, with add_", [&](auto h) { return h0.add_(h); });
-  refuses("needs the values of a tensor", [](auto h) { return h * h[0].item(); });
-  refuses("needs the values of a tensor", [](auto h) { return h * to_string(h).size(); });
-  refuses("needs the values of a tensor", [](auto h) { return h + h[h > 0].sum(); });
-  refuses("cannot set a seed", [](auto h) { return weft::manual_seed(1), h; });
+  refuses("state 1 begins as int64 [2], but the body makes it int64 []", [](const Tensor& h) { return h.sum(); });
+  refuses("state 1 begins as int64 [2], but the body makes it float32 [2]", [](const Tensor& h) { return h / 2; });
+  refuses("state 1 is on cpu, but the loop runs on reference", [](const Tensor&) { return ramp({2}, Device::cpu()); });
+  refuses("state 1: the tensor is undefined", [](const Tensor&) { return Tensor(); });
+  refuses("writes to a tensor from outside it, with add_", [&](const Tensor& h) { return h0.add_(h); });
+  refuses("needs the values of a tensor", [](const Tensor& h) { return h * h[0].item(); });
+  refuses("needs the values of a tensor", [](const Tensor& h) { return h * to_string(h).size(); });
+  refuses("needs the values of a tensor", [](const Tensor& h) { return h + h[h > 0].sum(); });
+  refuses("cannot set a seed", [](const Tensor& h) { return weft::manual_seed(1), h; });
   Tensor kept;
-  refuses("outlives it", [&](auto h) { return kept = h + 1; });
-  CHECK_NOTHROW(with_next([&](auto h) { return Tensors{h, h + (kept = h0 * 2)}; }));
+  refuses("outlives it", [&](const Tensor& h) { return kept = h + 1; });
+  CHECK_NOTHROW(with_next([&](const Tensor& h) { return Tensors{h, h + (kept = h0 * 2)}; }));
   CHECK(ints(kept) == Ints{0, 2});
-  CHECK_THROWS_WITH(with_next([](auto h) { return Tensors{h}; }), ContainsSubstring("takes 2 states, but returns 1"));
+  CHECK_THROWS_WITH(with_next([](const Tensor& h) { return Tensors{h}; }),
+                    ContainsSubstring("takes 2 states, but returns 1"));
   CHECK(ints(h0) == Ints{0, 1});
 
   const auto idle = [](const Tensor& h, const Tensors&) { return std::pair{h, h.sum()}; };

@@ -8,6 +8,8 @@
 namespace weft::testing {
 namespace {
 
+// NOLINTBEGIN(bugprone-suspicious-missing-comma): a long script takes several lines.
+
 constexpr Device kReference = Device::reference();
 
 frontend::GraphProgram program_of(const std::string& script) { return frontend::read_graph(graph_of_script(script)); }
@@ -143,6 +145,7 @@ TEST_CASE("Compiled, a rolled for gives the unrolled bits", "[loops][cpu]") {
 TEST_CASE("A for of another length compiles nothing, and launches no more", "[loops][cpu]") {
   const char* const script = GENERATE(
       "y = x[0]; for t in %n; v = x[%t]; y = mul(%y, 0.5); y = add(%y, %v); y = sub(%y, %t); end",
+      "y = ones_like(%x); for t in 1, %n; p = y[%t - 1]; v = x[%t]; p = mul(%p, %v); y[%t] = %p; end",
       "h = x[0]; y = zeros_like(%x); for t in %n; v = x[%t]; h = sub(%v, %h); y[%t] = %h; end",
       "y = clone(%x); for t in 2, %n; a = y[%t - 1]; b = y[%t - 2]; a = sub(%a, %b); v = y[%t]; add_(%v, %a); end;"
       "y = y[-1]; y = neg(%y)",
@@ -215,7 +218,7 @@ TEST_CASE("Gradients flow through a rolled for", "[loops]") {
            "y = q[None]; for t in %n; h = y[-1:]; v = p[%t // 2]; h = sub(%v, %h); y = cat([%y, %h]); end",
        }) {
     INFO(loop);
-    const frontend::GraphProgram program = program_of(before + loop + after);
+    const frontend::GraphProgram program = program_of(fmt::format("{}{}{}", before, loop, after));
     const NamedTensors inputs = inputs_of_length(20, kReference);
     const auto gradient = [&](const frontend::GraphProgram& each) {
       return build_graph(each, inputs, kReference).outputs.at("y").to_vector<float>();
@@ -268,6 +271,8 @@ TEST_CASE("Loops that nest deeply end quickly", "[loops]") {
   CHECK_THROWS_WITH(nodes_to_build(nest(3, R"(s = math.sin("%t0 + %t1 + %t2"))"), 1), ContainsSubstring("op math.sin"));
   CHECK_THROWS_WITH(nodes_to_build(nest(60, "s = py.value(1)"), 1), ContainsSubstring("nests more than 8 loops deep"));
 }
+
+// NOLINTEND(bugprone-suspicious-missing-comma)
 
 }  // namespace
 }  // namespace weft::testing

@@ -4,7 +4,6 @@
 #include <weft/functions.h>
 
 #include <algorithm>
-#include <cmath>
 #include <bit>
 #include <cmath>
 #include <utility>

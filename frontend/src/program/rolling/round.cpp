@@ -183,7 +183,7 @@ void Round::before_write(const Base& base) {
   for (auto [pick, end] = picks_.equal_range(&base); pick != end; ++pick) pick->second->is_stale = true;
 }
 
-const Tensor& Round::on_device(const Tensor& x) const {
+Tensor Round::on_device(const Tensor& x) const {
   if (x.device() != device) fail("it has a tensor on {}, but runs on {}", x.device().name(), device.name());
   return x;
 }

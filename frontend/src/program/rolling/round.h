@@ -125,7 +125,7 @@ class Round {
 
   [[noreturn]] void retry_with_write(const Base& base, const MovingBox& box);
   [[nodiscard]] const Note* note_on(const Base& base) const;
-  [[nodiscard]] const Tensor& on_device(const Tensor& x) const;
+  [[nodiscard]] Tensor on_device(const Tensor& x) const;
 
   OpenLoop loop_;
   Tensor counter_;

@@ -244,7 +244,7 @@ Value index_list(const LongList& list, std::span<const Term> terms, Round* round
 }
 
 Value index(const Statement& call, const Expression::Resolver& resolve, Round* round) {
-  const Value subject = symbolic_value(call.arguments[0], resolve, round);
+  Value subject = symbolic_value(call.arguments[0], resolve, round);
   const auto& text = std::get<Expression>(call.arguments[1]);
   const bool reads = call.op == "getitem";
   if (const auto* list = symbol_in<LongList>(subject); list != nullptr && reads) {
