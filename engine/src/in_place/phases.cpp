@@ -227,7 +227,9 @@ class Splitter {
         if (!is_done_[input]) reach(input);
       }
       // A node with several results gives them all at once.
-      if (graph_[id].as<Result>() != nullptr) std::ranges::for_each(readers_[graph_.input(id, 0)], reach);
+      for (const NodeId reader : readers_[id]) {
+        if (graph_[reader].as<Result>() != nullptr) reach(reader);
+      }
     });
   }
 
