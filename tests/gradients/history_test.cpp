@@ -1,6 +1,7 @@
 // What is recorded and what is refused: parameters, NoGrad, detach, views, writes and custom rules.
 #include <runtime/variable.h>
 
+#include <atomic>
 #include <thread>
 
 #include "helpers.h"
@@ -260,6 +261,29 @@ TEST_CASE("Threads may share parameters", "[gradients]") {
   }
   threads.clear();
   CHECK(values(w.grad()) == Doubles{600, 1000});
+}
+
+TEST_CASE("Of two threads that free one history, each gets its gradient or a refusal", "[gradients]") {
+  for (int round = 0; round < 100; ++round) {
+    const Tensor w = parameter({1, 2});
+    Tensor trunk = w;
+    for (int layer = 0; layer < 100; ++layer) trunk = (trunk * w).relu();
+    std::atomic<int> passed = 0;
+    std::atomic<int> refused = 0;
+    const auto head = [&] {
+      try {
+        trunk.sum().backward();
+        ++passed;
+      } catch (const Error&) {
+        ++refused;
+      }
+    };
+    {
+      const std::jthread other(head);
+      head();
+    }
+    REQUIRE((passed >= 1 && passed + refused == 2));
+  }
 }
 
 TEST_CASE("A long history needs no stack", "[gradients]") {

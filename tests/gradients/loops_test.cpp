@@ -149,6 +149,18 @@ TEST_CASE("The backward pass of a loop is as many nodes for any length", "[gradi
   CHECK(nodes_for(10) == nodes_for(1000));
 }
 
+TEST_CASE("A loop sums its lookups as it goes, where they are more than their table", "[gradients][loops]") {
+  const Tensor table = random_parameter({4}, Device::cpu());
+  const Tensor rows = (arange(1024) % 4).eval();
+  const auto body = [&](const Tensor& h, const Tensor& shift) { return std::pair{h + table[rows - shift], Tensors{}}; };
+  const Tensor last = scan(body, zeros({1024}, {.dtype = DType::Float64}), arange(500) % 3).first;
+  const Tensor gradient = grad({last.sum()}, {table})[0];
+  const std::int64_t before = runtime::memory_in_use();
+  runtime::take_memory_peak();
+  CHECK(values(gradient) == Doubles(4, 500 * 256));
+  CHECK(runtime::take_memory_peak() - before < 500 * 1024);
+}
+
 TEST_CASE("A loop whose states would not fit keeps checkpoints", "[gradients][loops]") {
   constexpr std::int64_t kSteps = 130;
   constexpr std::int64_t kWidth = 1 << 18;

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <limits>
+#include <mutex>
 #include <unordered_set>
 
 #include "gradient/adjoints.h"
@@ -12,6 +13,9 @@
 
 namespace weft::engine {
 namespace {
+
+/// Guards what origins have saved, since one thread's pass may release a history that another's shares.
+std::mutex saved_mutex;
 
 template <class Kind>
 const Kind* primitive_as(const Origin& origin) {
@@ -153,7 +157,9 @@ RuleArguments Backward::arguments_for(const OriginPtr& origin, NodeList gradient
 
 void Backward::pass_through_primitive(const OriginPtr& origin, NodePtr gradient) {
   const SmallVector<bool, 4> is_needed = needed_inputs(*origin);
+  std::unique_lock lock(saved_mutex);
   RuleArguments arguments = arguments_for(origin, node_list(std::move(gradient)));
+  lock.unlock();
   NodePtr& result = arguments.outputs[0];
   if (records_ && result) result = tracked(result, origin);
   unsigned reads = kNone;
@@ -168,9 +174,11 @@ void Backward::pass_through_primitive(const OriginPtr& origin, NodePtr gradient)
 }
 
 void Backward::pass_through_rule(const OriginPtr& origin, NodeList gradients) {
+  std::unique_lock lock(saved_mutex);
   const auto rule = std::get<std::shared_ptr<const Rule>>(origin->kind);
   if (!rule) refuse_second_pass();
   RuleArguments arguments = arguments_for(origin, std::move(gradients));
+  lock.unlock();
   if (records_) arguments.outputs = as_results(std::move(arguments.outputs), origin);
   std::vector<Terms> terms = rule->adjoints(arguments, needed_inputs(*origin));
   for (std::size_t i = 0; i < terms.size(); ++i) {
@@ -179,7 +187,8 @@ void Backward::pass_through_rule(const OriginPtr& origin, NodeList gradients) {
 }
 
 void Backward::release(const LiveGraphs& live) {
-  // An origin that has saved nothing stays untouched, so threads may share it.
+  std::vector<std::shared_ptr<const void>> freed_after_unlocking;
+  const std::lock_guard lock(saved_mutex);
   for (const Entry& entry : entries_) {
     if (!entry.leads_on) continue;
     Origin& origin = **entry.origin;
@@ -187,12 +196,12 @@ void Backward::release(const LiveGraphs& live) {
     bool has_released = false;
     const auto let_go = [&](Saved& value, bool may_stay) {
       if (!value.node() || (may_stay && live.is_formula(value.node()))) return;
-      value.take();
+      freed_after_unlocking.push_back(value.take());
       has_released = true;
     };
     for (Origin::Input& input : origin.inputs) let_go(input.value, !input.origin);
     for (Saved& output : origin.outputs) let_go(output, false);
-    if (rule != nullptr && has_released) *rule = nullptr;
+    if (rule != nullptr && has_released) freed_after_unlocking.push_back(std::move(*rule));
   }
 }
 

@@ -208,13 +208,23 @@ class ReversedLoop {
     stacked_.emplace_back(input, std::move(term));
   }
 
+  /// Stacks a term's operands, if they are smaller than its sum and there is room for them.
+  bool try_to_stack(std::size_t input, const NodePtr& a, const NodePtr& b, Term term) {
+    const std::int64_t bytes = checked_add(a->bytes(), b->bytes());
+    const bool is_larger = element_count(b->shape) >= element_count(sources_[input]->shape);
+    if (is_larger || bytes > room_ / rule_.steps) return false;
+    room_ -= bytes * rule_.steps;
+    stack(input, {a, b}, std::move(term));
+    return true;
+  }
+
   /// A sequence's gradient is stacked, and an invariant's summed. But a table's scatters and a weight's products are
-  /// much smaller than their sum, so they are stacked too, and done at once after the loop.
+  /// better stacked too, and done at once after the loop.
   void collect(std::size_t input, GradientSum& sum) {
     const bool is_sequence = input < rule_.stand_ins.size();
     if (!is_sequence) {
-      for (const Scattered& term : std::exchange(sum.scatters, {})) stack(input, {term.index, term.values}, term);
-      for (const Product& term : std::exchange(sum.products, {})) stack(input, {term.left, term.right}, term);
+      std::erase_if(sum.scatters, [&](const Scattered& x) { return try_to_stack(input, x.index, x.values, x); });
+      std::erase_if(sum.products, [&](const Product& x) { return try_to_stack(input, x.left, x.right, x); });
     }
     const NodePtr total = sum.take_total(sources_[input]->dtype, sources_[input]->shape);
     if (!total) return;
@@ -232,6 +242,7 @@ class ReversedLoop {
   /// For each of the rule's outputs, one step's gradient.
   NodeList seeds_;
   LoopParts parts_;
+  std::int64_t room_ = rule_.most_history_bytes;
   /// The inputs to which the states of the reversed loop belong, and those to which its outputs do.
   std::vector<std::size_t> carried_;
   std::vector<std::pair<std::size_t, Term>> stacked_;

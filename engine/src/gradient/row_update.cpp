@@ -1,7 +1,7 @@
 // A step of plain SGD changes only the rows of an embedding table that were looked up, so only those need be written.
 //
-//   table - lr * scatter_add(zeros, rows, terms)   ->   old = table[rows];  table[rows] = 0;  scatter_add(table, rows,
-//   terms)
+//   table - lr * scatter_add(zeros, rows, terms)   ->   old = table[rows];  table[rows] = 0
+//                                                       scatter_add(table, rows, terms)
 //                                                       table[rows] = old - lr * table[rows]
 //
 // The table itself sums the terms of a repeated row, from zero and in their order, so the bits are the dense update's.

@@ -17,23 +17,9 @@ namespace {
 
 using engine::NodePtr;
 
-/// A loop whose stacked states would take more keeps checkpoints, and so runs its steps once more.
-constexpr std::int64_t kMostHistoryBytes = 256 << 20;
 /// These bound what a thread remembers that takes gradients and updates nothing.
 constexpr std::size_t kMaxLosses = 256;
 constexpr std::size_t kMaxGradients = 4096;
-
-engine::NodeList plain_loop(const engine::LoopParts& parts) {
-  const GraphLock lock = lock_graphs();
-  return engine::loop(parts);
-}
-
-bool is_formula(const NodePtr& node) {
-  const GraphLock lock = lock_graphs();
-  return engine::is_formula(*node);
-}
-
-constexpr engine::LiveGraphs kLiveGraphs{placeholder, plain_loop, is_formula};
 
 /// Of this thread's step: from the start of its first backward pass to the end of its last.
 thread_local Births backward;
@@ -80,15 +66,9 @@ std::vector<engine::Output> results_of(const Step& step, Device device) {
 
 }  // namespace
 
-engine::NodeList loop(const engine::LoopParts& parts) {
-  return engine::recorded_loop(parts, kLiveGraphs, kMostHistoryBytes);
-}
-
-engine::NodeList gradients(std::span<const engine::Seed> seeds, std::span<const engine::OriginPtr> targets,
-                           const engine::BackwardOptions& options, std::span<const std::pair<NodePtr, Device>> losses) {
-  const std::uint64_t start = engine::Node::births;
-  engine::NodeList totals = engine::gradients(seeds, targets, options, kLiveGraphs);
-  if (keeps_pending()) return totals;
+void note_backward(std::uint64_t start, std::span<const NodePtr> totals,
+                   std::span<const std::pair<NodePtr, Device>> losses) {
+  if (keeps_pending()) return;
   const bool is_new_step = backward.end == 0 || updates == Updates::Evaluated;
   if (is_new_step) updates = Updates::None;
   backward = {is_new_step ? start : backward.begin, engine::Node::births};
@@ -101,7 +81,6 @@ engine::NodeList gradients(std::span<const engine::Seed> seeds, std::span<const 
     never_repeat(*total);
     if (step().gradients.size() < kMaxGradients) step().gradients.emplace_back(engine::untracked(total));
   }
-  return totals;
 }
 
 void note_update(Device device) {
@@ -125,11 +104,6 @@ void finish_training_step() {
   }
   step().start = engine::Node::births;
   restart_strides();
-}
-
-NodePtr as_row_update(const NodePtr& update) {
-  const GraphLock lock = lock_graphs();
-  return engine::as_row_update(update);
 }
 
 }  // namespace weft::runtime
