@@ -49,6 +49,7 @@ const std::vector<std::string> kRolled = {
     "y = zeros([2]); r = tensor([2, 0]); for t in %n; v = w[%r, %t]; u = x[%t // 2, None, 1]; y = sub(%v, %y);"
     "y = mul(%y, %u); end",
     "y = zeros([3]); for t in %n; f = flip(%x, [0]); v = f[%t]; y = sub(%v, %y); end",
+    R"(y = zeros([3]); for t in %n; s = py.max("%t - 9", 0); v = x[%s:%t + 1]; v = sum(%v, 0); y = sub(%v, %y); end)",
     // Moving writes.
     "y = zeros_like(%w); v = w[:, 0]; y[:, 0] = %v; for t in 1, %n; p = y[:, %t - 1]; p = clone(%p); v = w[:, %t];"
     "p = mul(%p, %v); y[:, %t] = %p; end",

@@ -16,6 +16,8 @@ namespace {
 
 /// A loop's first rounds may differ from the rest, as when a state's dtype settles. So it is tried again after each.
 constexpr int kMaxTries = 4;
+/// A try that fails passes over at most this many rounds that are like its own.
+constexpr std::int64_t kLongestStart = 1 << 14;
 /// What a try costs beside its nodes, in nodes.
 constexpr std::int64_t kCostOfTry = 16;
 
@@ -49,7 +51,7 @@ std::string Interpreter::roll_what_can_be(const Statement& loop, const LoopNames
     tries = rolled.rounds > 0 ? 0 : tries + 1;
     if (tries == kMaxTries || rolled.is_hopeless) return rolled.obstacle;
     rounds = rounds.after(rolled.rounds);
-    run_rounds(loop, rounds, rolled.rounds > 0 ? rolled.tail : 1);
+    run_rounds(loop, rounds, rolled.tail);
   }
   return "";
 }
@@ -77,7 +79,11 @@ Interpreter::Rolled Interpreter::try_to_roll(const Statement& loop, const LoopNa
       if (has_changed_tensors || (is_too_long && round_ != nullptr)) throw;
       std::string obstacle = frames_.size() > depth && !is_too_long ? located(error).what() : error.what();
       undo();
-      return {.obstacle = std::move(obstacle), .is_hopeless = is_too_long};
+      // Where a test of an index changes its answer soon, as at the start of a trailing window, all may be well after
+      // it.
+      const std::int64_t alike = std::min(guess.steps, rounds.range.count / guess.block) * guess.block;
+      const bool changes_soon = alike > 0 && alike < std::min(rounds.range.count / 2, kLongestStart);
+      return {.tail = changes_soon ? alike : 1, .obstacle = std::move(obstacle), .is_hopeless = is_too_long};
     }
   }
 }
