@@ -100,6 +100,12 @@ TEST_CASE("A loop needs no memory for each step where little is read, or its cha
   CHECK(plan_of({run(step, zeros({2}), given({kSteps, 2})).second}).workspace_bytes < 10'000);
 }
 
+TEST_CASE("A small output is not stacked at the width of the state") {
+  const auto body = [](const Tensor& h, const Tensor& x) { return std::pair{decay(h, x), Tensors{h[0], x.sin()}}; };
+  const auto [last, outputs] = scan(body, given({65536}), given({1600}));
+  CHECK(plan_of({last, outputs[0], outputs[1]}).workspace_bytes < 100'000);
+}
+
 TEST_CASE("Small matrices become scalars in registers, with the lanes across their batch") {
   const Tensor transition = given({3, 3});
   const auto step = [&](const Tensor& p, const Tensor& x) { return matmul(matmul(transition, p), transition.t()) + x; };

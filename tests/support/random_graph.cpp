@@ -200,9 +200,15 @@ class Generator {
     --nesting_;
     for (LoopParts::State& state : parts.states) state.next = fitted(recent(), shape);
     for (std::int64_t more = between(1, 2); more > 0; --more) parts.outputs.push_back(fitted(recent(), shape));
+    const bool has_corner = chance(20);
+    if (has_corner) parts.outputs.push_back(view(pool_.back(), {}, IndexMap(pool_.back()->rank())));
     pool_ = outside;
 
     NodeList results = loop(parts);
+    if (has_corner) {
+      pool_.push_back(results.back());
+      results.pop_back();
+    }
     IndexMap steps_on_axis = identity_map(shape.size());
     steps_on_axis.insert(steps_on_axis.begin(), std::exchange(steps_on_axis[axis], Affine::constant(0, shape.size())));
     for (std::size_t i = 0; i < results.size(); ++i) {

@@ -7,6 +7,7 @@
 #include <algorithm>
 #include <map>
 #include <optional>
+#include <ranges>
 #include <utility>
 
 #include "index_maps.h"
@@ -86,25 +87,31 @@ class Tracer {
         has_state_(loop_.body->states > 0),
         parts_{loop_.steps, loop_.is_reversed} {}
 
-  NodeList run() {
-    std::vector<std::vector<Slab>> slabs;
-    for (std::size_t slot = 0; slot < body_.outputs().size(); ++slot) {
-      std::optional<std::vector<Slab>> own = slabs_of(body_.outputs()[slot].node->shape, points_);
-      if (!own) return {};
-      for (const Slab& slab : slabs.emplace_back(std::move(*own))) {
+  /// Fills in the missing results, or else none. It leaves out an output that would be stacked wider than it is.
+  bool run(NodeList& results) {
+    std::map<std::size_t, std::vector<Slab>> slabs;
+    for (std::size_t slot = 0; slot < results.size(); ++slot) {
+      if (results[slot]) continue;
+      const Shape& shape = body_.outputs()[slot].node->shape;
+      std::optional<std::vector<Slab>> own = slabs_of(shape, points_);
+      if (!own) return false;
+      if (!loop_.body->is_state(slot) && std::ssize(*own) * element_count(points_) > element_count(shape)) continue;
+      for (const Slab& slab : slabs[slot] = std::move(*own)) {
         if (loop_.body->is_state(slot)) {
           state_at(slot, slab.map);
         } else if (parts_.outputs.emplace_back(traced({body_.output(slot), slab.map})) == nullptr) {
-          return {};
+          return false;
         }
       }
     }
     for (std::size_t i = 0; i < parts_.states.size(); ++i) {
       const NodePtr next = traced({body_.output(states_in_order_[i].first), states_in_order_[i].second});
-      if (!next) return {};
+      if (!next) return false;
       parts_.states[i].next = next;
     }
-    return repeats_much() ? NodeList{} : assembled(slabs);
+    if (slabs.empty() || repeats_much()) return false;
+    assemble(slabs, results);
+    return true;
   }
 
  private:
@@ -217,22 +224,20 @@ class Tracer {
     return view(values, shape, std::move(map));
   }
 
-  NodeList assembled(const std::vector<std::vector<Slab>>& slabs) {
+  void assemble(const std::map<std::size_t, std::vector<Slab>>& slabs, NodeList& results) {
     const NodeList values = has_state_ ? loop(parts_) : NodeList(parts_.outputs.begin(), parts_.outputs.end());
     const std::vector<TensorType> types = result_types(node_);
     std::size_t next_output = parts_.states.size();
-    NodeList results;
-    for (std::size_t slot = 0; slot < slabs.size(); ++slot) {
+    for (const auto& [slot, own] : slabs) {
       const bool is_stacked = !loop_.body->is_state(slot);
       NodeList pieces;
       std::vector<Placement> placements;
-      for (const Slab& slab : slabs[slot]) {
+      for (const Slab& slab : own) {
         const NodePtr& value = values[is_stacked ? next_output++ : state_at(slot, slab.map)];
         pieces.push_back(as_piece(value, slab, is_stacked, placements.emplace_back()));
       }
-      results.push_back(piecewise(types[slot].dtype, types[slot].shape, std::move(pieces), std::move(placements)));
+      results[slot] = piecewise(types[slot].dtype, types[slot].shape, std::move(pieces), std::move(placements));
     }
-    return results;
   }
 
   const Node& node_;
@@ -251,9 +256,7 @@ class Tracer {
 };
 
 /// Shapes for the points, with more and more short axes spelt out, the last first.
-std::vector<Shape> shapes_to_try(const IndexedGraph& body) {
-  const auto size = [](const Output& output) { return element_count(output.node->shape); };
-  Shape shape = std::ranges::max(body.outputs(), {}, size).node->shape;
+std::vector<Shape> shapes_to_try(Shape shape) {
   shape.erase(std::remove(shape.begin(), shape.end(), 1), shape.end());
   std::vector<Shape> shapes;
   if (element_count(shape) <= kFewPoints) shapes.emplace_back();
@@ -293,10 +296,17 @@ std::int64_t cost_of_step(const Node& loop) {
 
 NodeList made_pointwise(const Node& loop) {
   const IndexedGraph body(loop.as<Loop>()->body->graph);
-  for (Shape& points : shapes_to_try(body)) {
-    if (NodeList results = Tracer(loop, body, std::move(points)).run(); !results.empty()) return results;
+  NodeList results(body.outputs().size());
+  // The largest result that is missing shapes the next loop.
+  const auto missing = [&](std::size_t slot) {
+    return results[slot] ? 0 : element_count(body[body.output(slot)].shape);
+  };
+  while (std::ranges::count(results, nullptr) > 0) {
+    const std::size_t largest = std::ranges::max(std::views::iota(std::size_t{0}, results.size()), {}, missing);
+    const auto fits = [&](const Shape& points) { return Tracer(loop, body, points).run(results); };
+    if (std::ranges::none_of(shapes_to_try(body[body.output(largest)].shape), fits)) return {};
   }
-  return {};
+  return results;
 }
 
 }  // namespace weft::engine

@@ -15,8 +15,8 @@ Shape points_of(const Node& node);
 /// Of a pointwise loop's body, in plain instructions.
 std::int64_t cost_of_step(const Node& loop);
 
-/// The results of the loop as those of a pointwise one, or of none if it has no state. Empty if there is no such loop,
-/// or if it would do much more work.
+/// The results of the loop as those of pointwise ones, or of none if it has no state. Empty if there are no such loops,
+/// or if they would do much more work.
 NodeList made_pointwise(const Node& loop);
 
 }  // namespace weft::engine
