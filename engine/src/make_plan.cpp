@@ -53,8 +53,8 @@ class Planner {
     rewrite("prune_loops", prune_loops);
     rewrite("sink_gathers", sink_gathers);
     rewrite("sink_views", sink_views);
-    rewrite("shape_folds", shape_folds, target_);
     rewrite("shape_products", shape_products, target_);
+    rewrite("shape_folds", shape_folds, target_);
     rewrite("shape_loops", shape_loops, [&](const Graph& body) {
       Planner planner(body, target_);
       planner.simplify_all();

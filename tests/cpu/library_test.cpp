@@ -27,6 +27,8 @@ TEST_CASE("matrix products take any shape and layout") {
                                {2, 130, 3},
                                {97, 131, 145},
                                {9, 40, 31},
+                               {1, 20, 31},
+                               {31, 20, 1},
                                {2, 530, 3},
                                {257, 131, 145}}) {
       Inputs inputs;

@@ -139,6 +139,9 @@ TEST_CASE("A body that reduces, reads neighbours or multiplies small matrices ru
   const auto step =
       GENERATE_COPY(Step([=](const Tensor& h, const Tensor& x) { return (h.unsqueeze(2) + w).logsumexp(1) + x; }),
                     Step([](const Tensor& h, const Tensor& x) { return h.roll({1}, {1}) - h + x; }),
+                    Step([](const Tensor& h, const Tensor& x) {
+                      return (h.view({-1, 4, 16}) * matmul(h.view({-1, 4, 16}), x[":, :16, None"])).flatten(1);
+                    }),
                     Step([=](const Tensor& h, const Tensor& x) { return (linear(h, w) + x).tanh(); }));
   const Tensor x = given({500, 256, 64});
   const Tensor result = run(step, zeros({256, 64}), x.sin()).second.exp() * x;

@@ -64,7 +64,7 @@ std::string axes_text(const KernelPlan& plan, const Nest& nest) {
     if (axis.tile_axis != kNoAxis) roles.push_back(fmt::format("threads take {} at a time", axis.tile_size));
     if (code.sweep == index) roles.emplace_back(code.recurs() ? "steps of a loop" : "in order");
     if (code.axes[index] == AxisKind::Reduced) roles.emplace_back("reduced");
-    if (index + 1 == nest.axes.size()) roles.emplace_back("vector lanes");
+    if (index + 1 == nest.axes.size()) roles.emplace_back(axis.extent > 1 ? "vector lanes" : "one lane");
     axes.push_back(roles.empty() ? std::to_string(axis.extent)
                                  : fmt::format("{} ({})", axis.extent, fmt::join(roles, ", ")));
   }

@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "fold_widths.h"
+#include "planned_nodes.h"
 
 namespace weft::engine {
 namespace {
@@ -241,6 +242,7 @@ IndexedGraph shape_folds(IndexedGraph graph, const Target& target) {
     is_only_view[id] = graph[id].as<View>() != nullptr && graph.uses(graph.input(id, 0)) == 1;
   }
   return std::move(graph).rewritten([&](NodeId id, NodePtr node) {
+    if (is_dot(*node)) return node;
     if (const auto* reduce = node->as<Reduce>()) return shaped_reduction(*node, *reduce, target);
     if (const auto* scan = node->as<Scan>()) {
       if (is_short(*node, *scan)) return unrolled_scan(*node, *scan);

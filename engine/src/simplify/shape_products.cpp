@@ -15,6 +15,8 @@ namespace {
 constexpr std::int64_t kMaxFactorElements = 1 << 16;
 // A sum in order is then as accurate as a library's.
 constexpr std::int64_t kMaxDepth = 512;
+// A deeper sum of products loses more by its float64 total than it gains by fusing.
+constexpr std::int64_t kMaxDepthWithVector = 32;
 // With more, packing the factors, as a library does, pays.
 constexpr std::int64_t kMaxRows = 256;
 // A GPU's library uses units that generated code does not, and wins as soon as its launch is repaid.
@@ -50,10 +52,14 @@ NodePtr shaped_product(NodePtr product, const Target& target) {
     }
     return total;
   }
+  // A product with a vector uses each element of the matrix once, so it has to read it as it lies.
+  if (rows == 1 || columns == 1) {
+    if (depth > kMaxDepthWithVector) return product;
+    return reshape(reduce(Combiner::Sum, elementwise(Op::Mul, spread_factors(*product)), {depth_axis}), product->shape);
+  }
   const bool is_small = depth <= kMaxDepth && rows <= kMaxRows && columns <= kMaxFactorElements / depth &&
                         (!target.has_thread_blocks || element_count(product->shape) <= kMaxTermsOnThreadBlocks / depth);
-  // A product with a vector uses each element of the matrix once, so it has to read it as it lies.
-  if (!is_small || rows == 1 || columns == 1) return product;
+  if (!is_small) return product;
   return reshape(dot(spread_factors(*product), depth_axis), product->shape);
 }
 

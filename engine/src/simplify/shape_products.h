@@ -9,6 +9,7 @@ namespace weft::engine {
 /// Only a product's own shape decides, since each form rounds in its own way.
 ///
 ///   xyz @ rotation, of depth 3     ->  x * rotation[0] + y * rotation[1] + z * rotation[2]
+///   h @ v, of depth 16             ->  (h * v).sum(-1)
 ///   h @ w, where w fits the cache  ->  a Dot reduction of h[:, :, None] and w[None]
 IndexedGraph shape_products(IndexedGraph graph, const Target& target);
 
