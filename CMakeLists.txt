@@ -41,8 +41,9 @@ add_subdirectory(frontend)
 
 # LLVM is linked in statically and hidden, so that it cannot clash with a host program's own.
 # The library is never unloaded, since its threads outlive dlclose, nor torn down (runtime/src/no_teardown.cpp).
+# lld lets the unwind entry of an empty function hide the next one's, and no exception could then leave that part of LLVM.
 target_compile_features(weft PUBLIC cxx_std_20)
-target_link_options(weft PRIVATE LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
+target_link_options(weft PRIVATE -fuse-ld=bfd LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/exports.map
                     LINKER:--build-id LINKER:--as-needed LINKER:--gc-sections LINKER:-Bsymbolic-functions
                     LINKER:-z,nodelete LINKER:--wrap=__cxa_atexit)
 set_target_properties(weft PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION 0
