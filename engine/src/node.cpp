@@ -298,6 +298,21 @@ NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, b
   return make(dtype, shape, Call{Scatter{axis, adds}}, {std::move(base), std::move(index), std::move(values)});
 }
 
+NodePtr fourier(Fourier transform, NodeList factors) {
+  const DType dtype = factors.at(0)->dtype;
+  Shape shape = factors[0]->shape;
+  const Shape row = transform.input_row();
+  ensure(dtype == DType::Float32 || dtype == DType::Float64, "a Fourier transform does not take this dtype");
+  ensure(factors.size() <= 2 && factors.back()->dtype == dtype && factors.back()->shape == shape,
+         "the factors of a Fourier transform do not agree");
+  ensure(transform.length > 0 && shape.size() >= row.size() &&
+             std::equal(row.begin(), row.end(), shape.end() - row.size()),
+         "the rows of a Fourier transform have the wrong shape");
+  shape.resize(shape.size() - row.size());
+  for (const std::int64_t size : transform.output_row()) shape.push_back(size);
+  return make(dtype, shape, Call{transform}, std::move(factors));
+}
+
 NodeList with_results(Primitive primitive, NodeList inputs) {
   const auto whole = std::make_shared<Node>(DType::Bool, Shape{}, std::move(primitive), untracked(std::move(inputs)));
   NodeList results;

@@ -26,6 +26,11 @@ struct TraitsTable {
   Traits operator()(const Sort&) const { return {"sort", Library, kSlow}; }
   Traits operator()(const TruePositions&) const { return {"nonzero", Library, kSlow}; }
   Traits operator()(const Scatter& scatter) const { return {scatter.adds ? "scatter_add" : "scatter", Library, kSlow}; }
+  Traits operator()(const Fourier& transform) const {
+    using enum Fourier::Kind;
+    const Fourier::Kind kind = transform.kind;
+    return {kind == Forward ? "fft" : kind == Backward ? "ifft" : kind == FromReal ? "rfft" : "irfft", Library, kSlow};
+  }
   Traits operator()(const Loop&) const { return {"loop", Library, kSlow}; }
   Traits operator()(const StandIn&) const { return {"stand_in", Memory, 1}; }
   Traits operator()(const Result&) const { return {"result", Library}; }

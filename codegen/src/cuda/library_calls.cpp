@@ -1,3 +1,5 @@
+#include <engine/check.h>
+
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -179,6 +181,10 @@ void add_call(const engine::Scatter& scatter, const LibraryCall& call, ProgramBu
   builder.add_routine(scatter.adds ? Routine::ScatterAdd : Routine::Scatter, call.output().dtype, total,
                       {results[0], results[1], results[2]},
                       {total, shape[axis], element_count(std::span(shape).subspan(axis + 1))});
+}
+
+void add_call(const engine::Fourier& /*transform*/, const LibraryCall& /*call*/, ProgramBuilder& /*builder*/) {
+  fail("cuda: this device has no Fourier transforms");
 }
 
 }  // namespace

@@ -138,8 +138,28 @@ struct Scatter {
   bool operator==(const Scatter&) const = default;
 };
 
+/// The discrete Fourier transform of each row, unscaled, in float32 or float64. A row's result depends on that row
+/// alone. A real row is [length], a complex one [length, 2], and half a spectrum [length / 2 + 1, 2]. Passes may add a
+/// second input of the first one's shape. The rows are then those of the product of the two.
+struct Fourier {
+  enum class Kind : std::uint8_t {
+    Forward,   // Complex to complex, with exp(-2 pi i j k / length).
+    Backward,  // The same with the opposite sign.
+    FromReal,  // Forward, from a real row to half a spectrum.
+    ToReal,    // Backward, from half a spectrum. It ignores the imaginary parts that a real row's spectrum lacks.
+  };
+  Kind kind = Kind::Forward;
+  std::int64_t length = 1;
+
+  [[nodiscard]] bool is_complex() const { return kind == Kind::Forward || kind == Kind::Backward; }
+  [[nodiscard]] Shape input_row() const { return kind == Kind::FromReal ? Shape{length} : spectrum(); }
+  [[nodiscard]] Shape output_row() const { return kind == Kind::ToReal ? Shape{length} : spectrum(); }
+  [[nodiscard]] Shape spectrum() const { return {is_complex() ? length : length / 2 + 1, 2}; }
+  bool operator==(const Fourier&) const = default;
+};
+
 /// Work that a back end does with a library routine.
-using Call = std::variant<Matmul, Sort, TruePositions, Scatter>;
+using Call = std::variant<Matmul, Sort, TruePositions, Scatter, Fourier>;
 
 struct LoopBody;
 
@@ -289,6 +309,7 @@ inline NodePtr argsort(NodePtr x, std::int64_t count, bool descending) {
 /// `count` is the number of true elements.
 NodePtr true_positions(NodePtr mask, std::int64_t count);
 NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, bool adds);
+NodePtr fourier(Fourier transform, NodeList factors);
 
 struct TensorType {
   DType dtype = DType::Bool;

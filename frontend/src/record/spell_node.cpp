@@ -1,6 +1,7 @@
 #include "record/spell_node.h"
 
 #include <engine/check.h>
+#include <engine/traits.h>
 
 #include <algorithm>
 #include <numeric>
@@ -151,6 +152,15 @@ class Speller {
   Id operator()(const TruePositions&) { return script_.reshape(script_.call("nonzero", operands()), node_.shape); }
   Id operator()(const Scatter& scatter) {
     return script_.call(scatter.adds ? "scatter_add" : "scatter", {x_[0], integer(scatter.axis), x_[1], x_[2]});
+  }
+  Id operator()(const Fourier& transform) {
+    using enum Fourier::Kind;
+    const Id rows = transform.kind == FromReal ? x_[0] : script_.as_complex(x_[0], node_.inputs[0]->shape);
+    // A norm names the direction that is scaled.
+    const std::string norm = transform.kind == Forward || transform.kind == FromReal ? "backward" : "forward";
+    const Id result =
+        script_.call("fft_" + describe(node_), {rows, integer(transform.length)}, {{"norm", Value(norm)}});
+    return transform.kind == ToReal ? result : script_.call("view_as_real", {result});
   }
 
   /// Each result spells the sort out for itself. The simplifier makes them one again.

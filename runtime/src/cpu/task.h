@@ -33,6 +33,7 @@ std::unique_ptr<Task> make_task(const engine::Matmul& matmul, engine::LibraryCal
 std::unique_ptr<Task> make_task(const engine::Sort& sort, engine::LibraryCall call);
 std::unique_ptr<Task> make_task(const engine::TruePositions& positions, engine::LibraryCall call);
 std::unique_ptr<Task> make_task(const engine::Scatter& scatter, engine::LibraryCall call);
+std::unique_ptr<Task> make_task(const engine::Fourier& transform, engine::LibraryCall call);
 
 /// The offset, in elements, of the `position`th point in row-major order over the operand's first `axes` axes.
 inline std::int64_t offset_of(const engine::CallOperand& operand, std::size_t axes, std::int64_t position) {

@@ -18,5 +18,6 @@ void compute(const engine::Matmul& matmul, const Arrays& inputs, const Array& re
 void compute(const engine::Sort& sort, const Arrays& inputs, const Arrays& results);
 void compute(const engine::TruePositions& positions, const Arrays& inputs, const Array& result);
 void compute(const engine::Scatter& kind, const Arrays& inputs, const Array& result);
+void compute(const engine::Fourier& transform, const Arrays& inputs, const Array& result);
 
 }  // namespace weft::runtime::reference
