@@ -288,14 +288,14 @@ NodePtr true_positions(NodePtr mask, std::int64_t count) {
   return make(DType::Int64, {count}, Call{TruePositions{}}, node_list(std::move(mask)));
 }
 
-NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, bool adds) {
+NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, std::optional<Op> op) {
   const DType dtype = base->dtype;
-  ensure(index->dtype == DType::Int64 && values->dtype == dtype && (!adds || (dtype != DType::Bool && !is_half(dtype))),
+  ensure(index->dtype == DType::Int64 && values->dtype == dtype && (!op || (dtype != DType::Bool && !is_half(dtype))),
          "a scatter's dtypes");
   ensure(axis < base->rank() && index->shape == values->shape && index->rank() == base->rank(), "a scatter's shapes");
   if (is_empty(index->shape)) return with_zero_gradient(std::move(base), {&values, 1});
   Shape shape = base->shape;
-  return make(dtype, shape, Call{Scatter{axis, adds}}, {std::move(base), std::move(index), std::move(values)});
+  return make(dtype, shape, Call{Scatter{axis, op}}, {std::move(base), std::move(index), std::move(values)});
 }
 
 NodePtr fourier(Fourier transform, NodeList factors) {

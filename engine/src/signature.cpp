@@ -60,7 +60,9 @@ struct Appender {
   void operator()(const Matmul&) const {}
   void operator()(const Sort& sort) const { add(sort.count, sort.descending); }
   void operator()(const TruePositions&) const {}
-  void operator()(const Scatter& scatter) const { add(scatter.axis, scatter.adds, scatter.is_in_place); }
+  void operator()(const Scatter& scatter) const {
+    add(scatter.axis, scatter.op.value_or(Op::Cast), scatter.is_in_place);
+  }
   void operator()(const Fourier& transform) const { add(transform.kind, transform.length); }
   void operator()(const Loop& repeat) const {
     add(repeat.steps, repeat.is_reversed);

@@ -25,7 +25,8 @@ struct TraitsTable {
   Traits operator()(const Matmul&) const { return {"matmul", Library, kSlow}; }
   Traits operator()(const Sort&) const { return {"sort", Library, kSlow}; }
   Traits operator()(const TruePositions&) const { return {"nonzero", Library, kSlow}; }
-  Traits operator()(const Scatter& scatter) const { return {scatter.adds ? "scatter_add" : "scatter", Library, kSlow}; }
+  Traits operator()(const Scatter& scatter) const {
+    return {"scatter", Library, kSlow, scatter.op ? name_of(*scatter.op) : ""};
   Traits operator()(const Fourier& transform) const {
     using enum Fourier::Kind;
     const Fourier::Kind kind = transform.kind;

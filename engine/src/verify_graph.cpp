@@ -39,7 +39,7 @@ struct Rebuilder {
   NodePtr operator()(const Matmul&) const { return matmul(x.at(0), x.at(1)); }
   NodePtr operator()(const Sort& order) const { return argsort(x.at(0), order.count, order.descending)->inputs.at(0); }
   NodePtr operator()(const TruePositions&) const { return true_positions(x.at(0), node.shape.at(0)); }
-  NodePtr operator()(const Scatter& kind) const { return scatter(x.at(0), kind.axis, x.at(1), x.at(2), kind.adds); }
+  NodePtr operator()(const Scatter& kind) const { return scatter(x.at(0), kind.axis, x.at(1), x.at(2), kind.op); }
   NodePtr operator()(const Fourier& transform) const { return fourier(transform, x); }
   NodePtr operator()(const Loop& repeat) const {
     verify(IndexedGraph(repeat.body->graph));

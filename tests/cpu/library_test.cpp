@@ -65,15 +65,16 @@ TEST_CASE("true positions rise across blocks") {
   inputs.check(true_positions(slice(mask, 0, 0, 50'000, 2), 20'000));
 }
 
-TEST_CASE("scatter writes and adds in order") {
+TEST_CASE("scatter writes and combines in order") {
   for (const DType dtype : kRealDTypes) {
     for (const std::size_t axis : {0U, 1U, 2U}) {
       Inputs inputs;
       const NodePtr base = permute(inputs.uniform(dtype, {9, 150, 11}, 0, 9), {0, 2, 1});
       const NodePtr index = inputs.whole(DType::Int64, {8, 11, 150}, 0, 8);
       const NodePtr values = inputs.uniform(dtype, {8, 11, 150}, 0, 9);
-      inputs.check(scatter(base, axis, index, values, false));
-      if (dtype != DType::Bool && !is_half(dtype)) inputs.check(scatter(base, axis, index, values, true));
+      inputs.check(scatter(base, axis, index, values));
+      if (dtype == DType::Bool || is_half(dtype)) continue;
+      for (const Op op : {Op::Add, Op::Mul, Op::Min, Op::Max}) inputs.check(scatter(base, axis, index, values, op));
     }
   }
 }

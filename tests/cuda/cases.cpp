@@ -223,7 +223,9 @@ std::vector<Case> library_cases() {
                            std::size_t axis) -> Nodes {
     const NodePtr values = in.real(dtype, index->shape, -99, 99);
     const NodePtr into = in.real(dtype, base);
-    return {scatter(into, axis, index, values, false), scatter(into, axis, index, values, true)};
+    Nodes results{scatter(into, axis, index, values)};
+    for (const Op op : {Op::Add, Op::Mul, Op::Min, Op::Max}) results.push_back(scatter(into, axis, index, values, op));
+    return results;
   };
   const auto products = [](Inputs& in, std::int64_t depth) -> Nodes {
     const NodePtr a = in.whole(Float32, {2, 3, 17, depth});

@@ -95,7 +95,7 @@ TEST_CASE("The gradients of many lookups and small products are one call each", 
   Tensor loss = zeros({});
   for (std::int64_t t = 0; t < 10; ++t) loss = loss + linear(table[tensor({t, 3 * t})], w).sum();
   const Tensors gradients = grad({loss}, {table, w});
-  CHECK(count_of("scatter_add", nodes_of(gradients[0])) == 1);
+  CHECK(count_of("scatter add", nodes_of(gradients[0])) == 1);
   CHECK(count_of("matmul", nodes_of(gradients[1])) == 1);
 }
 

@@ -141,8 +141,11 @@ TEST_CASE("gathers and calls") {
   CHECK(as_integers(gather(x, {Gather::kIndexed, Gather::kIndexed}, {integers({1, 0}), integers({0, 2})})) ==
         Integers{3, 2});
   const NodePtr values = reshape(integers({10, 20, 30, 40}), {2, 2});
-  CHECK(as_integers(scatter(x, 1, picks, values, false)) == Integers{0, 1, 20, 40, 30, 5});
-  CHECK(as_integers(scatter(x, 1, picks, values, true)) == Integers{0, 1, 32, 43, 34, 5});
+  CHECK(as_integers(scatter(x, 1, picks, values)) == Integers{0, 1, 20, 40, 30, 5});
+  CHECK(as_integers(scatter(x, 1, picks, values, Op::Add)) == Integers{0, 1, 32, 43, 34, 5});
+  CHECK(as_integers(scatter(x, 1, picks, values, Op::Mul)) == Integers{0, 1, 400, 120, 120, 5});
+  CHECK(as_integers(scatter(x, 1, picks, values, Op::Max)) == Integers{0, 1, 20, 40, 30, 5});
+  CHECK(as_integers(scatter(x, 1, picks, values, Op::Min)) == Integers{0, 1, 2, 3, 4, 5});
   CHECK(as_integers(argsort(reals({2, kNan, 1, 2}), 4, false)) == Integers{2, 0, 3, 1});
   CHECK(as_integers(argsort(reals({2, kNan, 1, 2}), 3, true)) == Integers{1, 0, 3});
   CHECK(as_integers(true_positions(integers({0, 1, 1, 0, 1}, DType::Bool), 3)) == Integers{1, 2, 4});

@@ -140,7 +140,9 @@ Emitted emit(const engine::Repetition& loop, Alignment alignment) {
 }
 
 std::string routine_source(Routine routine, DType element) {
-  static constexpr std::array kMacros{"SORT_RUNS", "MERGE_RUNS", "TRUE_POSITIONS", "SCATTER", "SCATTER_ADD"};
+  static constexpr std::array kMacros{
+      "SORT_RUNS",           "MERGE_RUNS",          "TRUE_POSITIONS",      "SCATTER",
+      "SCATTER_WITH op_add", "SCATTER_WITH op_mul", "SCATTER_WITH op_min", "SCATTER_WITH op_max"};
   SourceWriter out;
   out.paste(kArithmeticCode);
   out.line("using Element = {};", name_of(element));

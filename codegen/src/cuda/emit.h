@@ -19,7 +19,16 @@ Emitted emit(const engine::KernelPlan& plan, const engine::Kernel& kernel, Align
 Emitted emit(const engine::Repetition& loop, Alignment alignment);
 
 /// Library kernels. device/routines.cuh and device/sort.cuh give their tables.
-enum class Routine : std::uint8_t { SortRuns, MergeRuns, TruePositions, Scatter, ScatterAdd };
+enum class Routine : std::uint8_t {
+  SortRuns,
+  MergeRuns,
+  TruePositions,
+  Scatter,
+  ScatterAdd,
+  ScatterMul,
+  ScatterMin,
+  ScatterMax
+};
 /// How many entries a block of SortRuns holds in shared memory, and the size of one.
 constexpr std::int64_t kSortEntries = 1024;
 constexpr std::int64_t kSortEntryBytes = 16;

@@ -159,6 +159,13 @@ NodePtr flat_targets(const NodePtr& index, std::size_t axis, const Shape& result
   return engine::elementwise(Op::Add, {lines, engine::elementwise(Op::Mul, {index, stride})});
 }
 
+Routine routine_for(const engine::Scatter& scatter) {
+  if (!scatter.op) return Routine::Scatter;
+  if (scatter.op == Op::Add) return Routine::ScatterAdd;
+  if (scatter.op == Op::Mul) return Routine::ScatterMul;
+  return scatter.op == Op::Min ? Routine::ScatterMin : Routine::ScatterMax;
+}
+
 void add_call(const engine::Scatter& scatter, const LibraryCall& call, ProgramBuilder& builder) {
   const std::size_t axis = scatter.axis;
   const Shape& shape = call.inputs[1].shape;
@@ -178,8 +185,7 @@ void add_call(const engine::Scatter& scatter, const LibraryCall& call, ProgramBu
   if (!scatter.is_in_place) nodes.push_back(node_for(call.inputs[0]));
   builder.add_graph(nodes, call.inputs, results);
   const std::int64_t total = element_count(shape);
-  builder.add_routine(scatter.adds ? Routine::ScatterAdd : Routine::Scatter, call.output().dtype, total,
-                      {results[0], results[1], results[2]},
+  builder.add_routine(routine_for(scatter), call.output().dtype, total, {results[0], results[1], results[2]},
                       {total, shape[axis], element_count(std::span(shape).subspan(axis + 1))});
 }
 

@@ -7,6 +7,7 @@
 
 #include <atomic>
 #include <memory>
+#include <optional>
 #include <variant>
 #include <vector>
 
@@ -126,13 +127,14 @@ struct TruePositions {
   bool operator==(const TruePositions&) const = default;
 };
 
-/// Inputs are (base, index, values). A copy of the base in which element i of the values replaces, or is added to,
-/// the element at i with `index[i]` on `axis`, in rising order along that axis. The index is int64, within range and
-/// of the values' shape, which is at most the base's on the other axes. Additions round one by one, and are never on
-/// bool or half precision.
+/// Inputs are (base, index, values). A copy of the base in which element i of the values replaces the element at i
+/// with `index[i]` on `axis`, in rising order along that axis. The index is int64, within range and of the values'
+/// shape, which is at most the base's on the other axes.
 struct Scatter {
   std::size_t axis = 0;
-  bool adds = false;
+  /// Add, Mul, Min or Max: the element becomes op(value, element), and rounds each time. Never on bool or half
+  /// precision.
+  std::optional<Op> op = std::nullopt;
   /// It is a row-major output whose buffer holds the base already.
   bool is_in_place = false;
   bool operator==(const Scatter&) const = default;
@@ -308,7 +310,7 @@ inline NodePtr argsort(NodePtr x, std::int64_t count, bool descending) {
 }
 /// `count` is the number of true elements.
 NodePtr true_positions(NodePtr mask, std::int64_t count);
-NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, bool adds);
+NodePtr scatter(NodePtr base, std::size_t axis, NodePtr index, NodePtr values, std::optional<Op> op = std::nullopt);
 NodePtr fourier(Fourier transform, NodeList factors);
 
 struct TensorType {

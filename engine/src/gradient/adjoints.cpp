@@ -220,7 +220,8 @@ class Table {
   }
   /// As in PyTorch, a value that a later one replaces gets the gradient too.
   Term operator()(const Scatter& write) const {
-    if (input_ == 0) return write.adds ? g_ : scatter(g_, write.axis, x(1), constant(g_->dtype, x(1)->shape, 0), false);
+    ensure(!write.op || write.op == Op::Add, "a scatter that multiplies or compares comes with a rule");
+    if (input_ == 0) return write.op ? g_ : scatter(g_, write.axis, x(1), constant(g_->dtype, x(1)->shape, 0));
     return gathered_along(g_, write.axis, x(1));
   }
   /// A sort is recorded as a gather, and a loop as a rule (loop_adjoint.cpp). The rest have no floats as inputs.

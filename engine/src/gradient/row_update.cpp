@@ -50,7 +50,7 @@ std::optional<SparseStep> as_sparse_step(const Node* node) {
     node = node->inputs[operand].get();
   }
   const auto* base = source_of(*node->inputs[0]).as<Constant>();
-  if (!node->as<Scatter>()->adds || base == nullptr || base->bits != 0) return std::nullopt;
+  if (node->as<Scatter>()->op != Op::Add || base == nullptr || base->bits != 0) return std::nullopt;
   step.scatter = node;
   return step;
 }
@@ -70,7 +70,7 @@ NodePtr as_row_update(const NodePtr& update) {
   if (!Update{checked_mul(3, element_count(rows->shape)), 3}.pays(element_count(update->shape))) return update;
 
   const NodePtr& table = update->inputs[0];
-  const NodePtr summed = scatter(scatter(table, axis, rows, like(terms, 0), false), axis, rows, terms, true);
+  const NodePtr summed = scatter(scatter(table, axis, rows, like(terms, 0)), axis, rows, terms, Op::Add);
   NodePtr change = gathered_along(summed, axis, rows);
   for (std::size_t i = step->scalings.size(); i-- > 0;) {
     const auto [scaling, operand] = step->scalings[i];
@@ -81,7 +81,7 @@ NodePtr as_row_update(const NodePtr& update) {
     change = elementwise(scaling->as<Elementwise>()->op, std::move(operands));
   }
   const NodePtr old = gathered_along(table, axis, rows);
-  return scatter(summed, axis, rows, adds ? old + change : old - change, false);
+  return scatter(summed, axis, rows, adds ? old + change : old - change);
 }
 
 }  // namespace weft::engine

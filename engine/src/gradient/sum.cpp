@@ -163,7 +163,7 @@ void GradientSum::add_scatters(DType dtype, const Shape& shape) {
     }
     const NodePtr base = permute(widened(dense_ ? dense_ : constant(dtype, shape, 0)), first.order);
     const NodePtr sum = scatter(reshape(base, first.merged), first.axis, concatenate(indices, first.axis),
-                                widened(concatenate(values, first.axis)), true);
+                                widened(concatenate(values, first.axis)), Op::Add);
     dense_ = cast(permute(reshape(sum, base->shape), inverse_of(first.order)), dtype);
   }
 }

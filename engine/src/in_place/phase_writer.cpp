@@ -21,7 +21,7 @@ Output in_memory_order(const NodePtr& node, const Strides& strides) {
     for (const NodePtr& input : node->inputs) inputs.push_back(permute(input, order));
     const auto axis = static_cast<std::size_t>(std::ranges::find(order, kind->axis) - order.begin());
     output.node =
-        std::make_shared<Node>(node->dtype, output.node->shape, Scatter{axis, kind->adds, true}, std::move(inputs));
+        std::make_shared<Node>(node->dtype, output.node->shape, Scatter{axis, kind->op, true}, std::move(inputs));
   }
   for (const std::size_t axis : order) output.strides.push_back(strides[axis]);
   return output;

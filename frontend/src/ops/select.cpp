@@ -39,21 +39,6 @@ Expr positions_in(const char* op, const Tensor& input, std::size_t axis, const T
   return checked_indices(op, Op::CheckIndex, node_at_least_1d(index, DType::Int64), at_least_1d(input.shape())[axis]);
 }
 
-/// The engine only adds at repeated indices, so each element takes the product of the values that point at it.
-Expr multiplied_at(const Expr& base, std::size_t axis, const Expr& index, const Expr& values) {
-  Shape region = index.shape();
-  region[axis] = base.shape()[axis];
-  Shape pairs = region;
-  pairs.push_back(index.shape()[axis]);
-  ViewAxes along_last = whole_axes(index.shape());
-  along_last.push_back(std::exchange(along_last[axis], {region[axis]}));
-  const Expr factors = view_node(values, along_last);
-  const Expr chosen = choose(view_node(index, along_last) == positions(pairs, axis), factors, like(factors, 1));
-  const Expr product = reshaped(fold(Combiner::Product, chosen, {region.size()}), region);
-  return engine::overwrite(base, view_node(base, whole_axes(region)) * product,
-                           {Shape(region.size(), 0), Shape(region.size(), 1)});
-}
-
 Tensor scattered(const char* op, const Tensor& input, std::int64_t dim, const Tensor& index, const Operand& src,
                  std::optional<std::string_view> reduce) {
   const std::size_t axis = axis_of(op, dim, input);
@@ -78,11 +63,10 @@ Tensor scattered(const char* op, const Tensor& input, std::int64_t dim, const Te
                         : dtype == DType::Bool ? DType::Int64
                                                : storage_dtype(widened(dtype));
   const Expr base = node_at_least_1d(input, dtype).to(working);
-  if (reduce != "multiply") {
-    return with_rank_of(input, engine::scatter(base, axis, at, values.to(working), reduce.has_value()), dtype);
-  }
-  check_dtype(op, dtype, kReal);
-  return with_rank_of(input, multiplied_at(base, axis, at, values.to(working)), dtype);
+  if (!reduce) return with_rank_of(input, engine::scatter(base, axis, at, values), dtype);
+  if (reduce == "multiply") check_dtype(op, dtype, kReal);
+  return with_rank_of(input, engine::scatter(base, axis, at, values.to(working), reduce == "add" ? Op::Add : Op::Mul),
+                      dtype);
 }
 
 }  // namespace

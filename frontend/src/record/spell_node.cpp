@@ -151,7 +151,10 @@ class Speller {
   Id operator()(const Matmul&) { return script_.call("matmul", operands()); }
   Id operator()(const TruePositions&) { return script_.reshape(script_.call("nonzero", operands()), node_.shape); }
   Id operator()(const Scatter& scatter) {
-    return script_.call(scatter.adds ? "scatter_add" : "scatter", {x_[0], integer(scatter.axis), x_[1], x_[2]});
+    if (scatter.op == Op::Mul)
+      return script_.call("scatter", {x_[0], integer(scatter.axis), x_[1], x_[2]},
+                          {{"reduce", Value(std::string("multiply"))}});
+    return script_.call(scatter.op ? "scatter_add" : "scatter", {x_[0], integer(scatter.axis), x_[1], x_[2]});
   }
   Id operator()(const Fourier& transform) {
     using enum Fourier::Kind;

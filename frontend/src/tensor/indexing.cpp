@@ -209,7 +209,7 @@ void scatter_picks(const Tensor& view, const Picks& picks, const Expr& value) {
   const Expr values = reshaped(engine::broadcast(value, storage_shape(picks.result_shape, dtype)), written);
   index = placed(reshaped(index, {written[picks.first]}), written, picks.first);
   const Expr permuted = engine::permute(source, order);
-  const Expr result = engine::scatter(reshaped(permuted, merged), picks.first, index, values, false);
+  const Expr result = engine::scatter(reshaped(permuted, merged), picks.first, index, values);
 
   std::vector<std::size_t> inverse(order.size());
   for (std::size_t axis = 0; axis < order.size(); ++axis) inverse[order[axis]] = axis;

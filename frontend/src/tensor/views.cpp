@@ -57,9 +57,8 @@ NodePtr scattered(const NodePtr& source, std::span<const ViewStep> steps, const 
   const Shape flat{element_count(source->shape)};
   const Shape written{element_count(value->shape)};
   const Expr numbers = read_through(reshaped(engine::iota(flat[0]), source->shape), steps, device);
-  return reshaped(
-      engine::scatter(reshaped(source, flat), 0, reshaped(numbers, written), reshaped(value, written), false),
-      source->shape);
+  return reshaped(engine::scatter(reshaped(source, flat), 0, reshaped(numbers, written), reshaped(value, written)),
+                  source->shape);
 }
 
 NodePtr present_value(const TensorImpl& impl) {

@@ -63,16 +63,18 @@ void true_positions(const Array& mask, const Array& result) {
 }
 
 template <class Wide>
-void add_to(const Run& value, const Run& target) {
-  Wide term{};
-  Wide sum{};
-  load(value, &term);
-  load(target, &sum);
-  sum = add(sum, term);
-  store(&sum, target);
+void combine(engine::Op op, const Run& value, const Run& target) {
+  using enum engine::Op;
+  Wide a{};
+  Wide b{};
+  load(value, &a);
+  load(target, &b);
+  b = op == Add ? add(a, b) : op == Mul ? multiply(a, b) : op == Max ? larger(a, b) : smaller(a, b);
+  store(&b, target);
 }
 
-void scatter(const Arrays& inputs, std::size_t axis, void (*write)(const Run&, const Run&), const Array& result) {
+template <class Write>
+void scatter(const Arrays& inputs, std::size_t axis, Write write, const Array& result) {
   copy(inputs[0], result);
   Array origins = result.restrided(inputs[1].shape, result.strides);
   origins.strides[axis] = 0;
@@ -147,8 +149,11 @@ void compute(const engine::TruePositions& /*positions*/, const Arrays& inputs, c
 }
 
 void compute(const engine::Scatter& kind, const Arrays& inputs, const Array& result) {
-  if (!kind.adds) return scatter(inputs, kind.axis, copy, result);
-  scatter(inputs, kind.axis, is_floating(result.dtype) ? add_to<double> : add_to<std::int64_t>, result);
+  const auto write = [&](const Run& value, const Run& target) {
+    if (!kind.op) return copy(value, target);
+    (is_floating(result.dtype) ? combine<double> : combine<std::int64_t>)(*kind.op, value, target);
+  };
+  scatter(inputs, kind.axis, write, result);
 }
 
 }  // namespace weft::runtime::reference

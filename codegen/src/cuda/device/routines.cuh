@@ -33,7 +33,7 @@ ENTRY_POINT {
 }
 #endif
 
-#if defined(SCATTER) || defined(SCATTER_ADD)
+#if defined(SCATTER) || defined(SCATTER_WITH)
 /// `targets` and `values` are [outer, length, inner], sorted stably by target along the middle axis. So the first
 /// thread of each target can do all the writes to it, in order and without atomics.
 struct Table {
@@ -58,10 +58,10 @@ ENTRY_POINT {
 #ifdef SCATTER
   table.result[target] = table.values[i + (count - 1) * table.inner];
 #else
-  Element sum = table.result[target];
+  Element state = table.result[target];
 #pragma unroll 16
-  for (int64 k = 0; k < count; ++k) sum = op_add(sum, table.values[i + k * table.inner]);
-  table.result[target] = sum;
+  for (int64 k = 0; k < count; ++k) state = SCATTER_WITH(table.values[i + k * table.inner], state);
+  table.result[target] = state;
 #endif
 }
 #endif

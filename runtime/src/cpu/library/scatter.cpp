@@ -1,8 +1,9 @@
-// Copies the base, and then writes or adds the values. Threads split an axis other than the indexed one, so each
+// Copies the base, and then writes or combines the values. Threads split an axis other than the indexed one, so each
 // element gets its values from one thread, in order.
 #include <algorithm>
 #include <array>
-#include <bit>
+#include <cmath>
+#include <type_traits>
 
 #include "cpu/task.h"
 #include "cpu/threads.h"
@@ -107,15 +108,14 @@ class ScatterTask final : public Task {
     const DType dtype = call_.output().dtype;
     with_bits_of(dtype, [&]<class Bits>(Bits) {
       if (!scatter_.is_in_place) copy<Bits>(memory);
-      if (!scatter_.adds) {
+      if (!scatter_.op) {
         update<Bits>(memory, [](Bits, Bits value) { return value; });
+      } else if (dtype == DType::UInt8) {
+        combine<std::uint8_t>(memory, *scatter_.op);
       } else if (!is_floating(dtype)) {
-        update<Bits>(memory, [](Bits a, Bits b) { return static_cast<Bits>(a + b); });
-      } else if constexpr (sizeof(Bits) >= sizeof(float)) {
-        using Real = std::conditional_t<sizeof(Bits) == sizeof(float), float, double>;
-        update<Bits>(memory, [](Bits a, Bits b) {
-          return std::bit_cast<Bits>(std::bit_cast<Real>(a) + std::bit_cast<Real>(b));
-        });
+        combine<std::make_signed_t<Bits>>(memory, *scatter_.op);
+      } else {
+        combine<std::conditional_t<sizeof(Bits) == sizeof(float), float, double>>(memory, *scatter_.op);
       }
     });
   }
@@ -138,25 +138,44 @@ class ScatterTask final : public Task {
     });
   }
 
-  template <class Bits, class Combine>
-  void update(const Memory& memory, Combine combine) const {
-    auto* output = reinterpret_cast<Bits*>(memory.at(call_.output().location));
+  template <class Number>
+  void combine(const Memory& memory, engine::Op op) const {
+    // Integers wrap.
+    using Wide = std::conditional_t<std::is_integral_v<Number>, std::uint64_t, Number>;
+    if (op == engine::Op::Add) {
+      update<Number>(memory, [](Number old, Number x) {
+        return static_cast<Number>(static_cast<Wide>(old) + static_cast<Wide>(x));
+      });
+    } else if (op == engine::Op::Mul) {
+      update<Number>(memory, [](Number old, Number x) {
+        return static_cast<Number>(static_cast<Wide>(old) * static_cast<Wide>(x));
+      });
+    } else if (op == engine::Op::Max) {
+      update<Number>(memory, [](Number old, Number x) { return std::isnan(x) ? x : std::max(old, x); });
+    } else {
+      update<Number>(memory, [](Number old, Number x) { return std::isnan(x) ? x : std::min(old, x); });
+    }
+  }
+
+  template <class Element, class Merge>
+  void update(const Memory& memory, Merge merge) const {
+    auto* output = reinterpret_cast<Element*>(memory.at(call_.output().location));
     const auto* indices = reinterpret_cast<const std::int64_t*>(memory.at(call_.inputs[1].location));
-    const auto* values = reinterpret_cast<const Bits*>(memory.at(call_.inputs[2].location));
+    const auto* values = reinterpret_cast<const Element*>(memory.at(call_.inputs[2].location));
     update_.run(
         [=, stride = strides_[scatter_.axis]](Offsets first, Offsets steps, std::int64_t length, Offsets later) {
           if (steps == Offsets{1, 0, 1}) {
             // Whole rows go to places that the processor cannot foresee.
-            constexpr std::int64_t kLine = 64 / sizeof(Bits);
-            const Bits* const due = output + later[0] + indices[later[1]] * stride;
+            constexpr std::int64_t kLine = 64 / sizeof(Element);
+            const Element* const due = output + later[0] + indices[later[1]] * stride;
             for (std::int64_t i = 0; i < std::min(length, 8 * kLine); i += kLine) __builtin_prefetch(due + i);
-            Bits* const row = output + first[0] + indices[first[1]] * stride;
-            std::transform(row, row + length, values + first[2], row, combine);
+            Element* const row = output + first[0] + indices[first[1]] * stride;
+            std::transform(row, row + length, values + first[2], row, merge);
             return;
           }
           for (std::int64_t i = 0; i < length; ++i) {
-            Bits& target = output[first[0] + i * steps[0] + indices[first[1] + i * steps[1]] * stride];
-            target = combine(target, values[first[2] + i * steps[2]]);
+            Element& target = output[first[0] + i * steps[0] + indices[first[1] + i * steps[1]] * stride];
+            target = merge(target, values[first[2] + i * steps[2]]);
           }
         });
   }
