@@ -27,6 +27,7 @@ struct TraitsTable {
   Traits operator()(const TruePositions&) const { return {"nonzero", Library, kSlow}; }
   Traits operator()(const Scatter& scatter) const {
     return {"scatter", Library, kSlow, scatter.op ? name_of(*scatter.op) : ""};
+  }
   Traits operator()(const Fourier& transform) const {
     using enum Fourier::Kind;
     const Fourier::Kind kind = transform.kind;
