@@ -36,6 +36,34 @@ NodePtr share(const NodePtr& g, const NodePtr& rival, const NodePtr& own) {
   return unless(is_below(own, rival), compute(Op::Where, compute(Op::Equal, own, rival), g * like(g, 0.5), g));
 }
 
+NodePtr square_plus(const NodePtr& x, double term) { return x * x + like(x, term); }
+NodePtr one_minus_square(const NodePtr& x) { return like(x, 1) - x * x; }
+NodePtr bell(const NodePtr& x) { return like(x, 2 * std::numbers::inv_sqrtpi) * compute(Op::Exp, -(x * x)); }
+
+/// Reflects a negative argument, and steps up to where the asymptotic series is as exact as float64.
+NodePtr digamma(const NodePtr& x) {
+  constexpr int kSteps = 10;
+  const NodePtr one = like(x, 1);
+  const NodePtr is_negative = is_below(x, like(x, 0));
+  const NodePtr start = compute(Op::Where, is_negative, one - x, x);
+  const NodePtr far = start + like(x, kSteps);
+  const NodePtr inverse_square = one / (far * far);
+  NodePtr series = like(x, 0);
+  for (const double term : {1.0 / 12, -691.0 / 32760, 1.0 / 132, -1.0 / 240, 1.0 / 252, -1.0 / 120, 1.0 / 12}) {
+    series = (series + like(x, term)) * inverse_square;
+  }
+  series = series + like(x, 0.5) / far;
+  for (int step = kSteps; step-- > 1;) series = series + one / (start + like(x, step));
+  const NodePtr positive = compute(Op::Log, far) - series - one / start;
+
+  // The branch that is not taken has no pole, which would make the next derivative NaN.
+  const NodePtr turn = compute(Op::Where, is_negative, x - compute(Op::Round, x), like(x, 0.25));
+  const NodePtr pi = like(x, std::numbers::pi);
+  const NodePtr reflected =
+      compute(Op::Where, is_zero(turn), like(x, NAN), positive - pi / compute(Op::Tan, pi * turn));
+  return compute(Op::Where, is_negative, reflected, positive);
+}
+
 NodePtr over_squares(const NodePtr& x, const At& at) {
   const NodePtr squares = at.a * at.a + at.b * at.b;
   return x * unless(is_zero(squares), like(x, 1) / squares);
@@ -137,8 +165,22 @@ Formula formula_of(const Elementwise& map, std::size_t input) {
     case Log1p: return WEFT_FORMULA(kA, at.g / (at.a + like(at.g, 1)));
     case Sin:   return WEFT_FORMULA(kA, at.g * compute(Cos, at.a));
     case Cos:   return WEFT_FORMULA(kA, at.g * -compute(Sin, at.a));
-    case Tanh:  return WEFT_FORMULA(kY, at.g * (like(at.g, 1) - at.y * at.y));
-    case Erf:   return WEFT_FORMULA(kA, like(at.g, 2 * std::numbers::inv_sqrtpi) * compute(Exp, -(at.a * at.a)) * at.g);
+    case Tanh:  return WEFT_FORMULA(kY, at.g * one_minus_square(at.y));
+    case Erf:   return WEFT_FORMULA(kA, bell(at.a) * at.g);
+    case Erfc:  return WEFT_FORMULA(kA, -bell(at.a) * at.g);
+    case Exp2:  return WEFT_FORMULA(kY, at.g * at.y * like(at.g, std::numbers::ln2));
+    case Log2:  return WEFT_FORMULA(kA, at.g / (at.a * like(at.g, std::numbers::ln2)));
+    case Log10: return WEFT_FORMULA(kA, at.g / (at.a * like(at.g, std::numbers::ln10)));
+    case Tan:   return WEFT_FORMULA(kY, at.g * square_plus(at.y, 1));
+    case Asin:  return WEFT_FORMULA(kA, at.g / compute(Sqrt, one_minus_square(at.a)));
+    case Acos:  return WEFT_FORMULA(kA, -at.g / compute(Sqrt, one_minus_square(at.a)));
+    case Atan:  return WEFT_FORMULA(kA, at.g / square_plus(at.a, 1));
+    case Sinh:  return WEFT_FORMULA(kA, at.g * compute(Cosh, at.a));
+    case Cosh:  return WEFT_FORMULA(kA, at.g * compute(Sinh, at.a));
+    case Asinh: return WEFT_FORMULA(kA, at.g / compute(Sqrt, square_plus(at.a, 1)));
+    case Acosh: return WEFT_FORMULA(kA, at.g / compute(Sqrt, square_plus(at.a, -1)));
+    case Atanh: return WEFT_FORMULA(kA, at.g / one_minus_square(at.a));
+    case Lgamma: return WEFT_FORMULA(kA, at.g * digamma(at.a));
     case Atan2: return is_first ? WEFT_FORMULA(kA | kB, over_squares(at.g * at.b, at))
                                 : WEFT_FORMULA(kA | kB, over_squares(at.g * -at.a, at));
     case Hypot: return is_first ? WEFT_FORMULA(kA | kY, at.g * over_length(at.a, at.y))

@@ -3,6 +3,7 @@
 #include <engine/check.h>
 
 #include <array>
+#include <cmath>
 #include <functional>
 
 #include "reference/arithmetic.h"
@@ -62,6 +63,12 @@ void apply_to_any(Op op, Operands<Wide>& x) {
   }
 }
 
+/// std::lgamma writes a global.
+long double log_gamma(long double x) {
+  int sign = 0;
+  return lgammal_r(x, &sign);
+}
+
 /// `Real` is wider than the dtype, so that the rounded result is all but exact.
 template <class Real>
 void apply_function(Op op, Operands<double>& x) {
@@ -82,6 +89,34 @@ void apply_function(Op op, Operands<double>& x) {
       return x.map([](Real a) { return std::tanh(a); });
     case Op::Erf:
       return x.map([](Real a) { return std::erf(a); });
+    case Op::Exp2:
+      return x.map([](Real a) { return std::exp2(a); });
+    case Op::Log2:
+      return x.map([](Real a) { return std::log2(a); });
+    case Op::Log10:
+      return x.map([](Real a) { return std::log10(a); });
+    case Op::Tan:
+      return x.map([](Real a) { return std::tan(a); });
+    case Op::Asin:
+      return x.map([](Real a) { return std::asin(a); });
+    case Op::Acos:
+      return x.map([](Real a) { return std::acos(a); });
+    case Op::Atan:
+      return x.map([](Real a) { return std::atan(a); });
+    case Op::Sinh:
+      return x.map([](Real a) { return std::sinh(a); });
+    case Op::Cosh:
+      return x.map([](Real a) { return std::cosh(a); });
+    case Op::Asinh:
+      return x.map([](Real a) { return std::asinh(a); });
+    case Op::Acosh:
+      return x.map([](Real a) { return std::acosh(a); });
+    case Op::Atanh:
+      return x.map([](Real a) { return std::atanh(a); });
+    case Op::Erfc:
+      return x.map([](Real a) { return std::erfc(a); });
+    case Op::Lgamma:
+      return x.map([](Real a) { return log_gamma(a); });
     case Op::Pow:
       return x.map([](Real a, Real b) { return std::pow(a, b); });
     case Op::Atan2:

@@ -26,6 +26,8 @@ char (*stand_in_shared)[];
 #define LIBM_2(name) extern "C" float name##f(float, float); extern "C" double name(double, double);
 LIBM_1(fabs) LIBM_1(sqrt) LIBM_1(floor) LIBM_1(ceil) LIBM_1(trunc) LIBM_1(rint) LIBM_1(exp) LIBM_1(expm1) LIBM_1(log)
 LIBM_1(log1p) LIBM_1(sin) LIBM_1(cos) LIBM_1(tanh) LIBM_1(erf) LIBM_2(fmod) LIBM_2(pow) LIBM_2(atan2) LIBM_2(hypot)
+LIBM_1(exp2) LIBM_1(log2) LIBM_1(log10) LIBM_1(tan) LIBM_1(asin) LIBM_1(acos) LIBM_1(atan) LIBM_1(sinh) LIBM_1(cosh)
+LIBM_1(asinh) LIBM_1(acosh) LIBM_1(atanh) LIBM_1(erfc) LIBM_1(lgamma)
 extern "C" float fmaf(float, float, float);
 extern "C" double fma(double, double, double);
 extern "C" void sincosf(float, float*, float*);

@@ -100,6 +100,9 @@ DEVICE T one_nan(T x, uint64 bits_of_nan) {
   DEVICE double op_##name(double x, double y) { return function(x, y); }
 MATH_1(abs, fabs) MATH_1(sqrt, sqrt) MATH_1(floor, floor) MATH_1(ceil, ceil) MATH_1(trunc, trunc) MATH_1(round, rint)
 MATH_1(exp, exp) MATH_1(expm1, expm1) MATH_1(log, log) MATH_1(log1p, log1p)
+MATH_1(exp2, exp2) MATH_1(log2, log2) MATH_1(log10, log10) MATH_1(tan, tan) MATH_1(asin, asin)
+MATH_1(acos, acos) MATH_1(atan, atan) MATH_1(sinh, sinh) MATH_1(cosh, cosh) MATH_1(asinh, asinh)
+MATH_1(acosh, acosh) MATH_1(atanh, atanh) MATH_1(erfc, erfc) MATH_1(lgamma, lgamma)
 MATH_1(tanh, tanh) MATH_1(erf, erf) MATH_2(rem, fmod) MATH_2(pow, pow) MATH_2(atan2, atan2) MATH_2(hypot, hypot)
 DEVICE void op_sincos(float x, float& sine, float& cosine) { sincosf(x, &sine, &cosine); }
 DEVICE void op_sincos(double x, double& sine, double& cosine) { sincos(x, &sine, &cosine); }
