@@ -208,7 +208,7 @@ std::string cpp_type(const Parameter& parameter) {
   const std::string type(parameter.is_member && parameter.type.name == "Tensor" ? "Operand" : parameter.type.cpp);
   const bool may_be_absent =
       parameter.default_text.empty() ? parameter.is_member || parameter.takes_none : parameter.default_text == "None";
-  return may_be_absent && type != "Dims" ? "std::optional<" + type + ">" : type;
+  return may_be_absent && type != "Dims" && type != "Floats" ? "std::optional<" + type + ">" : type;
 }
 
 void write_cpp_api(const Declarations& declarations, Files& files) {

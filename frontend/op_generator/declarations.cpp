@@ -26,6 +26,8 @@ constexpr auto kTypes = std::to_array<Type>({
     {"Device", "Device", "device"},
     {"Shape", "Shape", "list of int", true},
     {"Dims", "Dims", "int or list of int", true},
+    {"Floats", "Floats", "float or list of float", true},
+    {"Padding", "Padding", "int, list of int or string", true},
     {"Value", "Value", "value", true},
     {"ValuesIndices", "ValuesIndices", "values and indices"},
     {"Ref", "Ref", "tensor"},

@@ -72,6 +72,9 @@ def setitem(input: torch.Tensor, index: str, value: Any, **names: torch.Tensor) 
 
 
 OWN: dict[str, Callable[..., Any]] = {f.__name__: f for f in (concat_nd, split_nd, linear_scan, getitem, setitem)}
+# torch has internal functions of these names, with other arguments.
+FROM_FUNCTIONAL = """embedding embedding_bag batch_norm group_norm instance_norm rms_norm max_pool1d max_pool2d dropout
+    max_pool1d_with_indices binary_cross_entropy_with_logits""".split()
 OWN["slice"] = torch.ops.aten.slice
 
 
@@ -80,7 +83,7 @@ def _function(op: str, plain_pair: bool) -> Callable[..., Any]:
         return OPERATORS[op]
     if op in OWN:
         return OWN[op]
-    for owner in (torch, torch.Tensor, F):
+    for owner in (F,) if op in FROM_FUNCTIONAL else (torch, torch.Tensor, F):
         if hasattr(owner, op):
             return getattr(owner, op)
     return functools.partial(_in_place, op.removesuffix("_"))

@@ -16,6 +16,7 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).parent))
 
+import layer_calls
 from answers import Answers
 from calls import FAMILIES, Call
 from gradient_calls import corners, has_gradient_to_match, has_second_derivative_to_match, in_place
@@ -42,6 +43,22 @@ def sample(calls: Iterable[Call], order: int = 0) -> Iterable[Call]:
             if wanted[taken] > 0:
                 wanted[taken] -= 1
                 yield call
+
+
+def layer_answers(is_whole: bool) -> Answers:
+    """With their derivatives. Layers have many modes, so the sample is taken for each."""
+    torch.manual_seed(0)
+    answers = Answers()
+    groups = layer_calls.by_mode()
+    for order in (0, 1, 2):
+        for calls in groups:
+            chosen = [call for call in calls if order == 0 or layer_calls.has_derivative_to_match(call, order)]
+            for call in chosen if is_whole else sample(chosen, order):
+                answers.ask(*call, order)
+        for call in layer_calls.corners():
+            if order == 0 or layer_calls.has_derivative_to_match(call, order):
+                answers.ask(*call, order)
+    return answers
 
 
 def main() -> None:
@@ -71,6 +88,7 @@ def main() -> None:
         gradients.ask(*call, 1)
         if has_second_derivative_to_match(call):
             gradients.ask(*call, 2)
+    (folder / "layers.jsonl").write_text(layer_answers(everything is not None).text())
     (folder / "gradients.jsonl").write_text(gradients.text())
 
 

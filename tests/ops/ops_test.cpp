@@ -180,7 +180,8 @@ bool rounds_freely(const Call& call, DType dtype) {
   const bool complex_formula =
       op == "abs" ||
       (is_complex(dtype) && (op == "mul" || op == "div" || op == "reciprocal" || op == "cumprod" || op == "square"));
-  return call.order > 0 || kOps.contains(op) || call.keywords.contains("alpha") || complex_formula;
+  const bool is_layer = call.place.starts_with("layers.") && !op.starts_with("max_pool");
+  return call.order > 0 || is_layer || kOps.contains(op) || call.keywords.contains("alpha") || complex_formula;
 }
 
 double tolerance_of(DType part) {

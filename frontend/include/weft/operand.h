@@ -7,6 +7,8 @@
 #include <cstdint>
 #include <initializer_list>
 #include <memory>
+#include <optional>
+#include <string_view>
 #include <type_traits>
 #include <vector>
 
@@ -152,6 +154,30 @@ struct Dims : PerAxis<std::int64_t> {
   Dims(const Shape& dims) : SmallVector(dims), given(Given::List) {}
 
   Given given = Given::Nothing;
+};
+
+/// Python's float or list of floats. Made without a value, it stands for None.
+struct Floats : PerAxis<double> {
+  Floats() = default;
+  template <class T>
+    requires std::is_arithmetic_v<T>
+  Floats(T value) : SmallVector{detail::as_double(value)} {}
+  Floats(std::initializer_list<double> values) : SmallVector(values), is_list(true) {}
+  Floats(const std::vector<double>& values) : SmallVector(values.begin(), values.end()), is_list(true) {}
+
+  bool is_list = false;
+};
+
+/// A convolution's padding: one size, a size for each spatial dim, "valid" or "same".
+struct Padding {
+  template <std::convertible_to<Dims> Sizes>
+  Padding(const Sizes& given) : sizes(given) {}
+  Padding(std::initializer_list<Int> given) : sizes(given) {}
+  template <std::convertible_to<std::string_view> Name>
+  Padding(const Name& name) : mode(name) {}
+
+  Dims sizes = {};
+  std::optional<std::string_view> mode = {};
 };
 
 /// A number, or lists of numbers nested to any depth, as in `tensor({{1, 2}, {3, 4}})`.

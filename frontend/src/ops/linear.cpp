@@ -1,4 +1,5 @@
 // Matrix products.
+#include "ops/product.h"
 #include "tensor/checks.h"
 #include "tensor/dtypes.h"
 #include "tensor/expr.h"
@@ -9,18 +10,6 @@ namespace weft {
 using namespace frontend;
 
 namespace {
-
-/// [batch..., m, k] times [batch..., k, n]. The engine multiplies only floats.
-Expr batched_product(const Expr& a, const Expr& b) {
-  if (is_floating(a.dtype())) return engine::matmul(a, b);
-  Shape terms = a.shape();
-  terms.push_back(b.shape().back());
-  ViewAxes right = whole_axes(b.shape());
-  right.insert(right.end() - 2, {terms[a.rank() - 2]});
-  Shape shape = terms;
-  shape.erase(shape.end() - 2);
-  return reshaped(fold(Combiner::Sum, placed(a, terms, 0) * view_node(b, right), {a.rank() - 1}), shape);
-}
 
 Shape with_matrix(Shape batch, std::int64_t rows, std::int64_t columns) {
   batch.insert(batch.end(), {rows, columns});

@@ -63,6 +63,32 @@ inline Value nonzero_or_tuple(const Tensor& input, bool as_tuple) {
   return as_tuple ? result_value(nonzero_tuple(input)) : nonzero(input);
 }
 
+inline Value max_pool1d_or_pair(const Tensor& input, const Dims& kernel_size, const Dims& stride, const Dims& padding,
+                                const Dims& dilation, bool ceil_mode, bool return_indices) {
+  const MaxPoolOptions options{.stride = stride, .padding = padding, .dilation = dilation, .ceil_mode = ceil_mode};
+  if (return_indices) return result_value(max_pool1d_with_indices(input, kernel_size, options));
+  return max_pool1d(input, kernel_size, options);
+}
+
+inline Value max_pool2d_or_pair(const Tensor& input, const Dims& kernel_size, const Dims& stride, const Dims& padding,
+                                const Dims& dilation, bool ceil_mode, bool return_indices) {
+  const MaxPoolOptions options{.stride = stride, .padding = padding, .dilation = dilation, .ceil_mode = ceil_mode};
+  if (return_indices) return result_value(max_pool2d_with_indices(input, kernel_size, options));
+  return max_pool2d(input, kernel_size, options);
+}
+
+inline Tensor adaptive_avg_pool2d_or_keep(const Tensor& input, Value output_size) {
+  if (auto* sizes = std::get_if<List>(&output_size); sizes != nullptr && sizes->size() == 2) {
+    for (std::size_t i = 0; i < 2; ++i) {
+      if (std::holds_alternative<std::monostate>((*sizes)[i])) (*sizes)[i] = input.size(i == 0 ? -2 : -1);
+    }
+  }
+  if (!Converter<Dims>::matches(output_size)) {
+    fail("adaptive_avg_pool2d: output_size must be an int, or two of int or None, but is {}", describe(output_size));
+  }
+  return adaptive_avg_pool2d(input, Converter<Dims>::from(output_size, input.device()));
+}
+
 /// None stands for an undefined tensor.
 inline std::vector<Tensor> tensor_or_list(const char* name, const Value& value) {
   std::vector<Tensor> tensors;

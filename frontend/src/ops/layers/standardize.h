@@ -1,0 +1,25 @@
+// What layer_norm, batch_norm and their kin share.
+#pragma once
+
+#include <weft/tensor.h>
+
+#include "tensor/expr.h"
+
+namespace weft::frontend {
+
+struct Standardized {
+  /// (x - mean) / sqrt(variance + eps).
+  Expr value;
+  /// These two have no gradient.
+  Expr mean;
+  /// The sum of the squared deviations.
+  Expr squares;
+  std::int64_t count;
+};
+
+Standardized standardized(const Expr& x, const std::vector<std::size_t>& axes, double eps);
+
+/// The last axes of the input, which must have these sizes.
+std::vector<std::size_t> normalized_axes(const char* op, const Tensor& input, const Shape& normalized_shape);
+
+}  // namespace weft::frontend

@@ -1,0 +1,19 @@
+#pragma once
+
+#include "tensor/expr.h"
+
+namespace weft::frontend {
+
+/// [batch..., m, k] times [batch..., k, n]. The engine multiplies only floats.
+inline Expr batched_product(const Expr& a, const Expr& b) {
+  if (is_floating(a.dtype())) return engine::matmul(a, b);
+  Shape terms = a.shape();
+  terms.push_back(b.shape().back());
+  ViewAxes right = whole_axes(b.shape());
+  right.insert(right.end() - 2, {terms[a.rank() - 2]});
+  Shape shape = terms;
+  shape.erase(shape.end() - 2);
+  return reshaped(fold(Combiner::Sum, placed(a, terms, 0) * view_node(b, right), {a.rank() - 1}), shape);
+}
+
+}  // namespace weft::frontend
