@@ -30,6 +30,7 @@ constexpr auto kTypes = std::to_array<Type>({
     {"Padding", "Padding", "int, list of int or string", true},
     {"Value", "Value", "value", true},
     {"ValuesIndices", "ValuesIndices", "values and indices"},
+    {"Unique", "Unique", "values, inverse and counts"},
     {"Ref", "Ref", "tensor"},
     {"Refs", "Refs", "list of tensor"},
 });

@@ -83,6 +83,8 @@ def _function(op: str, plain_pair: bool) -> Callable[..., Any]:
         return OPERATORS[op]
     if op in OWN:
         return OWN[op]
+    if op.startswith("linalg_"):
+        return getattr(torch.linalg, op.removeprefix("linalg_"))
     for owner in (F,) if op in FROM_FUNCTIONAL else (torch, torch.Tensor, F):
         if hasattr(owner, op):
             return getattr(owner, op)

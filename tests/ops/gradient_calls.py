@@ -33,6 +33,14 @@ def _is_known_to_differ(op: str, args: Sequence[Any], kwargs: dict[str, Any]) ->
             return len(dtypes) > 1
         case "scatter" | "scatter_" | "scatter_add" | "scatter_add_":
             return tensors[-1].shape != tensors[1].shape
+        case "scatter_reduce" | "scatter_reduce_":
+            return has_complex or tensors[-1].shape != tensors[1].shape
+        case "bincount":
+            return True
+        case (
+            "unique" | "unique_consecutive" | "index_add" | "index_add_" | "index_copy" | "index_copy_" | "index_fill_"
+        ):
+            return any(x.numel() == 0 for x in tensors)
         case "floor_divide":
             return any(x.numel() == 0 for x in tensors)
         case "view":

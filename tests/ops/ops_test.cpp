@@ -176,11 +176,15 @@ bool rounds_freely(const Call& call, DType dtype) {
       "sigmoid",      "softplus",    "gelu",   "silu",  "sqrt",   "pow",       "rsqrt",   "lerp",        "sum",
       "prod",         "mean",        "var",    "std",   "norm",   "logsumexp", "softmax", "log_softmax", "layer_norm",
       "logcumsumexp", "linear_scan", "matmul", "dot",   "linear", "linspace",  "arange"};
+  static const std::set<std::string> kSumsOfTerms{
+      "nansum", "nanmean", "linalg_vector_norm", "scatter_reduce", "index_add", "mm", "bmm",
+      "addmm",  "einsum",  "tensordot",          "cross",          "cdist"};
   const std::string op = call.op.ends_with('_') ? call.op.substr(0, call.op.size() - 1) : call.op;
   const bool complex_formula =
       op == "abs" ||
       (is_complex(dtype) && (op == "mul" || op == "div" || op == "reciprocal" || op == "cumprod" || op == "square"));
   const bool is_layer = call.place.starts_with("layers.") && !op.starts_with("max_pool");
+  if (kSumsOfTerms.contains(op)) return true;
   return call.order > 0 || is_layer || kOps.contains(op) || call.keywords.contains("alpha") || complex_formula;
 }
 
@@ -322,6 +326,8 @@ TEST_CASE("Every op that takes floats and gives floats has an answer on its grad
   CHECK(differentiable.contains("cat"));
   // PyTorch forgets to record this write, and so passes the gradient on as it is.
   differentiable.erase("logical_not_");
+  // PyTorch has none.
+  differentiable.erase("bincount");
   for (const std::string& op : differentiable) {
     INFO(op);
     CHECK(answered.contains(op));

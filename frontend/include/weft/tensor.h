@@ -32,6 +32,13 @@ struct ValuesIndices {
   T indices;
 };
 
+template <class T>
+struct Unique {
+  T values;
+  T inverse;
+  T counts;
+};
+
 /// Finishes an in-place op, and returns the target.
 Tensor write_result(const char* op, const Tensor& target, const Tensor& result);
 /// Stores the number as one element. Throws if it does not fit.
@@ -41,6 +48,8 @@ void store(const char* op, Number number, DType dtype, void* element);
 
 /// What max, sort and their kin return: `auto [values, indices] = x.max(1);`
 using ValuesIndices = detail::ValuesIndices<Tensor>;
+/// `auto [values, inverse, counts] = x.unique_all();`
+using Unique = detail::Unique<Tensor>;
 
 struct BackwardOptions {
   ByName by_name = {};

@@ -133,10 +133,6 @@ Tensor extreme(const char* op, Op kind, const Tensor& a, const Tensor& b) {
   return x.result(compute(kind, x[0], x[1]));
 }
 
-void check_mask(const char* op, const char* name, const Tensor& mask) {
-  if (mask.dtype() != DType::Bool) fail("{}: {} must be bool, but is {}", op, name, name_of(mask.dtype()));
-}
-
 }  // namespace
 
 Tensor add(const Operand& input, const Operand& other, const AddOptions& options) {

@@ -71,7 +71,7 @@ Tensor as_real_matrices(const Tensor& z) {
 
 Tensor nuclear_norm(const Tensor& input, const SumOptions& options) {
   const DefaultFloatMode mode;
-  const DType dtype = norm_dtype(input, options.dtype);
+  const DType dtype = norm_dtype("norm", input, options.dtype);
   if (is_half(input.dtype())) fail("norm: the nuclear norm takes float32 or wider, not {}", name_of(input.dtype()));
   const Dims dims = options.dim.empty() && input.dim() == 2 ? Dims{0, 1} : options.dim;
   std::vector<std::size_t> axes = axes_of("norm", dims, input);

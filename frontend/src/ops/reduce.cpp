@@ -67,11 +67,40 @@ Tensor truth(const char* op, Combiner combiner, const Tensor& input, const Reduc
   return reduce.result(reduce(combiner, node_as(input, DType::Bool)), dtype);
 }
 
+/// The input in `dtype`, with 0 for each NaN. As in PyTorch, a NaN's gradient is a product with 0.
+Expr without_nans(const Tensor& input, DType dtype) {
+  const Expr x = node_as(input, dtype);
+  const auto rule = [](const Expr& g, const Expr& x) { return g * (x == x).to(g.dtype()); };
+  return with_rule(choose(is_nan(x), like(x, 0), x), rule, x);
+}
+
 }  // namespace
 
 Tensor sum(const Tensor& input, const SumOptions& options) { return accumulate("sum", Combiner::Sum, input, options); }
 Tensor prod(const Tensor& input, const SumOptions& options) {
   return accumulate("prod", Combiner::Product, input, options);
+}
+
+Tensor nansum(const Tensor& input, const SumOptions& options) {
+  check_dtype("nansum", input.dtype(), kReal);
+  if (is_integral(input.dtype())) return accumulate("nansum", Combiner::Sum, input, options);
+  const DType dtype = options.dtype.value_or(input.dtype());
+  check_dtype("nansum", dtype, kFloat);
+  const Reduction reduce("nansum", input, options.dim, options.keepdim);
+  return reduce.result(reduce(Combiner::Sum, without_nans(input, dtype)), dtype);
+}
+
+Tensor nanmean(const Tensor& input, const SumOptions& options) {
+  const DType dtype = options.dtype.value_or(input.dtype());
+  for (const DType each : {input.dtype(), dtype}) check_dtype("nanmean", each, kFloat);
+  const Reduction reduce("nanmean", input, options.dim, options.keepdim);
+  const Expr x = node_of(input);
+  const Expr total = reduce(Combiner::Sum, without_nans(input, dtype).to(widened(dtype)));
+  return reduce.result(total / reduce(Combiner::Sum, (x == x).to(DType::Int64)).to(total.dtype()), dtype);
+}
+
+Tensor count_nonzero(const Tensor& input, const CountOptions& options) {
+  return accumulate("count_nonzero", Combiner::Sum, input.to(DType::Bool), {.dim = options.dim});
 }
 
 Tensor amax(const Tensor& input, const ReduceOptions& options) {

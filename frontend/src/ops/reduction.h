@@ -50,11 +50,11 @@ class Reduction {
 };
 
 /// The dtype that a norm takes its input in.
-inline DType norm_dtype(const Tensor& input, std::optional<DType> wanted) {
-  check_dtype("norm", input.dtype(), kFloat | kComplex);
+inline DType norm_dtype(const char* op, const Tensor& input, std::optional<DType> wanted) {
+  check_dtype(op, input.dtype(), kFloat | kComplex);
   const DType dtype = wanted.value_or(input.dtype());
   if (is_complex(dtype) != is_complex(input.dtype()) || promote(dtype, input.dtype()) != dtype) {
-    fail("norm: dtype {} must be of the same kind as the input's {}, and not narrower", name_of(dtype),
+    fail("{}: dtype {} must be of the same kind as the input's {}, and not narrower", op, name_of(dtype),
          name_of(input.dtype()));
   }
   return dtype;

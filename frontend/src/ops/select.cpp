@@ -1,75 +1,15 @@
-// Ops that read or write at positions that tensors give.
+// Ops that read at positions that tensors give.
 #include <weft/functions.h>
 
 #include <algorithm>
+#include <array>
 
 #include "gradient/rules.h"
-#include "ops/along.h"
-#include "tensor/indexing.h"
+#include "ops/index_checks.h"
 
 namespace weft {
 
 using namespace frontend;
-
-namespace {
-
-void check_index(const char* op, const Tensor& input, const Tensor& index) {
-  check_same_device(op, input, index);
-  if (index.dtype() == DType::Int64 || index.dtype() == DType::Int32) return;
-  fail("{}: the index must be int64 or int32, but is {}", op, name_of(index.dtype()));
-}
-
-/// The index has the rank of x, and is no larger on any axis but `free_axis`.
-void check_within(const char* op, const Tensor& index, const char* name, const Tensor& x,
-                  std::optional<std::size_t> free_axis) {
-  const Shape inner = at_least_1d(index.shape());
-  const Shape outer = at_least_1d(x.shape());
-  if (inner.size() != outer.size()) {
-    fail("{}: the index has shape {}, but must have as many dims as {}, of shape {}", op, to_string(index.shape()),
-         name, to_string(x.shape()));
-  }
-  for (std::size_t axis = 0; axis < inner.size(); ++axis) {
-    if (axis == free_axis || inner[axis] <= outer[axis]) continue;
-    fail("{}: the index has shape {}, but dim {} must be at most {}, as in {}", op, to_string(index.shape()), axis,
-         outer[axis], name);
-  }
-}
-
-Expr positions_in(const char* op, const Tensor& input, std::size_t axis, const Tensor& index) {
-  return checked_indices(op, Op::CheckIndex, node_at_least_1d(index, DType::Int64), at_least_1d(input.shape())[axis]);
-}
-
-Tensor scattered(const char* op, const Tensor& input, std::int64_t dim, const Tensor& index, const Operand& src,
-                 std::optional<std::string_view> reduce) {
-  const std::size_t axis = axis_of(op, dim, input);
-  const DType dtype = input.dtype();
-  if (reduce && reduce != "add" && reduce != "multiply")
-    fail(R"({}: reduce must be "add" or "multiply", but is "{}")", op, *reduce);
-  if (src.is_tensor()) check_same_dtype(op, "src", src.tensor(), input);
-  if (index.numel() == 0) return with_rank_of(input, node_of(input), dtype);
-  check_index(op, input, index);
-  check_within(op, index, "the input", input, axis);
-  if (src.is_tensor()) {
-    check_same_device(op, input, src.tensor());
-    check_within(op, index, "src", src.tensor(), std::nullopt);
-  }
-
-  const Expr at = for_each_part(positions_in(op, input, axis, index), dtype);
-  const Expr values = src.is_tensor()
-                          ? view_node(node_at_least_1d(src.tensor(), dtype), whole_axes(at.shape()))
-                          : Expr(filled(fitting(op, src.number(), dtype), dtype, at_least_1d(index.shape())));
-  // Half precision rounds once, at the end.
-  const DType working = !reduce                ? storage_dtype(dtype)
-                        : dtype == DType::Bool ? DType::Int64
-                                               : storage_dtype(widened(dtype));
-  const Expr base = node_at_least_1d(input, dtype).to(working);
-  if (!reduce) return with_rank_of(input, engine::scatter(base, axis, at, values), dtype);
-  if (reduce == "multiply") check_dtype(op, dtype, kReal);
-  return with_rank_of(input, engine::scatter(base, axis, at, values.to(working), reduce == "add" ? Op::Add : Op::Mul),
-                      dtype);
-}
-
-}  // namespace
 
 Tensor gather(const Tensor& input, Int dim, const Tensor& index) {
   const std::size_t axis = axis_of("gather", dim, input);
@@ -84,16 +24,24 @@ Tensor gather(const Tensor& input, Int dim, const Tensor& index) {
   return with_rank_of(index, pick(node_at_least_1d(input, dtype), axis, at), dtype);
 }
 
-Tensor scatter(const Tensor& input, Int dim, const Tensor& index, const Operand& src, const ScatterOptions& options) {
-  Tensor result = scattered("scatter", input, dim, index, src, options.reduce);
-  if (!options.reduce || !result.requires_grad()) return result;
-  const Expr value = node_of(result);
-  return make_tensor(without_gradient(value, "scatter with reduce has no gradient; use scatter_add", value),
-                     result.dtype(), result.device());
-}
-
-Tensor scatter_add(const Tensor& input, Int dim, const Tensor& index, const Tensor& src) {
-  return scattered("scatter_add", input, dim, index, src, "add");
+Tensor take_along_dim(const Tensor& input, const Tensor& indices, const OptionalDimOptions& options) {
+  constexpr const char* kOp = "take_along_dim";
+  check_same_device(kOp, input, indices);
+  if (!options.dim) return gather(input.flatten(), 0, indices.flatten());
+  check_int64(kOp, "indices", indices);
+  const std::size_t axis = existing_axis(kOp, *options.dim, input);
+  if (indices.dim() != input.dim()) {
+    fail("{}: the indices have shape {}, but must have as many dims as the input, of shape {}", kOp,
+         to_string(indices.shape()), to_string(input.shape()));
+  }
+  Shape shape = input.shape();
+  const std::int64_t size = std::exchange(shape[axis], indices.shape()[axis]);
+  shape = broadcast_shapes(kOp, shape, indices.shape());
+  const Expr wrapped =
+      element_count(shape) == 0 ? Expr(node_of(indices)) : checked_indices(kOp, Op::WrapIndex, node_of(indices), size);
+  const Expr at = for_each_part(engine::broadcast(wrapped, shape), input.dtype());
+  shape[axis] = size;
+  return make_tensor(pick(node_of(input.expand(shape)), axis, at), input.dtype(), input.device());
 }
 
 Tensor index_select(const Tensor& input, Int dim, const Tensor& index) {
@@ -108,6 +56,28 @@ Tensor index_select(const Tensor& input, Int dim, const Tensor& index) {
   shape[axis] = index.numel();
   const Expr at = placed(positions_in("index_select", input, axis, index), shape, axis);
   return with_rank_of(input, pick(x, axis, at), input.dtype());
+}
+
+Tensor masked_select(const Tensor& input, const Tensor& mask) {
+  check_same_device("masked_select", input, mask);
+  check_mask("masked_select", "the mask", mask);
+  const Shape shape = broadcast_shapes("masked_select", input.shape(), mask.shape());
+  return read_selection(
+      select_items("masked_select", input.expand(shape), std::array{IndexItem(Tensor(mask.expand(shape)))}));
+}
+
+Tensor one_hot(const Tensor& input, const OneHotOptions& options) {
+  check_int64("one_hot", "the tensor", input);
+  std::int64_t classes = options.num_classes;
+  if (classes == -1 && input.numel() > 0)
+    classes = checked_add(std::max<std::int64_t>(input.max().item<std::int64_t>(), 0), 1);
+  if (classes < 1)
+    fail("one_hot: num_classes must be positive, or -1 for a tensor that is not empty, but is {}", classes);
+  Shape shape = input.shape();
+  shape.push_back(classes);
+  check_shape("one_hot", shape);
+  const Expr own = placed(checked_indices("one_hot", Op::CheckIndex, node_of(input), classes), shape, 0);
+  return make_tensor((own == positions(shape, shape.size() - 1)).to(DType::Int64), DType::Int64, input.device());
 }
 
 Tensor nonzero(const Tensor& input) {

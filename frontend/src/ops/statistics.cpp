@@ -49,12 +49,27 @@ Tensor dispersion(const char* op, const Tensor& input, const VarOptions& options
 }
 
 Expr vector_norm(const Reduction& reduce, const Expr& x, double p) {
-  if (p == 2) return square_root(reduce(Combiner::Sum, x * x));
   if (p == 0) return with_zero_gradient(reduce(Combiner::Sum, (x != 0).to(x.dtype())), x);
   const Expr size = compute(Op::Abs, x);
-  if (p == 1) return reduce(Combiner::Sum, size);
+  // The power of a lone element could overflow.
+  if (p == 1 || reduce.count() == 1) return reduce(Combiner::Sum, size);
+  if (p == 2) return square_root(reduce(Combiner::Sum, x * x));
   if (std::isinf(p)) return reduce(p > 0 ? Combiner::Max : Combiner::Min, size);
   return power(reduce(Combiner::Sum, power(size, p)), 1 / p);
+}
+
+Tensor norm_named(const char* op, const Tensor& input, const NormOptions& options) {
+  const DefaultFloatMode mode;
+  const DType dtype = norm_dtype(op, input, options.dtype);
+  const Reduction reduce(op, input, options.dim, options.keepdim);
+  if (options.p < 0 || std::isinf(options.p)) reduce.require_elements();
+  const Tensor real = is_complex(dtype) ? input.to(dtype).abs() : input;
+  const DType part = storage_dtype(dtype);
+  const Expr x = wide_node(real, part);
+  if (!is_complex(dtype) || options.p != 2) return reduce.result(vector_norm(reduce, x, options.p), part);
+  // The square of abs has a second derivative at 0, though abs has none.
+  const auto rule = [dtype](const Expr& g, const Expr& z) { return for_each_part(2 * g, dtype) * z; };
+  return reduce.result(square_root(reduce(Combiner::Sum, with_rule(x * x, rule, Expr(node_as(input, dtype))))), part);
 }
 
 Tensor normalised_exponential(const char* op, const Tensor& input, const AlongOptions& options, bool logarithm) {
@@ -98,18 +113,10 @@ Tensor mean(const Tensor& input, const SumOptions& options) {
 Tensor var(const Tensor& input, const VarOptions& options) { return dispersion("var", input, options, false); }
 Tensor std(const Tensor& input, const VarOptions& options) { return dispersion("std", input, options, true); }
 
-Tensor norm(const Tensor& input, const NormOptions& options) {
-  const DefaultFloatMode mode;
-  const DType dtype = norm_dtype(input, options.dtype);
-  const Reduction reduce("norm", input, options.dim, options.keepdim);
-  if (options.p < 0 || std::isinf(options.p)) reduce.require_elements();
-  const Tensor real = is_complex(dtype) ? input.to(dtype).abs() : input;
-  const DType part = storage_dtype(dtype);
-  const Expr x = wide_node(real, part);
-  if (!is_complex(dtype) || options.p != 2) return reduce.result(vector_norm(reduce, x, options.p), part);
-  // The square of abs has a second derivative at 0, though abs has none.
-  const auto rule = [dtype](const Expr& g, const Expr& z) { return for_each_part(2 * g, dtype) * z; };
-  return reduce.result(square_root(reduce(Combiner::Sum, with_rule(x * x, rule, Expr(node_as(input, dtype))))), part);
+Tensor norm(const Tensor& input, const NormOptions& options) { return norm_named("norm", input, options); }
+Tensor linalg_vector_norm(const Tensor& input, const VectorNormOptions& options) {
+  return norm_named("linalg_vector_norm", input,
+                    {.p = options.ord, .dim = options.dim, .keepdim = options.keepdim, .dtype = options.dtype});
 }
 
 Tensor logsumexp(const Tensor& input, const ReduceOptions& options) {

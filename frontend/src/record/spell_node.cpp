@@ -151,10 +151,12 @@ class Speller {
   Id operator()(const Matmul&) { return script_.call("matmul", operands()); }
   Id operator()(const TruePositions&) { return script_.reshape(script_.call("nonzero", operands()), node_.shape); }
   Id operator()(const Scatter& scatter) {
-    if (scatter.op == Op::Mul)
-      return script_.call("scatter", {x_[0], integer(scatter.axis), x_[1], x_[2]},
-                          {{"reduce", Value(std::string("multiply"))}});
-    return script_.call(scatter.op ? "scatter_add" : "scatter", {x_[0], integer(scatter.axis), x_[1], x_[2]});
+    Arguments arguments{x_[0], integer(scatter.axis), x_[1], x_[2]};
+    if (!scatter.op || scatter.op == Op::Add) return script_.call(scatter.op ? "scatter_add" : "scatter", arguments);
+    arguments.emplace_back(Value(std::string(scatter.op == Op::Mul   ? "prod"
+                                             : scatter.op == Op::Max ? "amax"
+                                                                     : "amin")));
+    return script_.call("scatter_reduce", arguments);
   }
   Id operator()(const Fourier& transform) {
     using enum Fourier::Kind;

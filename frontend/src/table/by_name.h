@@ -6,6 +6,8 @@
 #include <weft/functions.h>
 #include <weft/gradients.h>
 
+#include <algorithm>
+
 #include "table/arguments.h"
 #include "tensor/dtypes.h"
 #include "tensor/index_program.h"
@@ -87,6 +89,71 @@ inline Tensor adaptive_avg_pool2d_or_keep(const Tensor& input, Value output_size
     fail("adaptive_avg_pool2d: output_size must be an int, or two of int or None, but is {}", describe(output_size));
   }
   return adaptive_avg_pool2d(input, Converter<Dims>::from(output_size, input.device()));
+}
+
+inline Value wanted_parts(const Unique& parts, bool with_inverse, bool with_counts) {
+  List wanted{parts.values};
+  if (with_inverse) wanted.emplace_back(parts.inverse);
+  if (with_counts) wanted.emplace_back(parts.counts);
+  return wanted.size() == 1 ? wanted[0] : Value(wanted);
+}
+
+inline Value unique_parts(const Tensor& input, bool /*sorted*/, bool with_inverse, bool with_counts,
+                          std::optional<Int> dim) {
+  if (!with_inverse && !with_counts) return unique(input, {.dim = dim});
+  return wanted_parts(unique_all(input, {.dim = dim}), with_inverse, with_counts);
+}
+
+inline Value unique_consecutive_parts(const Tensor& input, bool with_inverse, bool with_counts,
+                                      std::optional<Int> dim) {
+  return wanted_parts(unique_consecutive_all(input, {.dim = dim}), with_inverse, with_counts);
+}
+
+inline std::string subscripts_of(const Value& sublist) {
+  const auto* items = std::get_if<List>(&sublist);
+  if (items == nullptr)
+    fail("einsum: expected an equation, or a list after each operand, but got {}", describe(sublist));
+  std::string subscripts;
+  for (const Value& item : *items) {
+    const auto* text = std::get_if<std::string>(&item);
+    const auto* number = std::get_if<std::int64_t>(&item);
+    if (text != nullptr && *text == "...") {
+      subscripts += *text;
+    } else if (number != nullptr && *number >= 0 && *number < 52) {
+      subscripts += static_cast<char>(*number < 26 ? 'A' + *number : 'a' + *number - 26);
+    } else {
+      fail(R"(einsum: a subscript must be "..." or a number from 0 to 51, but is {})", describe(item));
+    }
+  }
+  return subscripts;
+}
+
+inline Tensor einsum_of_sublists(const Value& arguments) {
+  const auto* items = std::get_if<List>(&arguments);
+  if (items == nullptr) fail("einsum: the equation is missing");
+  std::string equation;
+  std::vector<Tensor> operands;
+  for (std::size_t i = 0; i + 1 < items->size(); i += 2) {
+    const auto* operand = std::get_if<Tensor>(&(*items)[i]);
+    if (operand == nullptr) fail("einsum: give an equation and tensors, or a list of subscripts after each tensor");
+    operands.push_back(*operand);
+    equation += (i == 0 ? "" : ",") + subscripts_of((*items)[i + 1]);
+  }
+  if (items->size() % 2 == 1) equation += "->" + subscripts_of(items->back());
+  return einsum(equation, operands);
+}
+
+inline Tensor tensordot_over(const Tensor& a, const Tensor& b, const Value& dims) {
+  if (const auto* x = std::get_if<Tensor>(&dims); x != nullptr && is_integer(x->dtype())) {
+    if (x->numel() == 1) return tensordot(a, b, x->item<std::int64_t>());
+    const auto row = [&](int i) { return Dims(x->select(0, i).to(DType::Int64).to_vector<std::int64_t>()); };
+    if (x->dim() == 2 && x->size(0) == 2) return tensordot(a, b, row(0), row(1));
+  }
+  const auto* pair = std::get_if<List>(&dims);
+  if (pair == nullptr || pair->size() != 2 || !std::ranges::all_of(*pair, Converter<Dims>::matches)) {
+    fail("tensordot: dims must be a count or two lists of dims, but is {}", describe(dims));
+  }
+  return tensordot(a, b, Converter<Dims>::from((*pair)[0], a.device()), Converter<Dims>::from((*pair)[1], a.device()));
 }
 
 /// None stands for an undefined tensor.

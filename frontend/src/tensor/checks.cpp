@@ -89,6 +89,10 @@ void check_same_dtype(const char* op, const char* name, const Tensor& argument, 
        name_of(argument.dtype()));
 }
 
+void check_mask(const char* op, const char* name, const Tensor& mask) {
+  if (mask.dtype() != DType::Bool) fail("{}: {} must be bool, but is {}", op, name, name_of(mask.dtype()));
+}
+
 void check_dtype(const char* op, DType dtype, unsigned kinds) {
   const Kinds kind = is_complex(dtype) ? kComplex : is_floating(dtype) ? kFloat : is_integer(dtype) ? kInteger : kBool;
   if ((kinds & kind) != 0) return;

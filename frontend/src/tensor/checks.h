@@ -37,6 +37,7 @@ Tensor tensor_argument(const char* op, const char* name, const Operand& argument
 void check_same_device(const char* op, Device a, Device b);
 void check_same_device(const char* op, const Tensor& a, const Tensor& b);
 void check_same_dtype(const char* op, const char* name, const Tensor& argument, const Tensor& input);
+void check_mask(const char* op, const char* name, const Tensor& mask);
 
 /// A set of kinds of dtype.
 enum Kinds : std::uint8_t {

@@ -158,34 +158,34 @@ Strides picked_strides(const Selection& selection, const Picks& picks) {
 }
 
 /// The node of what is assigned, without its leading axes of size 1.
-Expr value_node(const Tensor& target, const Operand& value) {
+Expr value_node(const char* op, const Tensor& target, const Operand& value) {
   const DType dtype = target.dtype();
   if (!value.is_tensor()) return filled(value.number(), dtype, {});
   const Tensor x = value.tensor();
-  if (x.dim() > 0) check_same_device("setitem", target, x);
+  if (x.dim() > 0) check_same_device(op, target, x);
   const Shape shape(std::ranges::find_if(x.shape(), [](std::int64_t size) { return size != 1; }), x.shape().end());
   return reshaped(convert(node_on(x, target.device()), x.dtype(), dtype), storage_shape(shape, dtype));
 }
 
-void check_value_shape(const Expr& value, const Shape& shape, DType dtype) {
+void check_value_shape(const char* op, const Expr& value, const Shape& shape, DType dtype) {
   const std::span<const std::int64_t> own(value.shape().data(), value.rank() - (is_complex(dtype) ? 1 : 0));
   if (broadcasts_to(own, shape)) return;
-  fail("setitem: a value of shape {} does not broadcast to the selected shape {}", to_string(own), to_string(shape));
+  fail("{}: a value of shape {} does not broadcast to the selected shape {}", op, to_string(own), to_string(shape));
 }
 
 /// Where every element under a mask gets the same value, their number does not matter.
-bool write_under_mask(const Selection& selection, const Expr& value) {
+bool write_under_mask(const char* op, const Selection& selection, const Expr& value) {
   const auto& [axis, mask] = selection.pickers.front();
   const Expr old = node_of(selection.view);
   if (selection.pickers.size() > 1 || !is_mask(mask)) return false;
   const Shape after(old.shape().begin() + static_cast<std::ptrdiff_t>(axis) + mask.dim(), old.shape().end());
   if (!broadcasts_to(value.shape(), after)) return false;
-  write("setitem", selection.view, choose(placed(node_of(mask), old.shape(), axis), value, old));
+  write(op, selection.view, choose(placed(node_of(mask), old.shape(), axis), value, old));
   return true;
 }
 
 /// Brings the picked axes together and merges them, so that one scatter along one axis does the write.
-void scatter_picks(const Tensor& view, const Picks& picks, const Expr& value) {
+void scatter_picks(const char* op, const Tensor& view, const Picks& picks, const Expr& value, bool adds) {
   const DType dtype = view.dtype();
   const auto first = static_cast<std::ptrdiff_t>(picks.first);
   const Expr source = reshaped(node_of(view), storage_shape(picks.source_shape, dtype));
@@ -209,12 +209,15 @@ void scatter_picks(const Tensor& view, const Picks& picks, const Expr& value) {
   const Expr values = reshaped(engine::broadcast(value, storage_shape(picks.result_shape, dtype)), written);
   index = placed(reshaped(index, {written[picks.first]}), written, picks.first);
   const Expr permuted = engine::permute(source, order);
-  const Expr result = engine::scatter(reshaped(permuted, merged), picks.first, index, values);
+  const DType working = adds ? combining_dtype(source.dtype()) : source.dtype();
+  const Expr result = Expr(engine::scatter(reshaped(permuted, merged).to(working), picks.first, index,
+                                           values.to(working), adds ? std::optional(Op::Add) : std::nullopt))
+                          .to(source.dtype());
 
   std::vector<std::size_t> inverse(order.size());
   for (std::size_t axis = 0; axis < order.size(); ++axis) inverse[order[axis]] = axis;
   const Expr restored = engine::permute(reshaped(result, permuted.shape()), inverse);
-  write("setitem", view, reshaped(restored, storage_shape(view.shape(), dtype)));
+  write(op, view, reshaped(restored, storage_shape(view.shape(), dtype)));
 }
 
 }  // namespace
@@ -266,27 +269,28 @@ Tensor read_selection(const Selection& selection) {
                      picked_strides(selection, picks));
 }
 
-void write_selection(const Selection& selection, const Operand& value) {
+void write_selection(const Selection& selection, const Operand& value, const char* op, bool adds) {
   const Tensor& view = selection.view;
   const DType dtype = view.dtype();
   // Unlike fill_, an assignment lets a number overflow half precision.
-  if (!value.is_tensor()) fitting("setitem", value.number(), is_half(dtype) ? DType::Float64 : dtype);
+  if (!value.is_tensor()) fitting(op, value.number(), is_half(dtype) ? DType::Float64 : dtype);
   if (selection.pickers.empty()) {
-    if (!value.is_tensor()) return copy_into("setitem", view, value);
+    if (!value.is_tensor()) return copy_into(op, view, value);
     Tensor source = value.tensor();
     while (source.dim() > view.dim() && source.shape()[0] == 1) source = source.select(0, 0);
-    return copy_into("setitem", view, source);
+    return copy_into(op, view, source);
   }
 
   const bool one_mask = selection.pickers.size() == 1 && is_mask(selection.pickers[0].index);
   if (value.is_tensor() && (!one_mask || value.tensor().numel() != 1)) {
-    check_same_dtype("setitem", "a value for picked elements", value.tensor(), view);
+    check_same_dtype(op, "a value for picked elements", value.tensor(), view);
   }
-  const Expr node = value_node(view, value);
-  if (write_under_mask(selection, node)) return;
-  const Picks picks = resolve("setitem", selection);
-  check_value_shape(node, picks.result_shape, dtype);
-  if (element_count(picks.result_shape) > 0) scatter_picks(view, picks, node);
+  const Expr node = value_node(op, view, value);
+  if (!adds && write_under_mask(op, selection, node)) return;
+  const Picks picks = resolve(op, selection);
+  check_value_shape(op, node, picks.result_shape, dtype);
+  if (element_count(picks.result_shape) > 0) return scatter_picks(op, view, picks, node, adds);
+  if (needs_gradient(node)) write(op, view, with_zero_gradient(node_of(view), node));
 }
 
 }  // namespace weft::frontend

@@ -7,6 +7,7 @@
 #include <span>
 #include <variant>
 
+#include "tensor/dtypes.h"
 #include "tensor/expr.h"
 
 namespace weft::frontend {
@@ -38,7 +39,11 @@ struct Selection {
 Selection select_items(const char* op, const Tensor& x, std::span<const IndexItem> items);
 /// The view if nothing picks from it, and else a copy.
 Tensor read_selection(const Selection& selection);
-void write_selection(const Selection& selection, const Operand& value);
+/// With `adds`, which is only for a selection that has pickers, each pick adds its value.
+void write_selection(const Selection& selection, const Operand& value, const char* op = "setitem", bool adds = false);
+
+/// What a scatter combines the elements of a node in. Half precision then rounds once, at the end.
+constexpr DType combining_dtype(DType dtype) { return dtype == DType::Bool ? DType::Int64 : widened(dtype); }
 
 /// The row-major positions of a mask's true elements. Counting them evaluates the mask.
 Expr true_positions(const Expr& mask, Device device);
