@@ -26,7 +26,7 @@ endif()
 if(PROJECT_IS_TOP_LEVEL)
   install(DIRECTORY docs/ TYPE DOC)
   # The notices of what is linked in statically, as Debian has them.
-  foreach(package llvm-19-dev libeigen3-dev nlohmann-json3-dev libcli11-dev)
+  foreach(package llvm-19-dev nlohmann-json3-dev libcli11-dev)
     install(FILES /usr/share/doc/${package}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices
             RENAME ${package} OPTIONAL)
   endforeach()

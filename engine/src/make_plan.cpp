@@ -13,13 +13,14 @@
 #include "loops/replace_loops.h"
 #include "loops/shape_loops.h"
 #include "loops/split_outputs.h"
+#include "products/shape_products.h"
+#include "products/store_factors.h"
 #include "schedule/assemble.h"
 #include "schedule/order_axes.h"
 #include "schedule/step_in_tiles.h"
 #include "simplify/flatten_pieces.h"
 #include "simplify/separate_outputs.h"
 #include "simplify/shape_folds.h"
-#include "simplify/shape_products.h"
 #include "simplify/simplify.h"
 #include "simplify/sink_gathers.h"
 #include "simplify/sink_views.h"
@@ -78,7 +79,7 @@ class Planner {
 
   std::vector<Stage> make_stages() {
     // Last, since the simplifier would merge their copies.
-    rewrite("pack_factors", pack_factors);
+    rewrite("store_factors", store_factors, target_);
     rewrite("copy_first_states", copy_first_states);
     rewrite("separate_outputs", separate_outputs);
 

@@ -16,13 +16,11 @@ inline NodePtr same_op(const Node& node, NodeList inputs) {
   return std::make_shared<Node>(node.dtype, shape, node.primitive, std::move(inputs));
 }
 
-/// A Reduce with two inputs of one shape, which leaves size 1 on the axis.
-inline NodePtr dot(NodeList factors, std::size_t axis) {
-  const DType dtype = factors[0]->dtype;
+/// A Reduce of whole axes with two inputs of one shape, which it casts to `dtype`. A third is a scale on the second.
+inline NodePtr dot(DType dtype, NodeList factors, PerAxis<std::int64_t> blocks) {
   Shape shape = factors[0]->shape;
-  Reduce products{Combiner::Dot, PerAxis<std::int64_t>(shape.size(), 1)};
-  std::swap(products.blocks[axis], shape[axis]);
-  return std::make_shared<Node>(dtype, shape, std::move(products), std::move(factors));
+  for (std::size_t axis = 0; axis < shape.size(); ++axis) shape[axis] /= blocks[axis];
+  return std::make_shared<Node>(dtype, shape, Reduce{Combiner::Dot, std::move(blocks)}, std::move(factors));
 }
 
 inline bool is_dot(const Node& node) {

@@ -66,6 +66,7 @@ struct Stage {
     return product;
   }
   [[nodiscard]] bool recurs() const { return !is_call() && parts[0].body.recurs(); }
+  [[nodiscard]] bool multiplies_matrices() const { return !is_call() && parts[0].body.multiplies_matrices(); }
   [[nodiscard]] std::int64_t nominal_points() const {
     return recurs() ? points() / axes[parts[0].body.sweep].extent * kNominalSteps : points();
   }

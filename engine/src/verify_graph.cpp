@@ -32,7 +32,7 @@ struct Rebuilder {
   }
   NodePtr operator()(const Scan& fold) const { return scan(fold.combiner, x, fold.axis); }
   NodePtr operator()(const Reduce& fold) const {
-    return is_dot(node) ? dot(x, node.rank() - 2) : reduce_blocks(fold.combiner, x.at(0), fold.blocks);
+    return is_dot(node) ? dot(node.dtype, x, fold.blocks) : reduce_blocks(fold.combiner, x.at(0), fold.blocks);
   }
   NodePtr operator()(const Gather& picks) const { return gather(x.at(0), picks.axes, {x.begin() + 1, x.end()}); }
   NodePtr operator()(const Call& call) const { return std::visit(*this, call); }

@@ -1,223 +1,280 @@
-// Compiled once for each target, with WEFT_ISA as its name and Eigen's namespace renamed to keep the copies apart.
-// Eigen's public product allocates and blocks by the cache sizes that it finds, so this drives the layer below it.
-#include "cpu/library/gemm.h"
-
-#include <Eigen/Core>
-#include <cmath>
+// Compiled once for each target, with WEFT_ISA as its name. It calls no standard function that might stay out of line.
+#include "panels.h"
+#include "totals.h"
 
 namespace weft::runtime::cpu::WEFT_ISA {
 namespace {
 
-using Eigen::ColMajor;
-using Eigen::Index;
-using Eigen::RowMajor;
-namespace blas = Eigen::internal;
+std::int64_t least(std::int64_t a, std::int64_t b) { return a < b ? a : b; }
 
-template <class Real, int kOrder>
-using Mapper = blas::const_blas_data_mapper<Real, Index, kOrder>;
-
-Index least(Index a, Index b) { return a < b ? a : b; }
-
-template <class Real>
-Matrix<Real> transposed(const Matrix<Real>& x) {
-  return {x.data, x.column_stride, x.row_stride};
-}
-
-template <class Real>
-Matrix<Real> from_column(const Matrix<Real>& x, Index column) {
-  return {x.data + column * x.column_stride, x.row_stride, x.column_stride};
-}
-
-/// Row-major, in `spare` unless the rows are contiguous already.
-template <class Real>
-Matrix<Real> with_contiguous_rows(const Matrix<Real>& x, Index rows, Index columns, Real* spare) {
-  if (x.column_stride == 1) return x;
-  for (Index i = 0; i < rows; ++i) {
-    for (Index j = 0; j < columns; ++j) spare[i * columns + j] = x.data[i * x.row_stride + j * x.column_stride];
+template <int kMost>
+WEFT_INLINE inline void with_count(std::int64_t count, const auto& use) {
+  if constexpr (kMost > 1) {
+    if (count < kMost) return with_count<kMost - 1>(count, use);
   }
-  return {spare, columns, 1};
+  use(std::integral_constant<int, kMost>());
 }
 
-/// Calls `use` with Eigen's view of the matrix and its order.
-template <class Real, class Use>
-void with_mapper(const Matrix<Real>& x, Index rows, Index columns, Real* spare, Use use) {
-  if (x.row_stride == 1 && (x.column_stride != 1 || columns == 1)) {
-    return use(Mapper<Real, ColMajor>(x.data, x.column_stride), std::integral_constant<int, ColMajor>());
+template <class Real>
+void with_stored(DType dtype, const auto& use) {
+  if constexpr (std::is_same_v<Real, float>) {
+    if (dtype == DType::BFloat16) return use(BFloat16{});
+    if (dtype == DType::Float16) return use(Float16{});
+    if (dtype == DType::Int8) return use(std::int8_t{});
+    if (dtype == DType::UInt8) return use(std::uint8_t{});
   }
-  const Matrix<Real> dense = with_contiguous_rows(x, rows, columns, spare);
-  use(Mapper<Real, RowMajor>(dense.data, dense.row_stride), std::integral_constant<int, RowMajor>());
+  use(Real{});
 }
 
-// Eigen's products with a vector add in an order that depends on the matrix's strides, so these take their place. In
-// both, term k goes to strand k % kStrands, the strands are joined by halves, and the last few terms follow in order.
-
-template <class Real>
-using Packet = typename blas::packet_traits<Real>::type;
-template <class Real>
-constexpr Index kStrands = blas::packet_traits<Real>::size;
-
-template <class Real>
-Packet<Real> packet_at(const Real* address) {
-  return blas::ploadu<Packet<Real>>(address);
+/// Transposed, each column is a stream of its own, and memory serves few best. But a lone row of narrow elements, or
+/// of elements in cache, would wait for its one total.
+template <class Stored>
+bool reads_whole_panels(const Block& block) {
+  constexpr std::int64_t kBytesInLatency = 32;
+  constexpr std::int64_t kConflictingPitch = 2048;
+  const std::int64_t pitch = block.column_strides.b * std::int64_t{sizeof(Stored)};
+  if (block.column_strides.b == 1) return true;
+  const std::int64_t bytes = kLanes<Stored> * std::int64_t{sizeof(Stored)};
+  return block.row_count == 1 &&
+         (bytes < kBytesInLatency || (bytes == kBytesInLatency && pitch % kConflictingPitch != 0));
 }
 
-/// Rounds as Eigen's pmadd does on packets.
+/// Gives `use` a whole panel at once, or else vector by vector.
 template <class Real>
-Real multiply_add(Real a, Real b, Real c) {
-#ifdef EIGEN_VECTORIZE_FMA
-  return std::fma(a, b, c);
-#else
-  return a * b + c;
-#endif
+WEFT_INLINE inline void in_vectors(const Panel& panel, bool may_be_whole, const auto& use) {
+  if (may_be_whole && panel.columns == kPanelColumns<Real>) return use(std::integral_constant<int, kPanelVectors>(), 0);
+  for (std::int64_t v = 0; v * kLanes<Real> < panel.columns; ++v) use(std::integral_constant<int, 1>(), v);
 }
 
-/// Adds the upper half of the strands to the lower, until one is left. Each has `rows` elements.
-template <Index kCount, class Real>
-void join_strands(Real* strands, Index rows) {
-  for (Index i = 0; i < kCount / 2 * rows; ++i) strands[i] += strands[kCount / 2 * rows + i];
-  if constexpr (kCount > 2) join_strands<kCount / 2>(strands, rows);
+std::int64_t terms_in_turn(const Block& block) { return block.column_strides.b == 1 ? kTermsInTurn : block.depth; }
+
+/// Some rows of a, in the result's dtype.
+template <class Real>
+struct Rows {
+  /// The position in the block of the first.
+  std::int64_t first = 0;
+  const Real* starts[kCopiedRows];
+  std::int64_t depth_stride = 0;
+  const std::int64_t* depth_offsets = nullptr;
+};
+
+template <class Stored>
+WEFT_INLINE inline void widen_run(const Stored* from, std::int64_t stride, std::int64_t count, RealOf<Stored>* to) {
+  std::int64_t i = 0;
+  for (; stride == 1 && i + kLanes<Stored> <= count; i += kLanes<Stored>) store(to + i, widened(from + i));
+  for (; i < count; i += kLanes<Stored>) store(to + i, gathered(from + i * stride, stride, count - i));
 }
 
-/// For contiguous rows, where a packet holds the strands of one row. Several rows overlap their latencies.
-template <Index kRows, class Real>
-void sum_along_rows(const Real* matrix, Index row_stride, const Real* vector, Index depth, Real* totals) {
-  Packet<Real> sums[kRows] = {};
-  for (Index k = 0; k < depth; k += kStrands<Real>) {
-#pragma GCC unroll 8
-    for (Index i = 0; i < kRows; ++i) {
-      sums[i] = blas::pmadd(packet_at(matrix + i * row_stride + k), packet_at(vector + k), sums[i]);
-    }
+template <class Stored>
+void copy_rows(const Block& block, std::int64_t count, Rows<RealOf<Stored>>& rows) {
+  const auto* const a = reinterpret_cast<const Stored*>(block.a.data);
+  const Offsets* const offsets = block.rows + rows.first;
+  const std::int64_t* const terms = block.a.depth_offsets;
+  auto* const room = reinterpret_cast<RealOf<Stored>*>(block.copied);
+  bool are_side_by_side = count > kStreamedRows;
+  for (std::int64_t i = 1; i < count; ++i) are_side_by_side = are_side_by_side && offsets[i].a == offsets[0].a + i;
+
+  rows.depth_stride = are_side_by_side ? kCopiedRows : 1;
+  rows.depth_offsets = nullptr;
+  for (std::int64_t i = 0; i < count; ++i) rows.starts[i] = room + (are_side_by_side ? i : i * kCopiedPitch);
+  for (std::int64_t k = 0; are_side_by_side && k < block.depth; ++k) {
+    const Stored* const run = a + offsets[0].a + (terms != nullptr ? terms[k] : k * block.a.depth_stride);
+    for (std::int64_t i = 0; i <= count; i += kLineBytes / sizeof(Stored)) prefetch(run + i + kCopiedRows);
+    widen_run(run, 1, count, room + k * kCopiedRows);
   }
-#pragma GCC unroll 8
-  for (Index i = 0; i < kRows; ++i) {
-    Real strands[kStrands<Real>];
-    blas::pstoreu(strands, sums[i]);
-    join_strands<kStrands<Real>>(strands, 1);
-    totals[i] = strands[0];
+  for (std::int64_t i = 0; !are_side_by_side && i < count; ++i) {
+    Stored window[kBlockDepth];
+    for (std::int64_t k = 0; terms != nullptr && k < block.depth; ++k) window[k] = a[offsets[i].a + terms[k]];
+    widen_run(terms != nullptr ? window : a + offsets[i].a, terms != nullptr ? 1 : block.a.depth_stride, block.depth,
+              room + i * kCopiedPitch);
   }
 }
 
-/// For any other strides. Adds kTerms terms to each of kCount strands of every row.
-template <Index kCount, Index kTerms, class Real>
-void add_columns(const Matrix<Real> matrix, const Real* vector, Index rows, Real* strands) {
-  const Index packed_rows = matrix.row_stride == 1 ? rows - rows % kStrands<Real> : 0;
-  for (Index s = 0; s < kCount; ++s, strands += rows) {
-    const Real* columns[kTerms];
-    Packet<Real> factors[kTerms];
-#pragma GCC unroll 8
-    for (Index t = 0; t < kTerms; ++t) {
-      columns[t] = from_column(matrix, s + t * kCount).data;
-      factors[t] = blas::pset1<Packet<Real>>(vector[s + t * kCount]);
-    }
-    for (Index i = 0; i < packed_rows; i += kStrands<Real>) {
-      Packet<Real> sum = packet_at(strands + i);
-#pragma GCC unroll 8
-      for (Index t = 0; t < kTerms; ++t) sum = blas::pmadd(packet_at(columns[t] + i), factors[t], sum);
-      blas::pstoreu(strands + i, sum);
-    }
-    for (Index i = packed_rows; i < rows; ++i) {
-      for (Index t = 0; t < kTerms; ++t) {
-        strands[i] = multiply_add(columns[t][i * matrix.row_stride], vector[s + t * kCount], strands[i]);
-      }
+template <class Real>
+Real* packed_panel(const Block& block, std::int64_t index) {
+  return reinterpret_cast<Real*>(block.packed) + index * block.depth * kPanelColumns<Real>;
+}
+
+template <class Stored>
+void pack(const Block& block, std::int64_t first_panel, std::int64_t end_panel) {
+  using Real = RealOf<Stored>;
+  const std::int64_t turn = terms_in_turn(block);
+  for (std::int64_t begin = 0; begin < block.depth; begin += turn) {
+    for (std::int64_t index = first_panel; index < end_panel; ++index) {
+      in_vectors<Real>(
+          block.panels[index], block.column_strides.b == 1, [&](auto vectors, std::int64_t first) WEFT_INLINE {
+            Real* const to = packed_panel<Real>(block, index) + first * kLanes<Real>;
+            const auto keep = [&](std::int64_t k, int v, Vector<Real> x)
+                                  WEFT_INLINE { store(to + k * kPanelColumns<Real> + v * kLanes<Real>, x); };
+            PanelReader<Stored, vectors>(block, block.panels[index], first)
+                .template read<false>(begin, least(begin + turn, block.depth), nullptr, keep);
+          });
     }
   }
 }
 
-/// Leaves each row's total at the start of `strands`. The depth is a multiple of kStrands.
-template <class Real>
-void sum_in_strands(const Matrix<Real>& matrix, const Real* vector, Index rows, Index depth, Real* strands) {
-  constexpr Index kJoint = 4;
-  if (matrix.column_stride == 1) {
-    Index i = 0;
-    for (; i + kJoint <= rows; i += kJoint) {
-      sum_along_rows<kJoint>(matrix.data + i * matrix.row_stride, matrix.row_stride, vector, depth, strands + i);
+/// What one pass down a panel fetches for a later block: a line for each two terms, or less.
+struct Lookahead {
+  const std::byte* next = nullptr;
+  std::int64_t step = 0;
+};
+
+/// The inner loop of all large products.
+template <class Real, int kRows, int kVectors, bool kHasOffsets>
+[[gnu::noinline]] void multiply_panel(const Block& block, const Rows<Real>& rows, std::int64_t row, std::int64_t panel,
+                                      const Real* b, std::int64_t pitch, Lookahead ahead) {
+  Totals<Real, kRows, kVectors> totals;
+  const Real* a[kRows];
+  WEFT_UNROLL
+  for (int i = 0; i < kRows; ++i) a[i] = rows.starts[row + i];
+  const std::int64_t* offsets = rows.depth_offsets;
+  const std::int64_t stride = rows.depth_stride;
+  std::int64_t next_offset = 0;
+  const auto add_term = [&]() WEFT_INLINE {
+    const std::int64_t offset = kHasOffsets ? *offsets++ : next_offset;
+    next_offset += stride;
+    asm("" : "+r"(next_offset));  // Or the compiler keeps more addresses than there are registers.
+    Vector<Real> terms[kVectors];
+    WEFT_UNROLL
+    for (int v = 0; v < kVectors; ++v) terms[v] = widened(b + v * kLanes<Real>);
+    WEFT_UNROLL
+    for (int i = 0; i < kRows; ++i) {
+      const Vector<Real> factor = splat(a[i][offset]);
+      WEFT_UNROLL
+      for (int v = 0; v < kVectors; ++v) totals.sums[i][v] = multiply_add(factor, terms[v], totals.sums[i][v]);
     }
-    for (; i < rows; ++i) sum_along_rows<1>(matrix.data + i * matrix.row_stride, 0, vector, depth, strands + i);
-    return;
+    b += pitch;
+  };
+  for (std::int64_t pairs = block.depth / 2; pairs > 0; --pairs) {
+    prefetch(ahead.next);
+    ahead.next += ahead.step;
+    add_term();
+    add_term();
   }
-  for (Index i = 0; i < kStrands<Real> * rows; ++i) strands[i] = 0;
-  Index k = 0;
-  for (; k + kJoint * kStrands<Real> <= depth; k += kJoint * kStrands<Real>) {
-    add_columns<kStrands<Real>, kJoint>(from_column(matrix, k), vector + k, rows, strands);
-  }
-  for (; k < depth; k += kStrands<Real>)
-    add_columns<kStrands<Real>, 1>(from_column(matrix, k), vector + k, rows, strands);
-  join_strands<kStrands<Real>>(strands, rows);
+  if (block.depth % 2 != 0) add_term();
+  totals.finish(block, rows.first + row, panel, 0);
 }
 
-/// result += matrix vector, where the vector is one row.
 template <class Real>
-void add_matrix_times_vector(const Matrix<Real>& matrix, const Matrix<Real>& vector, Index rows, Index depth,
-                             Real* result, Real* scratch) {
-  Real* const totals = scratch + kGemvDepth;
-  for (Index k = 0; k < depth; k += kGemvDepth) {
-    const Index length = least(kGemvDepth, depth - k);
-    const Index whole = length - length % kStrands<Real>;
-    const Real* dense = with_contiguous_rows(from_column(vector, k), 1, length, scratch).data;
-    sum_in_strands(from_column(matrix, k), dense, rows, whole, totals);
-    for (Index j = whole; j < length; ++j) add_columns<1, 1>(from_column(matrix, k + j), dense + j, rows, totals);
-    for (Index i = 0; i < rows; ++i) {
-      // Of two NaNs, the two ways to sum need not keep the same.
-      const Real sum = result[i] + totals[i];
-      result[i] = std::isnan(sum) ? Real{NAN} : sum;
-    }
-  }
+bool is_read_in_place(const Block& block, const Panel& panel) {
+  return block.method == Block::Method::InPlace && panel.columns >= kLanes<Real>;
 }
 
-/// Eigen's result is column-major, so it computes the transpose: b is its left operand and a its right.
-template <class Real>
-void add_matrix_times_matrix(const Product<Real>& p, Real* scratch) {
-  using Traits = blas::gebp_traits<Real, Real>;
-  using Result = blas::blas_data_mapper<Real, Index, ColMajor, Eigen::Unaligned, 1>;
-  Real* left = scratch;
-  Real* right = left + p.columns * kGemmDepth;
-  Real* spare = right + p.rows * kGemmDepth;
-  for (Index k = 0; k < p.depth; k += kGemmDepth) {
-    const Index depth = least(kGemmDepth, p.depth - k);
-    with_mapper(from_column(transposed(p.b), k), p.columns, depth, spare, [&](auto view, auto order) {
-      blas::gemm_pack_lhs<Real, Index, decltype(view), Traits::mr, Traits::LhsProgress,
-                          typename Traits::LhsPacket4Packing, order>()(left, view, depth, p.columns);
+/// `share` is the position of these rows among the `shares` groups that pass down each panel.
+template <class Real, int kRows>
+void multiply_panels(const Block& block, const Rows<Real>& rows, std::int64_t row, std::int64_t share,
+                     std::int64_t shares) {
+  const std::int64_t size = size_of(block.b.dtype);
+  const std::int64_t step = least(kLineBytes, (2 * kPanelColumns<Real> * size + shares - 1) / shares);
+  for (std::int64_t index = 0; index < block.panel_count; ++index) {
+    const Panel& panel = block.panels[index];
+    const bool is_in_place = is_read_in_place<Real>(block, panel);
+    const Real* b =
+        is_in_place ? reinterpret_cast<const Real*>(block.b.data) + panel.first.b : packed_panel<Real>(block, index);
+    const std::int64_t pitch = is_in_place ? block.b.depth_stride : kPanelColumns<Real>;
+    const Lookahead ahead{block.b.data + panel.ahead * size + share * step * (block.depth / 2), step};
+    with_count<kPanelVectors>(panel.columns / kLanes<Real>, [&](auto vectors) WEFT_INLINE {
+      if (rows.depth_offsets != nullptr)
+        return multiply_panel<Real, kRows, vectors, true>(block, rows, row, index, b, pitch, ahead);
+      multiply_panel<Real, kRows, vectors, false>(block, rows, row, index, b, pitch, ahead);
     });
-    with_mapper(transposed(from_column(p.a, k)), depth, p.rows, spare, [&](auto view, auto order) {
-      blas::gemm_pack_rhs<Real, Index, decltype(view), Traits::nr, order>()(right, view, depth, p.rows);
-    });
-    blas::gebp_kernel<Real, Real, Index, Result, Traits::mr, Traits::nr, false, false>()(
-        Result(p.c, p.c_row_stride), left, right, p.columns, depth, p.rows, Real{1});
   }
 }
 
-/// Packing would cost more than it saves.
-template <class Real>
-void multiply_plainly(const Product<Real>& p) {
-  for (Index i = 0; i < p.rows; ++i) {
-    for (Index j = 0; j < p.columns; ++j) {
-      const Real* a = p.a.data + i * p.a.row_stride;
-      const Real* b = p.b.data + j * p.b.column_stride;
-      Real sum = 0;
-      for (Index k = 0; k < p.depth; ++k) sum += a[k * p.a.column_stride] * b[k * p.b.row_stride];
-      p.c[i * p.c_row_stride + j] = sum;
+/// Between two turns, the totals wait in the room for packing.
+template <class Stored, int kRows, int kVectors>
+WEFT_INLINE inline void stream_panel(const Block& block, const Rows<RealOf<Stored>>& rows, std::int64_t index,
+                                     std::int64_t first_vector, std::int64_t begin, std::int64_t end) {
+  using Real = RealOf<Stored>;
+  const Panel& panel = block.panels[index];
+  const auto waiting = [&](int i, std::int64_t j) {
+    return place_in<Real>(block.packed, block, i, index) + first_vector * kLanes<Real> + j;
+  };
+  Totals<Real, kRows, kVectors> totals;
+  if (begin > 0) totals.for_each([&](auto& sum, int i, std::int64_t j) WEFT_INLINE { sum = widened(waiting(i, j)); });
+  const Real* a[kRows];
+  WEFT_UNROLL
+  for (int i = 0; i < kRows; ++i) a[i] = rows.starts[i];
+  const auto add_term = [&](std::int64_t k, int v, Vector<Real> x) WEFT_INLINE {
+    WEFT_UNROLL
+    for (int i = 0; i < kRows; ++i) totals.sums[i][v] = multiply_add(splat(a[i][k]), x, totals.sums[i][v]);
+  };
+  const std::int64_t ahead = (panel.ahead + first_vector * kLanes<Real> * block.depth) * std::int64_t{sizeof(Stored)};
+  PanelReader<Stored, kVectors>(block, panel, first_vector)
+      .template read<true>(begin, end, block.b.data + ahead, add_term);
+  if (end == block.depth) return totals.finish(block, 0, index, first_vector * kLanes<Real>);
+  totals.for_each([&](auto& sum, int i, std::int64_t j) WEFT_INLINE { store(waiting(i, j), sum); });
+}
+
+template <class Stored, int kRows>
+[[gnu::noinline]] void stream(const Block block, const Rows<RealOf<Stored>>& rows) {
+  const bool is_whole = reads_whole_panels<Stored>(block);
+  const std::int64_t turn = terms_in_turn(block);
+  for (std::int64_t begin = 0; begin < block.depth; begin += turn) {
+    for (std::int64_t index = 0; index < block.panel_count; ++index) {
+      in_vectors<RealOf<Stored>>(block.panels[index], is_whole, [&](auto vectors, std::int64_t first) WEFT_INLINE {
+        stream_panel<Stored, kRows, vectors>(block, rows, index, first, begin, least(begin + turn, block.depth));
+      });
     }
+  }
+}
+
+/// In groups of about equal size, since one of a row or two would leave the multipliers waiting.
+template <class Real>
+void multiply_rows(const Block& block, const Rows<Real>& rows, std::int64_t count) {
+  const std::int64_t shares = (block.row_count + kKernelRows - 1) / kKernelRows;
+  std::int64_t share = rows.first / kKernelRows;
+  for (std::int64_t row = 0; row < count; ++share) {
+    const std::int64_t left = count - row;
+    const std::int64_t size = left > 3 * kKernelRows || left % kKernelRows == 0 ? kKernelRows
+                              : left > 2 * kKernelRows                          ? (left + 2) / 3
+                              : left > kKernelRows                              ? (left + 1) / 2
+                                                                                : left;
+    with_count<kKernelRows>(size, [&](auto n) { multiply_panels<Real, n>(block, rows, row, share, shares); });
+    row += size;
+  }
+}
+
+template <class Real>
+void multiply_in(const Block& block) {
+  with_stored<Real>(block.b.dtype, [&]<class Stored>(Stored) {
+    if (block.method == Block::Method::Packed) return pack<Stored>(block, 0, block.panel_count);
+    for (std::int64_t index = 0; block.method == Block::Method::InPlace && index < block.panel_count; ++index) {
+      if (!is_read_in_place<Real>(block, block.panels[index])) pack<Stored>(block, index, index + 1);
+    }
+  });
+  Rows<Real> rows;
+  while (rows.first < block.row_count) {
+    const std::int64_t left = block.row_count - rows.first;
+    // The last rows are never too few for a kernel of their own.
+    const std::int64_t count = left <= kCopiedRows ? left : least(kCopiedRows, (left / kKernelRows - 2) * kKernelRows);
+    if (block.copies_rows) {
+      with_stored<Real>(block.a.dtype, [&]<class Stored>(Stored) { copy_rows<Stored>(block, count, rows); });
+    } else {
+      const auto* const a = reinterpret_cast<const Real*>(block.a.data);
+      for (std::int64_t i = 0; i < count; ++i) rows.starts[i] = a + block.rows[rows.first + i].a;
+      rows.depth_stride = block.a.depth_stride;
+      rows.depth_offsets = block.a.depth_offsets;
+    }
+    if (block.method == Block::Method::Streamed) {
+      with_stored<Real>(block.b.dtype, [&]<class Stored>(Stored) {
+        with_count<kStreamedRows>(count, [&](auto n) { stream<Stored, n>(block, rows); });
+      });
+    } else {
+      multiply_rows(block, rows, count);
+    }
+    for (std::int64_t index = 0; block.is_last && index < block.panel_count; ++index) {
+      if (!stores_vectors<Real>(block, block.panels[index]))
+        write_out<Real>(block, index, rows.first, rows.first + count);
+    }
+    rows.first += count;
   }
 }
 
 }  // namespace
 
-template <class Real>
-void multiply(const Product<Real>& p, Real* scratch) {
-  if (p.rows * p.columns * p.depth <= 128) return multiply_plainly(p);
-  for (Index i = 0; i < p.rows; ++i) {
-    for (Index j = 0; j < p.columns; ++j) p.c[i * p.c_row_stride + j] = 0;
-  }
-  if (p.rows == 1) {
-    add_matrix_times_vector(transposed(p.b), p.a, p.columns, p.depth, p.c, scratch);
-  } else if (p.columns == 1 && p.c_row_stride == 1) {
-    add_matrix_times_vector(p.a, transposed(p.b), p.rows, p.depth, p.c, scratch);
-  } else {
-    add_matrix_times_matrix(p, scratch);
-  }
+void multiply(const Block& block) {
+  block.b.dtype == DType::Float64 ? multiply_in<double>(block) : multiply_in<float>(block);
 }
-
-template void multiply(const Product<float>&, float*);
-template void multiply(const Product<double>&, double*);
 
 }  // namespace weft::runtime::cpu::WEFT_ISA

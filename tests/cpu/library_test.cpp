@@ -5,41 +5,6 @@ using namespace weft;
 using namespace weft::test;
 using namespace weft::engine;
 
-namespace {
-
-/// The same shape in four layouts: row-major, column-major, with gaps, and backwards.
-std::vector<NodePtr> matrices(Inputs& inputs, DType dtype, std::int64_t rows, std::int64_t columns) {
-  return {inputs.whole(dtype, {2, rows, columns}), permute(inputs.whole(dtype, {2, columns, rows}), {0, 2, 1}),
-          broadcast(slice(inputs.whole(dtype, {rows, 2 * columns}), 1, 1, columns, 2), {2, rows, columns}),
-          slice(inputs.whole(dtype, {2, rows, columns}), 1, rows - 1, rows, -1)};
-}
-
-}  // namespace
-
-// The small ones are generated code.
-TEST_CASE("matrix products take any shape and layout") {
-  for (const DType dtype : {DType::Float32, DType::Float64}) {
-    for (const Shape& sizes : {Shape{3, 4, 2},
-                               {1, 4200, 1},
-                               {1, 301, 97},
-                               {101, 301, 1},
-                               {37, 1, 53},
-                               {2, 130, 3},
-                               {97, 131, 145},
-                               {9, 40, 31},
-                               {1, 20, 31},
-                               {31, 20, 1},
-                               {2, 530, 3},
-                               {257, 131, 145}}) {
-      Inputs inputs;
-      const std::vector<NodePtr> rights = matrices(inputs, dtype, sizes[1], sizes[2]);
-      for (const NodePtr& left : matrices(inputs, dtype, sizes[0], sizes[1])) {
-        for (const NodePtr& right : rights) inputs.check(matmul(left, right));
-      }
-    }
-  }
-}
-
 TEST_CASE("argsort is stable, with one zero and NaN last") {
   for (const DType dtype : kRealDTypes) {
     const Elements values = special_values(dtype);

@@ -36,8 +36,8 @@ struct Source {
   /// code has no state. With strands it has no transposed load, and the rows are those of one strand.
   std::int64_t joint_rows = 1;
   /// Whether the innermost loops are the sweep of a loop, or else any reduced axes. The last axis is then parallel, and
-  /// the code has no Scan, no Delay and no strands. The two counts above give the block of vectors that goes down those
-  /// axes together, with its states or totals in registers. No stream is uncached or prefetched.
+  /// the code has no Scan, no Delay and no strands. The interleaved vectors go down those axes together,
+  /// with their states or totals in registers. No stream is uncached or prefetched.
   bool walks_columns = false;
   /// Then, whether its boxes have one position on the last axis, so that every value is a scalar.
   bool has_one_lane = false;
@@ -73,6 +73,8 @@ struct Frame {
   bool shares_sweep = false;
   /// Whether no earlier box has written this one's reductions.
   bool starts_reductions = false;
+  /// For a routine that is not generated.
+  const void* context = nullptr;
 };
 
 using Routine = void (*)(const Frame*);

@@ -65,7 +65,7 @@ class ColumnWalk {
   }
 
  private:
-  /// One vector of one row.
+  /// One vector.
   struct Column {
     Point at;
     /// For each stream, at the row's first vector and at 0 on the deep axes.
@@ -85,76 +85,60 @@ class ColumnWalk {
     return end;
   }
 
-  void emit_outer(ArrayRef<std::size_t> axes, const Values& indices) {
-    if (axes.empty()) return emit_rows({indices});
-    const auto at = [&](Value* index) {
-      Values inner = indices;
-      inner[axes[0]] = index;
-      return inner;
-    };
-    Range singles = box_[axes[0]];
-    if (axes.size() == 1 && source_.joint_rows > 1) {
-      singles.begin = in_groups(singles, source_.joint_rows, [&](Value* first) {
-        std::vector<Values> rows;
-        for (const std::int64_t k : llvm::seq(source_.joint_rows))
-          rows.push_back(at(b.CreateNSWAdd(first, b.int64(k))));
-        emit_rows(rows);
-      });
-    }
-    b.loop_if_any(singles, 1, [&](Value* index) { emit_outer(axes.drop_front(), at(index)); });
+  void emit_outer(ArrayRef<std::size_t> axes, Values indices) {
+    if (axes.empty()) return emit_row(indices);
+    b.loop_if_any(box_[axes[0]], 1, [&](Value* index) {
+      indices[axes[0]] = index;
+      emit_outer(axes.drop_front(), indices);
+    });
   }
 
-  void emit_rows(ArrayRef<Values> rows) {
+  void emit_row(const Values& row) {
     Range rest = box_[last_];
-    if (source_.has_one_lane) return emit_block(rows, rest.begin, 1, nullptr);
+    if (source_.has_one_lane) return emit_block(row, rest.begin, 1, nullptr);
     for (const std::int64_t vectors : std::set<std::int64_t, std::greater<>>{source_.interleaved_vectors, 1}) {
-      rest.begin = in_groups(rest, vectors * b.lanes, [&](Value* first) { emit_block(rows, first, vectors, nullptr); });
+      rest.begin = in_groups(rest, vectors * b.lanes, [&](Value* first) { emit_block(row, first, vectors, nullptr); });
     }
     b.when(b.CreateICmpSLT(rest.begin, rest.end),
-           [&] { emit_block(rows, rest.begin, 1, b.lanes_before(rest.end, rest.begin)); });
+           [&] { emit_block(row, rest.begin, 1, b.lanes_before(rest.end, rest.begin)); });
   }
 
-  void emit_block(ArrayRef<Values> rows, Value* first, std::int64_t vectors, Value* mask) {
+  void emit_block(Values indices, Value* first, std::int64_t vectors, Value* mask) {
     Block block;
     const std::vector<Value*> unknown(code_.instructions.size());
-    for (Values indices : rows) {
-      indices[last_] = first;
-      Values starts;
-      for (std::size_t stream = 0; stream < code_.streams.size(); ++stream) {
-        starts.push_back(
-            advanced(advanced(frame_.pointer(stream), stream, outer_axes_, indices), stream, last_, indices));
-      }
-      for (std::int64_t lane = 0; lane < vectors * b.lanes; lane += b.lanes) {
-        indices[last_] = b.CreateNSWAdd(first, b.int64(lane));
-        block.push_back({{.indices = indices, .mask = mask, .values = unknown, .vectors = unknown}, starts, lane});
-      }
+    indices[last_] = first;
+    Values starts;
+    for (std::size_t stream = 0; stream < code_.streams.size(); ++stream) {
+      starts.push_back(
+          advanced(advanced(frame_.pointer(stream), stream, outer_axes_, indices), stream, last_, indices));
+    }
+    for (std::int64_t lane = 0; lane < vectors * b.lanes; lane += b.lanes) {
+      indices[last_] = b.CreateNSWAdd(first, b.int64(lane));
+      block.push_back({{.indices = indices, .mask = mask, .values = unknown, .vectors = unknown}, starts, lane});
     }
     for (Column& column : block) begin(column);
     Value* columns = mask != nullptr ? b.CreateSub(box_[last_].end, first) : b.int64(vectors * b.lanes);
     if (code_.recurs()) {
       panels_.in_rounds(box_[code_.sweep], block[0].starts, columns, [&](Range steps) {
-        b.loop(steps.begin, steps.end, 1, [&](Value* step) { emit_deep(block, vectors, deep_axes_, step); });
+        b.loop(steps.begin, steps.end, 1, [&](Value* step) { emit_deep(block, deep_axes_, step); });
       });
     } else {
-      emit_deep(block, vectors, deep_axes_, nullptr);
+      emit_deep(block, deep_axes_, nullptr);
     }
     for (Column& column : block) finish(column);
   }
 
   /// `index` is that of the first of the axes, if its loop is open already.
-  void emit_deep(Block block, std::size_t vectors, ArrayRef<std::size_t> axes, Value* index) {
+  void emit_deep(Block block, ArrayRef<std::size_t> axes, Value* index) {
     if (!axes.empty() && index == nullptr) {
-      return b.loop(box_[axes[0]].begin, box_[axes[0]].end, 1, [&](Value* at) { emit_deep(block, vectors, axes, at); });
+      return b.loop(box_[axes[0]].begin, box_[axes[0]].end, 1, [&](Value* at) { emit_deep(block, axes, at); });
     }
     if (!axes.empty()) {
       for (Column& column : block) column.at.indices[axes[0]] = index;
-      return emit_deep(std::move(block), vectors, axes.drop_front(), nullptr);
+      return emit_deep(std::move(block), axes.drop_front(), nullptr);
     }
-    // Row by row, which leaves few values waiting in registers.
-    for (std::size_t row = 0; row < block.size(); row += vectors) {
-      for (const ValueId id : llvm::make_filter_range(ids(), [&](ValueId other) { return is_deep_[other]; })) {
-        for (Column& column : llvm::MutableArrayRef(block).slice(row, vectors)) emit(id, column);
-      }
+    for (const ValueId id : llvm::make_filter_range(ids(), [&](ValueId other) { return is_deep_[other]; })) {
+      for (Column& column : block) emit(id, column);
     }
   }
 
@@ -218,8 +202,6 @@ class ColumnWalk {
         });
       } else if (x.opcode == Opcode::Reduce) {
         auto* total = column.registers[id] = b.variable(b.widen(Fold(b, x).initial_state()[0]));
-        // Nothing cuts a product into cells.
-        if (code_.multiplies_matrices()) continue;
         b.when(b.CreateNot(frame_.starts_reductions()),
                [&] { b.set(total, b.widen(b.from_stored(load(b, destination_of(id, column)), x.dtype))); });
       }

@@ -69,9 +69,6 @@ Values Fold::step(ArrayRef<Value*> state, ArrayRef<Value*> operands) const {
       return {extreme(Op::Min, s, x)};
     case Combiner::Linear:
       return {apply(Op::Add, apply(Op::Mul, x, s), operands[1])};
-    case Combiner::Dot:
-      if (b.isa == Isa::Sse2) return {apply(Op::Add, s, apply(Op::Mul, x, operands[1]))};
-      return {b.CreateIntrinsic(s->getType(), llvm::Intrinsic::fma, {x, operands[1], s})};
     case Combiner::LogSumExp: {
       Value* low = apply(Op::Min, s, x);
       Value* high = apply(Op::Max, s, x);

@@ -42,7 +42,8 @@ enum class Opcode : std::uint8_t {
 // axis is the last, wherever cells and tiles end, and whatever else the body holds.
 //
 //   0   Any order gives the same bits, as with integers. To that end, a Reduce takes -0 to be less than +0.
-//   1   One term after another, in row-major order of the reduced axes.
+//   1   One term after another, in row-major order of the reduced axes. A Dot may add up blocks of them, whose
+//       size depends on the number of terms alone.
 //   w   A power of two. Counted from its start, the sweep or the last reduced axis falls into groups of w terms.
 //       A Scan folds the prefixes of each group into the state that the group began with. No result depends on a later
 //       term, or on another row.
@@ -54,8 +55,6 @@ enum class Opcode : std::uint8_t {
 constexpr std::int64_t kMaxLag = 8;
 /// Axes up to this long (xyz, boxes, poses) are unrolled rather than looped over.
 constexpr std::int64_t kShortAxis = 7;
-/// A tile of a matrix product should hold a multiple of this many rows.
-constexpr std::int64_t kRowsOfProduct = 4;
 /// Where a loop's length would decide which code is compiled, it counts as this, so that any length gets the same.
 constexpr std::int64_t kNominalSteps = 256;
 
@@ -122,7 +121,8 @@ struct BasicBody {
   }
   /// Whether it runs the steps of a loop.
   [[nodiscard]] bool recurs() const { return std::ranges::any_of(instructions, &BasicInstruction<Number>::recurs); }
-  /// Then it has one Reduce, no state, and a last axis that is parallel.
+  /// Then its last axis is parallel, and it has no guard. It ends in its one Reduce, whose operands are loads, perhaps
+  /// cast. The second may also be multiplied by a load that is the same for all terms.
   [[nodiscard]] bool multiplies_matrices() const {
     return std::ranges::any_of(instructions, [](const auto& x) { return x.combiner == Combiner::Dot; });
   }

@@ -72,6 +72,8 @@ class SmallVector {
   }
 
   [[nodiscard]] std::size_t size() const { return size_; }
+  /// As libtorch's sizes have it.
+  [[nodiscard]] std::vector<T> vec() const { return {begin(), end()}; }
   [[nodiscard]] bool empty() const { return size_ == 0; }
 
   T* data() { return data_; }

@@ -11,7 +11,7 @@
 
 namespace weft::engine {
 
-/// At the points of `box`, a value goes to a result of the nest at `destination`. A Dot takes two.
+/// At the points of `box`, a value goes to a result of the nest at `destination`. A Dot takes several.
 struct Write {
   NodeId result = 0;
   std::vector<UseId> values;

@@ -36,20 +36,9 @@ void add_period(LoopHints& hints, std::size_t rank, std::size_t axis, std::int64
   if (common <= kShortAxis) hints.axes[axis].period = common;
 }
 
-void add_run(LoopHints& hints, const Shape& shape, std::size_t axis, std::int64_t run) {
-  if (run <= 1 || run >= shape[axis] || shape[axis] % run != 0) return;
-  hints.axes.resize(shape.size());
-  std::vector<std::int64_t>& runs = hints.axes[axis].runs;
-  if (std::ranges::any_of(runs,
-                          [&](std::int64_t other) { return other == run || (other % run != 0 && run % other != 0); })) {
-    return;
-  }
-  runs.insert(std::ranges::upper_bound(runs, run), run);
-}
-
 void add_axis(LoopHints& hints, const Shape& shape, std::size_t axis, const LoopHints::Axis& wish) {
   add_period(hints, shape.size(), axis, wish.period);
-  for (const std::int64_t run : wish.runs) add_run(hints, shape, axis, run);
+  for (const std::int64_t run : wish.runs) hints.add_run(shape, axis, run);
 }
 
 void add_all(LoopHints& hints, const Shape& shape, const LoopHints& input) {
@@ -78,8 +67,8 @@ LoopHints through_reshape(const Node& node, const LoopHints& input) {
     for (std::size_t axis = 0; axis < node.rank(); ++axis) {
       if (old_strides[old_axis] % strides[axis] != 0) continue;
       const std::int64_t scale = old_strides[old_axis] / strides[axis];
-      add_run(hints, node.shape, axis, scale);
-      for (const std::int64_t run : wish.runs) add_run(hints, node.shape, axis, scale * run);
+      hints.add_run(node.shape, axis, scale);
+      for (const std::int64_t run : wish.runs) hints.add_run(node.shape, axis, scale * run);
       if (scale == 1) add_period(hints, node.rank(), axis, wish.period);
     }
   }
@@ -124,6 +113,17 @@ LoopHints hints_of(const IndexedGraph& graph, NodeId id, const std::vector<LoopH
 }
 
 }  // namespace
+
+void LoopHints::add_run(const Shape& shape, std::size_t axis, std::int64_t run) {
+  if (run <= 1 || run >= shape[axis] || shape[axis] % run != 0) return;
+  axes.resize(shape.size());
+  std::vector<std::int64_t>& runs = axes[axis].runs;
+  if (std::ranges::any_of(runs,
+                          [&](std::int64_t other) { return other == run || (other % run != 0 && run % other != 0); })) {
+    return;
+  }
+  runs.insert(std::ranges::upper_bound(runs, run), run);
+}
 
 bool LoopHints::splits_into_groups(std::size_t axis, std::int64_t width) const {
   if (axes.empty() || axes[axis].runs.empty() || axes[axis].period > 1) return false;

@@ -23,6 +23,8 @@ struct LoopHints {
   /// Something treats the last axis apart from the one before it, so they cannot be walked as one.
   bool is_ragged = false;
 
+  /// Unless it does not divide the axis, or does not agree with the other runs.
+  void add_run(const Shape& shape, std::size_t axis, std::int64_t run);
   /// Whether the loops that it wants for an axis are several, with none unrolled, and take `width` positions at a time.
   [[nodiscard]] bool splits_into_groups(std::size_t axis, std::int64_t width) const;
 };

@@ -9,6 +9,7 @@
 #include "fusion/one_nan.h"
 #include "index_maps.h"
 #include "loops/pointwise.h"
+#include "planned_nodes.h"
 
 namespace weft::engine {
 namespace {
@@ -74,10 +75,17 @@ class PartWriter {
       total = total ? builder_.compute(*traits_of(combiner).step, {*total, value}) : value;
     }
     Instruction fold{.opcode = Opcode::Reduce, .dtype = dtype, .operands = {*total}, .combiner = combiner};
-    if (combiner == Combiner::Dot) fold.operands.push_back(values_[terms[0].values[1]]);
     fold.width = width;
     fold.guard = within(kept, builder_.box());
     access(std::move(fold), {buffer, kept}, address);
+  }
+
+  void multiply(DType dtype, const Write& write, const Affine& address) {
+    Instruction fold{.opcode = Opcode::Reduce, .dtype = dtype, .combiner = Combiner::Dot, .width = 1};
+    for (const std::size_t i : {0U, 1U}) fold.operands.push_back(builder_.cast(values_[write.values[i]], dtype));
+    if (write.values.size() > 2)
+      fold.operands[1] = builder_.compute(Op::Mul, {fold.operands[1], values_[write.values[2]]});
+    access(std::move(fold), {{false, write.result}, write.box}, address);
   }
 
  private:
@@ -349,7 +357,9 @@ class Lowering {
     std::map<Affine, std::vector<Write>> terms;
     for (const Write& write : draft.writes) {
       const Affine address = compose(Affine{0, strides_of(write.result)}, write.destination, draft.axes.size());
-      if (reduce != nullptr) {
+      if (is_dot(node)) {
+        writer.multiply(node.dtype, write, address);
+      } else if (reduce != nullptr) {
         terms[address].push_back(write);
       } else {
         writer.store(write, {false, write.result}, address);

@@ -8,7 +8,9 @@
 #include <set>
 #include <utility>
 
+#include "planned_nodes.h"
 #include "schedule/disjoint_sets.h"
+#include "schedule/product_tiles.h"
 #include "schedule/slabs.h"
 #include "waiting_results.h"
 
@@ -20,6 +22,8 @@ constexpr std::size_t kMaxSearchSteps = 512;
 constexpr std::size_t kMaxSiblings = 32;
 // A nest this many times smaller than its neighbour may waste lanes.
 constexpr std::int64_t kMinorShare = 8;
+// To store more than this between two nests costs more than a few idle threads.
+constexpr std::int64_t kHugeBytes = 8 << 20;
 
 /// Names an axis of a stage, and after a merge all the axes that it was matched with.
 using Label = std::size_t;
@@ -31,14 +35,24 @@ struct Read {
   const Instruction* load;
 };
 
+/// A buffer that passes from one stage of a kernel to another and goes no further.
+struct Passed {
+  std::int64_t bytes = 0;
+  /// On the axes along which tiles divide it.
+  std::int64_t positions = 1;
+  auto operator<=>(const Passed&) const = default;
+};
+
 /// A group while it grows. It has the number of one of its stages.
 struct Cluster {
   std::map<Label, SharedAxis> axes;
   std::set<std::size_t> readers;
   std::int64_t most_points = 0;
-  /// Of the buffers that pass from one of its stages to another and go no further.
-  std::int64_t most_passed_bytes = 0;
-  /// Only those of library calls, since any other result may yet join the cluster.
+  /// Those of its largest matrix product, if that has tiles of its own kind.
+  std::int64_t most_terms = 0;
+  /// The largest.
+  Passed passed;
+  /// Only those of library calls and products, since any other result may yet join the cluster.
   WaitingResults waiting;
   std::string_view reason;
 };
@@ -76,7 +90,10 @@ class Grouping {
       reads_[operand.buffer].push_back({stage, nullptr, nullptr});
     for (const Part& part : stages_[stage].parts) {
       for (const Instruction& load : part.body.instructions) {
-        if (load.opcode == Opcode::Load) reads_[part.accesses[load.stream].buffer].push_back({stage, &part, &load});
+        if (load.opcode != Opcode::Load) continue;
+        const BufferId buffer = part.accesses[load.stream].buffer;
+        reads_[buffer].push_back({stage, &part, &load});
+        if (!buffer.is_input && has_product_tiles(stages_[stage], target_)) factors_.insert(buffer.index);
       }
     }
   }
@@ -121,15 +138,28 @@ class Grouping {
     Cluster& cluster = clusters_[index];
     cluster.most_points = stage.nominal_points();
     cluster.waiting = WaitingResults(stage.result_bytes);
-    for (const Part& part : stage.parts) {
-      for (const Access& access : part.accesses) {
-        const auto [is_input, node] = access.buffer;
-        if (!is_input && is_from_library(graph_[node])) cluster.waiting.add(graph_, node);
-      }
-    }
+    const bool is_product = has_product_tiles(stage, target_);
+    if (is_product) cluster.most_terms = stage.points();
+    const std::vector<std::int64_t> least = least_tile_sizes(stage, target_);
     for (std::size_t axis = 0; axis < stage.axes.size(); ++axis) {
       const StageAxis& own = stage.axes[axis];
-      if (own.can_be_cut) cluster.axes[label(index, axis)] = {own.extent, own.block, axis + 1 == stage.axes.size()};
+      const bool is_last = axis + 1 == stage.axes.size() && !is_product;
+      if (own.can_be_cut) cluster.axes[label(index, axis)] = {own.extent, own.block, is_last, least[axis]};
+    }
+    for (const Part& part : stage.parts) {
+      for (std::size_t stream = 0; stream < part.accesses.size(); ++stream) {
+        const auto [is_input, node] = part.accesses[stream].buffer;
+        if (is_input) continue;
+        if (is_from_library(graph_[node]) || is_dot(graph_[node])) cluster.waiting.add(graph_, node);
+        // A large factor, as the weights of attention are, should never be stored whole. Its writer has yet to join.
+        if (!factors_.contains(node) || graph_[node].bytes() < kMinorShare * stage.result_bytes) continue;
+        Passed factor{graph_[node].bytes()};
+        for (std::size_t axis = 0; axis < stage.axes.size(); ++axis) {
+          const bool cuts = stage.axes[axis].can_be_cut && part.body.streams[stream].strides[axis] != 0;
+          factor.positions *= cuts ? stage.axes[axis].extent : 1;
+        }
+        cluster.passed = std::max(cluster.passed, factor);
+      }
     }
   }
 
@@ -205,12 +235,20 @@ class Grouping {
     return tiles;
   }
 
-  [[nodiscard]] std::int64_t tiles_wanted(const Cluster& cluster) const {
-    return std::min({target_.min_tiles, tiles_of(cluster.axes), ceil_div(cluster.most_points, target_.small_points)});
+  [[nodiscard]] std::int64_t tiles_wanted(const Cluster& cluster, std::int64_t passed_bytes) const {
+    const std::int64_t wanted = std::min(target_.min_tiles, ceil_div(cluster.most_points, target_.small_points));
+    const std::int64_t for_product = passed_bytes > kHugeBytes ? 0 : product_tiles_wanted(cluster.most_terms, target_);
+    return std::min(tiles_of(cluster.axes), std::max(wanted, for_product));
+  }
+
+  /// A product's tiles cannot shrink to fit the cache. Their scratch still beats storing the whole, as long as they
+  /// keep all the axes that divide it.
+  [[nodiscard]] bool fits_cache(Passed buffer, std::int64_t tiles, std::int64_t positions, bool has_product) const {
+    return buffer.bytes / tiles <= target_.scratch_bytes / 2 || (has_product && positions >= buffer.positions);
   }
 
   [[nodiscard]] std::optional<SharedAxis> joined(const SharedAxis& a, const SharedAxis& b) const {
-    const SharedAxis axis{a.extent, std::max(a.block, b.block), a.is_last || b.is_last};
+    const SharedAxis axis{a.extent, std::max(a.block, b.block), a.is_last || b.is_last, std::max(a.least, b.least)};
     const bool blocks_agree = a.block == 0 || b.block == 0 || a.block == b.block;
     if (a.extent != b.extent || !blocks_agree || (axis.is_last && axis.block % target_.lanes != 0)) return std::nullopt;
     return axis;
@@ -241,7 +279,7 @@ class Grouping {
       return "a long reduction is shared among tiles, and all of them have to finish";
     }
     const std::int64_t tiles = tiles_of(axes);
-    if (tiles < std::max(tiles_wanted(ours), tiles_wanted(theirs))) {
+    if (tiles < std::max(tiles_wanted(ours, passed_bytes), tiles_wanted(theirs, passed_bytes))) {
       return axes.empty() ? "a tile of its reader needs more than one tile of its result"
                           : "one kernel would have too few tiles to run in parallel";
     }
@@ -249,8 +287,12 @@ class Grouping {
     if (cuts_only_rows && theirs.most_points < ours.most_points / (kMinorShare * kMinorShare)) {
       return "it is too small to be worth narrowing the tiles of its reader";
     }
-    passed_bytes = std::max({passed_bytes, ours.most_passed_bytes, theirs.most_passed_bytes});
-    if (passed_bytes / tiles > target_.scratch_bytes / 2) return "one tile of its result would not fit the cache";
+    std::int64_t positions = 1;
+    for (const auto& [name, axis] : axes) positions *= axis.extent;
+    const Passed passed = std::max({Passed{passed_bytes, positions}, ours.passed, theirs.passed});
+    if (!fits_cache(passed, tiles, positions, ours.most_terms + theirs.most_terms > 0)) {
+      return "one tile of its result would not fit the cache";
+    }
     if (!ours.waiting.absorb(graph_, theirs.waiting)) return "one kernel would keep too many results alive";
 
     for (const auto& [their_label, our_label] : kept) labels_.absorb(our_label, their_label);
@@ -258,7 +300,8 @@ class Grouping {
     ours.axes = std::move(axes);
     ours.readers.merge(theirs.readers);
     ours.most_points = std::max(ours.most_points, theirs.most_points);
-    ours.most_passed_bytes = passed_bytes;
+    ours.most_terms = std::max(ours.most_terms, theirs.most_terms);
+    ours.passed = passed;
     if (ours.reason.empty()) ours.reason = theirs.reason;
     return {};
   }
@@ -327,6 +370,7 @@ class Grouping {
   std::vector<Cluster> clusters_;
   std::map<BufferId, std::vector<Read>> reads_;
   std::set<NodeId> outputs_;
+  std::set<NodeId> factors_;
 };
 
 }  // namespace
@@ -338,7 +382,8 @@ std::vector<Group> group_stages(const IndexedGraph& graph, const std::vector<Sta
 std::int64_t most_tiles(std::span<const SharedAxis> axes, const Target& target) {
   std::int64_t tiles = 1;
   for (const SharedAxis& axis : axes) {
-    tiles *= ceil_div(axis.extent, axis.block != 0 ? axis.block : axis.is_last ? target.min_row : 1);
+    tiles *=
+        ceil_div(axis.extent, axis.block != 0 ? axis.block : std::max(axis.least, axis.is_last ? target.min_row : 1));
   }
   return tiles;
 }

@@ -15,6 +15,8 @@ struct SharedAxis {
   std::int64_t block = 0;
   /// Whether lanes run along it in a stage that has a fair share of the work.
   bool is_last = false;
+  /// A matrix product would be slow on smaller tiles.
+  std::int64_t least = 1;
 };
 
 /// One kernel, or one library call.

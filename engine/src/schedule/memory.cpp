@@ -6,6 +6,7 @@
 
 #include "loops/body_graph.h"
 #include "schedule/arena.h"
+#include "schedule/product_tiles.h"
 #include "schedule/slabs.h"
 #include "schedule/tile_sizes.h"
 
@@ -81,8 +82,10 @@ class MemoryPlanner {
         buffer.bytes = buffer.bytes / group.axes[axis].extent * memory.tile_sizes[axis];
       }
     }
-    // What does not fit goes to the workspace, which is slower and as right.
-    const Arena arena = pack(passed, target_.scratch_bytes);
+    // What does not fit goes to the workspace, which is slower and as right. A product's tiles take what they need.
+    const auto is_product = [&](const Group::Member& x) { return has_product_tiles(stages_[x.stage], target_); };
+    const Arena arena =
+        std::ranges::any_of(group.members, is_product) ? pack_all(passed) : pack(passed, target_.scratch_bytes);
     memory.scratch_bytes = arena.bytes;
     for (std::size_t i = 0; i < passed.size(); ++i) {
       if (arena.offsets[i] == Arena::kDoesNotFit) continue;

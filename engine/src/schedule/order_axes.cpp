@@ -6,6 +6,7 @@
 #include "body_builder.h"
 #include "fusion/reuse.h"
 #include "schedule/merge_axes.h"
+#include "schedule/product_tiles.h"
 
 namespace weft::engine {
 namespace {
@@ -134,6 +135,13 @@ void add_single_lane(Stage& stage) {
 
 void order_axes(Stage& stage, const Target& target) {
   if (stage.axes.size() < 2 && !stage.recurs()) return;
+  // A CPU's kernels choose the lanes of a product themselves.
+  if (has_product_tiles(stage, target)) {
+    const auto& kinds = stage.parts[0].body.axes;
+    return move_to_end(stage,
+                       static_cast<std::size_t>(std::find(kinds.rbegin(), kinds.rend(), AxisKind::Parallel).base() -
+                                                kinds.begin() - 1));
+  }
   if (const std::size_t best = best_last_axis(stage, target); best != kNoAxis) {
     move_to_end(stage, best);
   } else {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "schedule/disjoint_sets.h"
+#include "schedule/product_tiles.h"
 #include "schedule/slabs.h"
 
 namespace weft::engine {
@@ -12,6 +13,8 @@ namespace {
 
 // A nest this many times smaller than the largest may waste lanes.
 constexpr std::int64_t kMinorShare = 8;
+// A product adds this many terms in the time that another nest takes for a point.
+constexpr std::int64_t kTermsInPoint = 16;
 
 /// Axes that keep step with each other: for each stage its own, or kNoAxis.
 struct Family {
@@ -105,7 +108,7 @@ std::variant<Group, std::string> group_for_all_steps(const IndexedGraph& body, c
   for (const Stage& stage : stages) {
     if (stage.is_call()) return "its body calls a library routine, or has such a loop of its own";
     if (std::ranges::any_of(stage.axes, &StageAxis::block)) return "its body has a long reduction";
-    most_points = std::max(most_points, stage.points());
+    most_points = std::max(most_points, stage.points() / (has_product_tiles(stage, target) ? kTermsInPoint : 1));
   }
   const std::map<BufferId, std::size_t> writers = find_writers(body, stages, states);
   std::vector<Family> families = find_families(stages, writers);
@@ -118,7 +121,8 @@ std::variant<Group, std::string> group_for_all_steps(const IndexedGraph& body, c
     for (Group::Member& member : group.members) {
       const Stage& stage = stages[member.stage];
       const bool is_last = member.axes.emplace_back(family.axes[member.stage]) + 1 == stage.axes.size();
-      shared.is_last = shared.is_last || (is_last && stage.points() > most_points / kMinorShare);
+      shared.is_last |= is_last && stage.points() > most_points / kMinorShare && !has_product_tiles(stage, target);
+      shared.least = std::max(shared.least, least_tile_sizes(stage, target)[member.axes.back()]);
     }
   }
   const std::int64_t tiles_wanted = std::min(target.min_tiles, ceil_div(most_points, target.small_points));

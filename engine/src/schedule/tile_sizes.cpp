@@ -3,9 +3,8 @@
 // is contiguous gains most from being long.
 //
 //   x.softmax(1), of [4096, 512]    a position is a row of 512 points, so 16,384 points a tile make 32 rows
-//   x.sum(0), of [4096, 8192]       a position is a column of 4,096 points. That would make 4 columns, but the lanes
-//   run
-//                                   across them, so a tile takes a good row of 1,024
+//   x.sum(0), of [4096, 8192]       a position is a column of 4,096 points. That would make 4 columns, but the
+//                                   lanes run across them, so a tile takes a good row of 1,024
 #include "schedule/tile_sizes.h"
 
 #include <algorithm>
@@ -13,6 +12,7 @@
 #include <numeric>
 
 #include "body_builder.h"
+#include "schedule/product_tiles.h"
 
 namespace weft::engine {
 namespace {
@@ -66,12 +66,6 @@ std::int64_t wanted_row(const SharedAxis& axis, Budget left, bool is_transposed,
   return is_transposed && axis.extent < std::min(left.most, 2 * wanted) ? axis.extent : wanted;
 }
 
-/// A matrix product loads its second factor once for several rows.
-std::int64_t least_rows(const Stage& stage, std::size_t axis) {
-  const Body& body = stage.parts[0].body;
-  return body.multiplies_matrices() && axis + 1 == body.last_reduced_axis() ? kRowsOfProduct : 1;
-}
-
 /// The size near `wanted` that suits the axis.
 std::int64_t evened(std::int64_t wanted, const SharedAxis& axis, const Target& target) {
   // A block has a power of two of threads, and so shares out a power of two of rows with none left over.
@@ -95,6 +89,9 @@ std::vector<std::int64_t> choose_tile_sizes(const Group& group, const std::vecto
   // The largest stage takes most of the time, so tiles are made for it.
   const Group::Member& largest = *std::ranges::max_element(
       group.members, {}, [&](const Group::Member& m) { return stages[m.stage].nominal_points(); });
+  if (has_product_tiles(stages[largest.stage], target)) {
+    return choose_product_tiles(group, largest, stages[largest.stage], passed_bytes, target);
+  }
   std::vector<std::size_t> inner_first(group.axes.size());
   std::iota(inner_first.begin(), inner_first.end(), 0);
   std::ranges::sort(inner_first, std::greater{}, [&](std::size_t axis) { return largest.axes[axis]; });
@@ -104,9 +101,8 @@ std::vector<std::int64_t> choose_tile_sizes(const Group& group, const std::vecto
   std::vector<std::int64_t> sizes(group.axes.size());
   for (const std::size_t index : inner_first) {
     const SharedAxis& axis = group.axes[index];
-    const std::int64_t wanted = axis.is_last ? wanted_row(axis, left, is_transposed, target)
-                                             : round_up(std::max<std::int64_t>(left.good, 1),
-                                                        least_rows(stages[largest.stage], largest.axes[index]));
+    const std::int64_t wanted =
+        std::max(axis.least, axis.is_last ? wanted_row(axis, left, is_transposed, target) : left.good);
     // A reduction's blocks decide how it rounds, so nothing here may change them.
     sizes[index] = axis.block != 0 ? axis.block : evened(wanted, axis, target);
     left = {left.good / sizes[index], left.most / sizes[index]};

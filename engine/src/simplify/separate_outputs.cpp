@@ -48,9 +48,11 @@ IndexedGraph separate_outputs(IndexedGraph graph) {
   std::unordered_set<const Node*> taken;
   for (std::size_t slot = 0; slot < separate.outputs.size(); ++slot) {
     Output& output = separate.outputs[slot];
-    // A loop can write a result that nothing else reads with any strides.
+    // A loop or a matrix product can write a result that nothing else reads with any strides.
     const auto [id, strides] = behind_permutation(graph, slot);
-    if (loop_behind(graph[id]) != nullptr && graph.uses(id) == 1 && !is_last_state_of_call(graph[id])) {
+    const bool takes_strides =
+        is_dot(graph[id]) || (loop_behind(graph[id]) != nullptr && !is_last_state_of_call(graph[id]));
+    if (takes_strides && graph.uses(id) == 1) {
       output = {graph.nodes()[id], strides};
       continue;
     }

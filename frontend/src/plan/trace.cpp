@@ -29,7 +29,7 @@ void take_over(runtime::Capture capture, const std::vector<StoragePtr>& unknown,
     const auto position = static_cast<std::size_t>(std::ranges::find(unknown, storage) - unknown.begin());
     if (position < inputs) {
       slots.emplace_back(position);
-    } else if (position == inputs) {
+    } else if (position == inputs || !storage) {
       slots.emplace_back();
     } else {
       slots.emplace_back(inputs + trace.captured.size());
@@ -71,7 +71,9 @@ Trace trace(const Function& function, const std::vector<TensorSpec>& inputs, Dev
       result.outputs.push_back({output.dtype(), output.shape()});
     }
     if (known_work == KnownWork::DoNow) runtime::evaluate_known_work(roots, device);
-    take_over(runtime::capture(roots), unknown, result);
+    runtime::Capture capture = runtime::capture(roots);
+    if (known_work == KnownWork::DoNow) pack_known_factors(capture, device);
+    take_over(std::move(capture), unknown, result);
     result.draws = tracing.draws;
   }
   for (std::size_t i = 0; i < placeholders.size(); ++i) {

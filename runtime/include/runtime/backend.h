@@ -68,6 +68,8 @@ class Backend {
   /// For destructors: waits for all queued work, and leaves its faults to the next synchronisation.
   virtual void drain() noexcept = 0;
 
+  /// How wide the panels are in which its matrix products like a factor (engine/products.h), or 0.
+  [[nodiscard]] virtual std::int64_t panel_bytes() const { return 0; }
   virtual std::shared_ptr<const Executable> compile(const engine::Graph& graph) = 0;
   /// Needs no hardware. Throws weft::Error for a form that this back end does not have.
   virtual std::string explain(const engine::Graph& graph, Emit form) = 0;

@@ -59,5 +59,8 @@ struct Capture {
 };
 
 Capture capture(std::span<const engine::Output> roots);
+/// For work that will run many times: gives its matrix products packed copies of the factors that are no placeholders.
+/// An input that nothing reads any more becomes null.
+void pack_known_factors(Capture& work, Device device);
 
 }  // namespace weft::runtime

@@ -56,6 +56,10 @@ std::string print_routines(const engine::KernelPlan& plan, Isa isa, Emit form, b
 
 class CpuBackend final : public HostBackend {
  public:
+  [[nodiscard]] std::int64_t panel_bytes() const override {
+    return vector_bytes(chosen_isa()) * panel_vectors(chosen_isa());
+  }
+
   std::shared_ptr<const Executable> compile(const engine::Graph& graph) override {
     const DefaultFloatMode mode;
     const Isa isa = chosen_isa();

@@ -28,6 +28,7 @@ struct CellCall {
   const Cell* cell = nullptr;
   Routine routine = nullptr;
   const std::int64_t* lookaheads = nullptr;
+  const Product* product = nullptr;
   std::int64_t state_offset = 0;
   bool shares_sweep = false;
   const CallList::Move* moves = nullptr;
@@ -221,16 +222,25 @@ class KernelTask final : public Task {
     auto tuned = cells_.begin();
     for (const Nest& nest : kernel_.nests) {
       if (nest.cells.empty()) continue;
-      const Source& first_source = sources[tuned->source];
+      const TunedCell& first = *tuned;
       std::vector<CellCall> calls;
       for (const Cell& cell : nest.cells) {
-        calls.push_back({&cell, routines[tuned->source].routine->entry(), tuned->lookaheads.data()});
+        const Product* product = tuned->product.get();
+        const Routine routine = product != nullptr ? Product::run : routines[tuned->source].routine->entry();
+        calls.push_back({&cell, routine, tuned->lookaheads.data(), product});
         if (loop != nullptr) calls.back().moves = moves_[static_cast<std::size_t>(tuned - cells_.begin())].data();
-        cycles += estimate_cycles(cell, sources[tuned++->source]);
+        cycles += product != nullptr ? product->cycles() : estimate_cycles(cell, sources[tuned->source]);
+        ++tuned;
         most_streams_ = std::max(most_streams_, cell.pointers.size());
         most_arguments_ = std::max(most_arguments_, cell.arguments.size());
       }
       most_axes_ = std::max(most_axes_, nest.axes.size());
+      if (first.product) {
+        nests_.push_back(
+            {&nest, CellIndex(nest, kernel_.tile_counts, std::move(calls)), {}, {0, nest.axes[0].tile_size}, {}});
+        continue;
+      }
+      const Source& first_source = sources[first.source];
       const Strip strip = choose_strip(nest, first_source, calls);
       const std::int64_t strand_offset = state_offset_ + place_states(nest, first_source, strip, calls);
       const std::int64_t strand_bytes = room_for_strands(nest, *first_source.code, strip);
@@ -348,9 +358,10 @@ class KernelTask final : public Task {
           .panels = cursor.memory.scratch + panel_offset_,
           .fault = cursor.fault,
           .shares_sweep = call.shares_sweep,
-          .starts_reductions = std::ranges::all_of(calls.reduced_axes, [&](std::size_t axis) {
-            return cursor.box[axis].begin == cursor.positions[axis].begin;
-          })};
+          .starts_reductions = std::ranges::all_of(
+              calls.reduced_axes,
+              [&](std::size_t axis) { return cursor.box[axis].begin == cursor.positions[axis].begin; }),
+          .context = call.product};
       cursor.list != nullptr ? cursor.list->add(*call.cell, call.routine, frame, call.moves) : call.routine(&frame);
     }
   }

@@ -1,6 +1,7 @@
 #include "cpu/plan_task.h"
 
 #include <alloca.h>
+#include <engine/check.h>
 #include <runtime/counters.h>
 
 #include <algorithm>
@@ -19,9 +20,17 @@ using engine::Repetition;
 std::int64_t count_new_kernels(const TunedPlan& tuned, std::vector<CachedRoutine> routines) {
   return std::ranges::count_if(tuned.steps, [&](const std::vector<TunedCell>& cells) {
     bool is_new = false;
-    for (const TunedCell& cell : cells) is_new |= std::exchange(routines[cell.source].was_compiled, false);
+    for (const TunedCell& cell : cells)
+      is_new |= !cell.product && std::exchange(routines[cell.source].was_compiled, false);
     return is_new;
   });
+}
+
+std::unique_ptr<Task> make_call_task(const engine::LibraryCall& call) {
+  const auto refuse = [](const engine::Matmul&) -> std::unique_ptr<Task> {
+    throw_internal_error("a matrix product is no nest");
+  };
+  return std::visit(engine::Cases{refuse, [&](const auto& kind) { return make_task(kind, call); }}, call.call);
 }
 
 std::unique_ptr<Task> make_loop_task(Repetition loop, Isa isa);
@@ -44,9 +53,7 @@ class PlanTask final : public Task {
                                                   routines_,
                                                   loop != nullptr && loop->is_within_tiles() ? loop : nullptr);
                         },
-                        [](engine::LibraryCall& call) {
-                          return std::visit([&](const auto& kind) { return make_task(kind, call); }, call.call);
-                        },
+                        [](const engine::LibraryCall& call) { return make_call_task(call); },
                         [&](Repetition& inner) { return make_loop_task(std::move(inner), isa); }},
           plan.steps[step]));
       scratch_bytes_ = std::max(scratch_bytes_, tasks_.back()->scratch_bytes());

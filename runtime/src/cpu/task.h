@@ -29,7 +29,6 @@ class Task {
   virtual void run(const Memory& memory) const = 0;
 };
 
-std::unique_ptr<Task> make_task(const engine::Matmul& matmul, engine::LibraryCall call);
 std::unique_ptr<Task> make_task(const engine::Sort& sort, engine::LibraryCall call);
 std::unique_ptr<Task> make_task(const engine::TruePositions& positions, engine::LibraryCall call);
 std::unique_ptr<Task> make_task(const engine::Scatter& scatter, engine::LibraryCall call);

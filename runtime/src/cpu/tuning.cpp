@@ -116,7 +116,7 @@ class CellTuner {
   }
 
   /// Long rows are better streamed one after another, with their states or totals in the L1 cache. Short ones would
-  /// wait for that memory, and a product or a transposed loop would do little else.
+  /// wait for that memory, and a transposed loop would do little else.
   [[nodiscard]] std::optional<codegen::cpu::Source> as_column_walk(TunedCell& tuned) const {
     const auto any = [&](auto test) { return std::ranges::any_of(code_.instructions, test); };
     const bool reduces = code_.last_reduced_axis() != engine::kNoAxis;
@@ -130,15 +130,6 @@ class CellTuner {
     codegen::cpu::Source source = {.code = &code_, .isa = isa_, .walks_columns = true};
     source.has_one_lane = has_one_lane;
     if (has_one_lane) return source;
-    const std::int64_t vectors = extent_in_tile(last()) / lanes_of(isa_);
-    if (code_.multiplies_matrices()) {
-      // Twelve or sixteen totals, which leave registers for the factors.
-      const std::int64_t most = isa_ == Isa::Sse2 ? 1 : isa_ == Isa::Avx2 ? 3 : 4;
-      const std::int64_t fitting = size_of(code_.streams[0].dtype) == 8 ? (most + 1) / 2 : most;
-      source.interleaved_vectors = std::clamp<std::int64_t>(vectors == 4 && fitting == 3 ? 2 : vectors, 1, fitting);
-      source.joint_rows = engine::kRowsOfProduct;
-      return source;
-    }
     if (reduces && (points() < kMinWalkedPoints || any([&](const Instruction& x) { return runs_across_rows(x); }))) {
       return std::nullopt;
     }
@@ -152,6 +143,7 @@ class CellTuner {
         source.step_strides.push_back(number(code_.streams[stream].strides[code_.sweep]));
       }
     }
+    const std::int64_t vectors = extent_in_tile(last()) / lanes_of(isa_);
     return vectors <= kMaxWalkedVectors || tuned.panel_bytes > 0 ? std::optional(source) : std::nullopt;
   }
 
@@ -292,6 +284,11 @@ TunedPlan::TunedPlan(const engine::KernelPlan& plan, Isa isa, bool is_body) : st
     for (const engine::Nest& nest : kernel->nests) {
       for (const engine::Cell& cell : nest.cells) {
         TunedCell& tuned = steps[step].emplace_back();
+        if (plan.codes[cell.code].multiplies_matrices()) {
+          tuned.product = std::make_shared<Product>(cheapest_product(nest, plan.codes[cell.code], isa));
+          tuned.panel_bytes = tuned.product->panel_bytes();
+          continue;
+        }
         const auto source = CellTuner(*kernel, nest, cell, plan.codes[cell.code], isa, is_body).tune(tuned);
         const auto [found, is_new] = positions.try_emplace(source, sources.size());
         if (is_new) sources.push_back(source);

@@ -4,9 +4,13 @@
 #include <codegen/cpu.h>
 #include <engine/plan.h>
 
+#include "cpu/product.h"
+
 namespace weft::runtime::cpu {
 
 struct TunedCell {
+  /// A matrix product has this, and no source.
+  std::shared_ptr<const Product> product;
   /// A position in TunedPlan::sources.
   std::size_t source = 0;
   /// For Frame::lookaheads.

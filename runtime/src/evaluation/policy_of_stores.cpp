@@ -1,4 +1,5 @@
 // The part of the policy that weighs storing a value against computing it again, or holding its work.
+#include <engine/products.h>
 #include <engine/traits.h>
 
 #include <algorithm>
@@ -216,6 +217,16 @@ std::vector<NodePtr> find_step_results(std::span<const NodePtr> named, Births ba
   return results;
 }
 
+namespace {
+
+/// What a product reads of a factor, which is less than the factor if it is widened or scaled.
+void for_each_narrow_part(const NodePtr& factor, const auto& visit) {
+  if (!is_converted_in_registers(source_of(*factor))) return visit(factor);
+  for (const NodePtr& input : source_of(*factor).inputs) for_each_narrow_part(input, visit);
+}
+
+}  // namespace
+
 std::vector<NodePtr> find_known_work(const PendingWork& work) {
   struct Facts {
     bool is_known = true;
@@ -245,7 +256,9 @@ std::vector<NodePtr> find_known_work(const PendingWork& work) {
     }
     if (does_work(node)) own.cost += own.reads_memory ? engine::kSlow : cost_of(node);
     own.cost = std::min(own.cost, kCheapToRedo + 1);
-    if (!own.is_known) std::ranges::for_each(node.inputs, take);
+    for (const NodePtr& input : own.is_known ? engine::NodeList{} : node.inputs) {
+      node.as<engine::Matmul>() != nullptr ? for_each_narrow_part(input, take) : take(input);
+    }
     if (work.is_output(i)) take(work[i]);
   }
   return found;

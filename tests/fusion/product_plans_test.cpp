@@ -1,0 +1,81 @@
+#include <weft/weft.h>
+
+#include "planning.h"
+
+namespace weft::testing {
+namespace {
+
+/// For each of two threads.
+std::int64_t memory_of(const std::vector<Tensor>& results) {
+  const engine::KernelPlan plan = plan_of(results);
+  std::int64_t scratch = 0;
+  for (const engine::Step& step : plan.steps) scratch = std::max(scratch, std::get<engine::Kernel>(step).scratch_bytes);
+  return plan.workspace_bytes + 2 * scratch;
+}
+
+}  // namespace
+
+TEST_CASE("Work before and after a matrix product shares its tiles", "[products]") {
+  const Tensor x = given({64, 128, 256});
+  const Tensor hidden = gelu(linear(layer_norm(x, {256}), given({1024, 256}), {.bias = given({1024})}));
+  only_kernel({x + linear(hidden, given({256, 1024}))});
+  only_kernel({linear(given({1, 512}), given({4096, 512})).relu()});
+}
+
+TEST_CASE("A product reads narrow weights as they are stored", "[products]") {
+  const Tensor x = given({1, 512});
+  const Shape shape{4096, 512};
+  const auto bytes_read = [](const Tensor& y) { return only_kernel({y}).bytes_read / element_count(Shape{4096, 512}); };
+  CHECK(bytes_read(linear(given({1, 512}, DType::BFloat16), given(shape, DType::BFloat16))) == 2);
+  CHECK(bytes_read(linear(x, given(shape, DType::Float16).to(DType::Float32))) == 2);
+  const Tensor scaled = linear(x, given(shape, DType::Int8) * given({4096, 1}));
+  CHECK(bytes_read(scaled) == 1);
+  CHECK(only_kernel({scaled}).nests.size() == 1);
+  // A scale for each group of 64 is no part of the product, but of its tile.
+  CHECK(bytes_read(linear(x, (given({4096, 8, 64}, DType::Int8) * given({4096, 8, 1})).flatten(1))) == 1);
+}
+
+TEST_CASE("Attention never stores its scores whole", "[products]") {
+  for (const Shape& shape : {Shape{1, 8, 4096, 64}, Shape{1, 1, 32768, 64}, Shape{16, 8, 512, 16}}) {
+    INFO(to_string(shape));
+    const Tensor q = given(shape);
+    const Tensor k = given(shape);
+    const Tensor v = given(shape);
+    const Tensor scores = q.matmul(k.transpose(-1, -2)) / 8;
+    const Tensor future = ones({shape[2], shape[2]}, {.dtype = DType::Bool}).triu(1);
+    const Tensor mixed = scores.softmax(-1).matmul(v);
+    const std::int64_t width = shape[1] * shape[3];
+    for (const Tensor& y :
+         {mixed, scores.masked_fill(future, -INFINITY).softmax(-1).matmul(v),
+          linear(mixed.transpose(1, 2).flatten(2), given({width, width})), scaled_dot_product_attention(q, k, v),
+          scaled_dot_product_attention(q, k, v, {.is_causal = true})}) {
+      CHECK(memory_of({y}) < std::min<std::int64_t>(scores.numel() / 2, 64 << 20));
+    }
+  }
+}
+
+TEST_CASE("A convolution reads its windows in place", "[products]") {
+  const Tensor image = given({1, 64, 512, 512});
+  const Tensor weight = given({64, 64, 3, 3});
+  CHECK(only_kernel({conv2d(image, weight).relu()}).bytes_read < 5 * image.numel());
+  CHECK(memory_of({conv2d(image, weight, {.padding = 1})}) < 5 * image.numel());
+}
+
+TEST_CASE("A plan packs fixed weights once, and gives the bits of lazy tensors", "[products]") {
+  manual_seed(1);
+  for (const DType dtype : {DType::Float32, DType::BFloat16, DType::Float64}) {
+    const Tensor filters = randn({128, 8, 3, 3}).to(dtype).eval();
+    const Tensor weight = randn({192, 128}).to(dtype).eval();
+    const auto model = [&](const Tensor& x) { return linear(conv2d(x, filters).flatten(2).transpose(1, 2), weight); };
+    const Tensor x = randn({2, 8, 12, 11}).to(dtype).eval();
+    const Plan plan(model, {{dtype, x.shape()}});
+    CHECK((plan({x})[0] == model(x)).all().item<bool>());
+    // No run copies a weight, and the widest panels have 64 columns.
+    const std::string text = plan.explain();
+    INFO(text);
+    CHECK(text.find("x 192") == std::string::npos);
+    CHECK(text.find("[192, 128]") == std::string::npos);
+  }
+}
+
+}  // namespace weft::testing
