@@ -222,7 +222,7 @@ TEST_CASE("A plan says why fusion stopped") {
   const Tensor x = given({4096, 4096});
   CHECK_THAT(engine::describe_plan(plan_of({x.cumsum(0).cumsum(1)})),
              ContainsSubstring("does not walk along the scan") && ContainsSubstring("fusion stops here"));
-  CHECK_THAT(engine::describe_plan(plan_of({x.exp().matmul(x)})), ContainsSubstring("a library routine reads"));
+  CHECK_THAT(engine::describe_plan(plan_of({x.exp().argsort()})), ContainsSubstring("a library routine reads"));
 }
 
 TEST_CASE("Code grows linearly with the order of a difference and the rounds of the loop") {

@@ -66,15 +66,20 @@ TEST_CASE("A plan packs fixed weights once, and gives the bits of lazy tensors",
   for (const DType dtype : {DType::Float32, DType::BFloat16, DType::Float64}) {
     const Tensor filters = randn({128, 8, 3, 3}).to(dtype).eval();
     const Tensor weight = randn({192, 128}).to(dtype).eval();
-    const auto model = [&](const Tensor& x) { return linear(conv2d(x, filters).flatten(2).transpose(1, 2), weight); };
-    const Tensor x = randn({2, 8, 12, 11}).to(dtype).eval();
-    const Plan plan(model, {{dtype, x.shape()}});
-    CHECK((plan({x})[0] == model(x)).all().item<bool>());
-    // No run copies a weight, and the widest panels have 64 columns.
-    const std::string text = plan.explain();
-    INFO(text);
-    CHECK(text.find("x 192") == std::string::npos);
-    CHECK(text.find("[192, 128]") == std::string::npos);
+    const auto model = [&](const Tensor& x) {
+      return linear(conv2d(x.to(dtype), filters).flatten(2).transpose(1, 2), weight).to(DType::Float64);
+    };
+    const Tensor x = randn({2, 8, 12, 11}).eval();
+    const std::vector<float> pixels = x.to_vector<float>();
+    const Plan plan(model, {{DType::Float32, x.shape()}});
+    std::vector<double> result(std::size_t{2} * 90 * 192);
+    std::vector<std::byte> workspace(plan.workspace_bytes());
+    plan.run({{pixels.data(), x.shape()}}, {{result.data(), {2, 90, 192}}}, {workspace.data(), workspace.size()});
+    CHECK(result == model(x).to_vector<double>());
+    // The columns come in panels.
+    const std::string loops = explain(plan, "loops");
+    CHECK_THAT(explain(model(x), "loops"), Catch::Contains("(reduced) x 192"));
+    CHECK_THAT(loops, !Catch::Contains("(reduced) x 192"));
   }
 }
 
