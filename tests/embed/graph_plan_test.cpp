@@ -14,8 +14,6 @@ using namespace weft;
 using Floats = std::vector<float>;
 using Texts = std::vector<std::string>;
 
-constexpr DType kFloat = DType::Float32;
-
 void run(const Plan& plan, const std::vector<ConstBuffer>& inputs, const std::vector<Buffer>& outputs) {
   std::vector<char> workspace(plan.workspace_bytes(inputs, outputs));
   plan.run(inputs, outputs, {workspace.data(), workspace.size()});

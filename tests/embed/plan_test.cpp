@@ -19,8 +19,6 @@ using Floats = std::vector<float>;
 using Integers = std::vector<std::int64_t>;
 using Tensors = std::vector<Tensor>;
 
-constexpr DType kFloat = DType::Float32;
-
 Floats counting(std::int64_t count) {
   Floats values(static_cast<std::size_t>(count));
   std::iota(values.begin(), values.end(), 1.0F);

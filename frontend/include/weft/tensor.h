@@ -3,9 +3,11 @@
 #include <weft/error.h>
 #include <weft/index_syntax.h>
 #include <weft/options.h>
+#include <weft/positional.h>
 
 #include <iosfwd>
 #include <string>
+#include <tuple>
 #include <utility>
 
 // NOLINTBEGIN(bugprone-macro-parentheses): the arguments are operators.
@@ -24,12 +26,20 @@ namespace frontend {
 struct Selection;
 }  // namespace frontend
 
+namespace indexing {
+class TensorIndex;
+}  // namespace indexing
+
 namespace detail {
 
 template <class T>
 struct ValuesIndices {
   T values;
   T indices;
+
+  operator std::tuple<T, T>() const { return {values, indices}; }
+  /// For `std::tie(values, indices) = x.max(1)`.
+  operator std::tuple<T&, T&>() { return {values, indices}; }
 };
 
 template <class T>
@@ -38,6 +48,8 @@ struct Unique {
   T inverse;
   T counts;
 };
+
+CreateOptions create_options(const TensorOptions& options);
 
 /// Finishes an in-place op, and returns the target.
 Tensor write_result(const char* op, const Tensor& target, const Tensor& result);
@@ -115,7 +127,7 @@ class Tensor {
   [[nodiscard]] bool is_leaf() const;
   /// Adds its gradient to the grad() of each parameter that it depends on. Like any op, this only builds lazy tensors.
   void backward(const BackwardOptions& options = {}) const;
-  void backward(const Tensor& gradient) const;
+  void backward(const Tensor& gradient, std::optional<Flag> retain_graph = {}, Flag create_graph = false) const;
   /// What backward() has summed for a parameter. It is undefined before that, and after zero_grad().
   [[nodiscard]] Tensor grad() const;
   void zero_grad() const;
@@ -137,6 +149,46 @@ class Tensor {
   /// Its own elements where the condition holds, as in PyTorch.
   Tensor where(const Tensor& condition, const Operand& other) const;
 
+  // libtorch's names for the above. weft/libtorch.h has the rest of them.
+  [[nodiscard]] const Shape& sizes() const& { return shape(); }
+  [[nodiscard]] Shape sizes() const&& { return shape(); }
+  [[nodiscard]] std::int64_t stride(Int dim) const;
+  [[nodiscard]] std::int64_t ndimension() const { return dim(); }
+  [[nodiscard]] DType scalar_type() const { return dtype(); }
+  [[nodiscard]] TensorOptions options() const;
+  [[nodiscard]] std::int64_t element_size() const { return size_of(dtype()); }
+  [[nodiscard]] std::size_t nbytes() const { return static_cast<std::size_t>(numel() * element_size()); }
+  [[nodiscard]] bool is_floating_point() const { return is_floating(dtype()); }
+  [[nodiscard]] bool is_complex() const { return weft::is_complex(dtype()); }
+  [[nodiscard]] bool is_cpu() const { return !is_cuda(); }
+  [[nodiscard]] bool is_cuda() const { return device().is_cuda(); }
+  Tensor cpu() const;
+  Tensor cuda() const;
+  Tensor to(const std::same_as<TensorOptions> auto& options) const {
+    return to({.dtype = options.dtype_opt(), .device = options.device_opt()});
+  }
+  Tensor toType(DType dtype) const;
+  Tensor type_as(const Tensor& other) const;
+  Tensor view(detail::Integer auto size) const&;
+  Tensor reshape(detail::Integer auto size) const&;
+  Tensor reshape_as(const Tensor& other) const;
+  Tensor mT() const;
+  Tensor new_zeros(const Shape& size, const TensorOptions& options = {}) const;
+  Tensor new_ones(const Shape& size, const TensorOptions& options = {}) const;
+  Tensor new_empty(const Shape& size, const TensorOptions& options = {}) const;
+  Tensor new_full(const Shape& size, Number fill_value, const TensorOptions& options = {}) const;
+  Tensor clamp_min(const Operand& min) const;
+  Tensor clamp_max(const Operand& max) const;
+  Tensor clamp_min_(const Operand& min) const;
+  Tensor clamp_max_(const Operand& max) const;
+  Tensor normal_(Real mean = 0, Real deviation = 1) const;
+  Tensor uniform_(Real from = 0, Real to = 1) const;
+  Tensor set_requires_grad(Flag wanted) const { return requires_grad_(wanted.value); }
+  Tensor index(std::initializer_list<indexing::TensorIndex> indices) const;
+  Tensor index_put_(std::initializer_list<indexing::TensorIndex> indices, const Operand& value) const;
+  template <class T = void>
+  T* data_ptr() const = delete;  // A lazy tensor has no address: see to_vector, copy_to_host and Plan.
+
   // A write to a temporary tensor would be lost.
 #define WEFT_COMPOUND(sign, name)                             \
   const Tensor& operator sign(const Operand & other) const& { \
@@ -148,7 +200,7 @@ class Tensor {
 #undef WEFT_COMPOUND
 
  protected:
-  [[nodiscard]] Ref index(std::string_view text, std::initializer_list<Operand> arguments) const;
+  [[nodiscard]] Ref index_by_text(std::string_view text, std::initializer_list<Operand> arguments) const;
   template <class Views>
   static Views cut_off_if(bool condition, Views views) {
     views.cut_off_ |= condition;
@@ -214,7 +266,7 @@ class Ref : public Tensor {
   Ref operator[](const Subscript& index) && { return derive(Tensor::operator[](index)); }
   template <detail::Indexer... Arguments>
   Ref operator()(IndexText<sizeof...(Arguments)> text, const Arguments&... arguments) && {
-    return derive(index(text.text, {arguments...}));
+    return derive(index_by_text(text.text, {arguments...}));
   }
 #include <weft/ops/ref_methods.inc>
 
@@ -237,14 +289,17 @@ class Ref : public Tensor {
 
 template <detail::Indexer... Arguments>
 Ref Tensor::operator()(IndexText<sizeof...(Arguments)> index, const Arguments&... arguments) const& {
-  return this->index(index.text, {arguments...});
+  return index_by_text(index.text, {arguments...});
 }
 
 template <detail::Indexer... Arguments>
 Ref Tensor::operator()(IndexText<sizeof...(Arguments)> index, const Arguments&... arguments) && {
   const bool unshared = is_unshared();
-  return cut_off_if(unshared, this->index(index.text, {arguments...}));
+  return cut_off_if(unshared, index_by_text(index.text, {arguments...}));
 }
+
+Tensor Tensor::view(detail::Integer auto size) const& { return view(Shape{size}); }
+Tensor Tensor::reshape(detail::Integer auto size) const& { return reshape(Shape{size}); }
 
 #include <weft/ops/functions.inc>
 

@@ -5,6 +5,7 @@
 #include <weft/functions.h>
 #include <weft/gradients.h>
 #include <weft/graph_file.h>
+#include <weft/libtorch.h>
 #include <weft/plan.h>
 #include <weft/recording.h>
 #include <weft/resources.h>

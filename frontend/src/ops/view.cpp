@@ -249,7 +249,7 @@ Refs Tensor::chunk(Int chunks, Int dim) const& {
   return split(Shape(static_cast<std::size_t>(chunks), 0), dim);
 }
 
-Ref Tensor::real() const& { return is_complex(dtype()) ? view_as_real().select(-1, 0) : Access::ref(*this); }
+Ref Tensor::real() const& { return weft::is_complex(dtype()) ? view_as_real().select(-1, 0) : Access::ref(*this); }
 
 Ref Tensor::imag() const& {
   check_dtype("imag", dtype(), kComplex);

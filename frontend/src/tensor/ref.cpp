@@ -46,7 +46,7 @@ void refuse_if(bool cut_off) {
 
 }  // namespace
 
-Ref Tensor::index(std::string_view text, std::initializer_list<Operand> arguments) const {
+Ref Tensor::index_by_text(std::string_view text, std::initializer_list<Operand> arguments) const {
   using Kind = detail::IndexStep::Kind;
   const frontend::IndexSteps steps = frontend::parse_index(text);
   if (std::ranges::count(steps, Kind::Placeholder, &detail::IndexStep::kind) != std::ssize(arguments)) {
@@ -61,9 +61,9 @@ Ref Tensor::index(std::string_view text, std::initializer_list<Operand> argument
   return ref_to(select_items("index", *this, frontend::items_of({text, steps, std::ref(resolve)}, device())));
 }
 
-Ref Tensor::operator[](IndexText<0> index) const& { return this->index(index.text, {}); }
+Ref Tensor::operator[](IndexText<0> index) const& { return index_by_text(index.text, {}); }
 
-Ref Tensor::operator[](const Subscript& index) const& { return this->index("{}", {index}); }
+Ref Tensor::operator[](const Subscript& index) const& { return index_by_text("{}", {index}); }
 
 Ref Tensor::operator[](IndexText<0> index) && { return std::move(*this)(index); }
 

@@ -14,8 +14,10 @@ using namespace weft::op_generator;
 
 /// An argument of each type that a required parameter has.
 const std::map<std::string_view, std::string> kSamples{
-    {"Tensor", "x"}, {"Tensors", "{x, x}"}, {"Operand", "x"}, {"Number", "1"},     {"int", "1"},
-    {"float", "1"},  {"bool", "true"},      {"str", "\"\""},  {"Shape", "{1, 1}"}, {"Dims", "{1, 1}"}};
+    {"Tensor", "x"},     {"Tensors", "{x, x}"}, {"Operand", "x"},          {"Number", "1"},
+    {"int", "1"},        {"float", "1"},        {"bool", "true"},          {"str", "\"\""},
+    {"Shape", "{1, 1}"}, {"Dims", "{1, 1}"},    {"DType", "weft::kFloat"}, {"Device", "weft::kCPU"},
+    {"Floats", "1.0"},   {"Padding", "0"}};
 
 std::vector<std::string> spellings(const Type& type) {
   if (type.name == "int") return {"n"};
@@ -27,17 +29,17 @@ std::vector<std::string> spellings(const Type& type) {
 /// The lists of arguments in which `n` stands for the parameter, or for a part of it.
 std::vector<std::vector<std::string>> arguments_with(const Form& form, const Parameter& tested) {
   std::vector<std::vector<std::string>> lists;
-  const auto add = [&](const std::string& argument) {
+  const auto add = [&](const std::string& argument, bool by_position) {
     std::vector<std::string>& list = lists.emplace_back();
     for (const Parameter& parameter : form.parameters) {
-      if (parameter.is_member || parameter.ignored) continue;
+      if (parameter.is_member ? !by_position || &parameter >= &tested : parameter.ignored) continue;
       list.push_back(&parameter == &tested ? argument : kSamples.at(parameter.type.name));
     }
     if (tested.is_member) list.push_back(argument);
   };
   for (const std::string& value : spellings((tested.is_member ? form.options->member(tested.name) : tested).type)) {
-    if (tested.is_member) add(fmt::format("{{.{} = {}}}", tested.name, value));
-    if (!tested.is_member || tested.also_positional) add(value);
+    if (tested.is_member) add(fmt::format("{{.{} = {}}}", tested.name, value), false);
+    add(value, tested.is_member);
   }
   return lists;
 }
@@ -47,6 +49,7 @@ std::set<std::string> calls_of(const Op& op) {
   for (const Form& form : op.forms) {
     if (!form.in_cpp) continue;
     for (const Parameter& parameter : form.parameters) {
+      if (parameter.ignored) continue;
       for (const std::vector<std::string>& list : arguments_with(form, parameter)) {
         for (const std::string& name : {op.name, op.in_place ? op.name + "_" : op.name}) {
           calls.insert(fmt::format("weft::{}({})", name, fmt::join(list, ", ")));
