@@ -6,6 +6,11 @@ foreach(name plans c_api)
   add_test(NAME example_${name} COMMAND ${name})
 endforeach()
 
+add_executable(ahead ahead.cpp)
+target_link_libraries(ahead PRIVATE weft::weft)
+add_test(NAME example_ahead COMMAND sh -c [["$0" compile kernels && WEFT_CACHE_DIR=/dev/null "$0" serve kernels]]
+         $<TARGET_FILE:ahead>)
+
 # A sanitizer's runtime cannot be loaded into a JVM.
 if(NOT WEFT_SANITIZED)
   find_file(JNA_JAR jna.jar PATH_SUFFIXES share/java)

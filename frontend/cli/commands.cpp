@@ -7,10 +7,13 @@
 #include <frontend/tensor_files.h>
 #include <runtime/evaluate.h>
 #include <runtime/variable.h>
+#include <weft/ahead.h>
 #include <weft/functions.h>
 #include <weft/graph_file.h>
 #include <weft/plan.h>
 
+#include <algorithm>
+#include <charconv>
 #include <iostream>
 
 #include "compare.h"
@@ -116,7 +119,7 @@ void check_outputs(const NamedTensors& outputs, const NamedTensors& expected, co
 
 /// Stands in for the inputs that were not given. Those that were given bind the named sizes.
 void add_placeholders(const GraphProgram& program, NamedTensors& inputs, Device device) {
-  const frontend::Sizes sizes = frontend::sizes_bound_by(program, inputs);
+  const Sizes sizes = frontend::sizes_bound_by(program, inputs);
   for (const GraphProgram::Input& input : program.inputs) {
     if (inputs.contains(input.name)) continue;
     const Shape shape = frontend::declared_spec(input, sizes).shape;
@@ -145,6 +148,21 @@ Benchmark benchmark(const Job& job) {
   }
   const Counts counts = job.run().second;
   return {counts, median_milliseconds([&] { return frontend::tensors_of(job.build()); }, job.device)};
+}
+
+SizeRange range_from(const std::string& text) {
+  const std::size_t sign = std::min(text.find('='), text.size());
+  std::vector<std::int64_t> numbers;
+  const char* next = text.c_str() + sign;
+  for (char separator = '='; *next == separator; separator = ':') {
+    const auto [end, error] = std::from_chars(next + 1, text.c_str() + text.size(), numbers.emplace_back());
+    if (error != std::errc()) break;
+    next = end;
+  }
+  if (*next != '\0' || numbers.empty() || numbers.size() > 3) {
+    throw UsageError("--size: expected NAME=FIRST[:LAST[:STEP]], but got '" + text + "'");
+  }
+  return {text.substr(0, sign), numbers[0], numbers[numbers.size() > 1 ? 1 : 0], numbers.size() > 2 ? numbers[2] : 1};
 }
 
 }  // namespace
@@ -179,6 +197,15 @@ void bench(const Options& options) {
   std::cout << fmt::format("median     {:.4g} ms\nkernels    {}\ncompiled   {} in {:.1f} ms\nworkspace  {} bytes\n",
                            median, counts.stats.kernels, counts.stats.compiled, counts.stats.compile_ms,
                            counts.workspace_bytes);
+}
+
+void compile(const Options& options) {
+  std::vector<SizeRange> ranges(options.sizes.size());
+  std::ranges::transform(options.sizes, ranges.begin(), range_from);
+  const Job job(options, Device::named(options.device));
+  const std::int64_t kernels = frontend::in_context(
+      job.path, [&] { return compile_ahead(options.output, ranges, job.graph, job.weights, {.device = job.device}); });
+  std::cout << fmt::format("{} {} in {}\n", kernels, kernels == 1 ? "kernel" : "kernels", options.output);
 }
 
 void explain(const Options& options) {

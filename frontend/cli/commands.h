@@ -35,11 +35,14 @@ struct Options {
   std::optional<std::uint64_t> seed;
   bool json = false;
   std::string emit = "plan";
+  std::string kernels;
+  std::vector<std::string> sizes;
 };
 
 void run(const Options& options);
 void bench(const Options& options);
 void explain(const Options& options);
+void compile(const Options& options);
 /// Reports its errors itself, and returns false if a script had any.
 bool repl(const Options& options);
 

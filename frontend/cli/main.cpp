@@ -1,3 +1,5 @@
+#include <weft/ahead.h>
+
 #include <CLI/App.hpp>
 #include <CLI/Config.hpp>
 #include <CLI/Formatter.hpp>
@@ -69,6 +71,18 @@ int parse_and_run(int argc, char** argv) {
   CLI::App& explain_command = add_graph_command(app, "explain", "Show how a graph file is fused, or its code", options);
   explain_command.add_option("--emit", options.emit, "What to show")->check(CLI::IsMember(form_names()));
 
+  for (CLI::App* command : {&run_command, &bench_command}) {
+    command->add_option("--kernels", options.kernels, "A folder that `weft compile` filled")->type_name("DIR");
+  }
+
+  CLI::App& compile_command = add_graph_command(app, "compile", "Compile a graph file for ranges of sizes", options);
+  compile_command.remove_option(compile_command.get_option("--input"));
+  compile_command
+      .add_option("--size", options.sizes, "The values of a named size, both ends included; may be repeated")
+      ->allow_extra_args(false)
+      ->type_name("NAME=FIRST[:LAST[:STEP]]");
+  compile_command.add_option("-o,--output", options.output, "The folder for the kernels")->required()->type_name("DIR");
+
   CLI::App& repl_command = *app.add_subcommand("repl", "Try PyTorch lines at a prompt, or pipe a script to it");
   add_device(repl_command, options);
 
@@ -77,12 +91,15 @@ int parse_and_run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     return app.exit(error) == 0 ? 0 : kBadCommandLine;
   }
+  if (!options.kernels.empty()) use_kernels(options.kernels);
   if (run_command.parsed()) {
     run(options);
   } else if (bench_command.parsed()) {
     bench(options);
   } else if (explain_command.parsed()) {
     explain(options);
+  } else if (compile_command.parsed()) {
+    compile(options);
   } else if (repl_command.parsed()) {
     if (!repl(options)) return kBadInput;
   } else {

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include <algorithm>
+#include <cerrno>
 #include <cstdlib>
 #include <span>
 #include <vector>
@@ -58,14 +59,16 @@ void create_private_folders(const fs::path& folder) {
   for (const fs::path& part : folder) mkdir((prefix /= part).c_str(), S_IRWXU);
 }
 
-/// Entries are run as code, so one that another user could have written is not read.
-std::string read_if_private(int file, std::int64_t limit_bytes) {
+/// Entries are run as code. So one that anybody could have written is not read, nor in the user's own cache one that
+/// another user could.
+std::string read_if_trusted(int file, std::int64_t limit_bytes, bool is_shipped) {
   struct stat status{};
   if (fstat(file, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size > limit_bytes) return {};
-  if (status.st_uid != geteuid() || (status.st_mode & (S_IWGRP | S_IWOTH)) != 0) return {};
+  if ((status.st_mode & S_IWOTH) != 0) return {};
+  if (!is_shipped && (status.st_uid != geteuid() || (status.st_mode & S_IWGRP) != 0)) return {};
   std::string content(static_cast<std::size_t>(status.st_size), '\0');
   if (::read(file, content.data(), content.size()) != status.st_size) return {};
-  futimens(file, nullptr);  // Eviction goes by the time of last use.
+  if (!is_shipped) futimens(file, nullptr);  // Eviction goes by the time of last use.
   return content;
 }
 
@@ -76,12 +79,20 @@ DiskCache::DiskCache() : DiskCache(default_folder()) {}
 DiskCache::DiskCache(fs::path folder, std::int64_t limit_bytes)
     : folder_(std::move(folder)), limit_bytes_(limit_bytes) {}
 
+DiskCache DiskCache::shipped(fs::path folder) {
+  DiskCache cache(std::move(folder));
+  cache.is_shipped_ = true;
+  return cache;
+}
+
 std::optional<std::string> DiskCache::read(std::string_view key) const {
   if (folder_.empty()) return std::nullopt;
   const std::string heading = heading_for(key);
-  const int file = open((folder_ / file_name_for(heading)).c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK);
+  // Some packaging tools install each file as a link.
+  const int flags = O_RDONLY | O_CLOEXEC | O_NONBLOCK | (is_shipped_ ? 0 : O_NOFOLLOW);
+  const int file = open((folder_ / file_name_for(heading)).c_str(), flags);
   if (file < 0) return std::nullopt;
-  const std::string content = read_if_private(file, limit_bytes_);
+  const std::string content = read_if_trusted(file, limit_bytes_, is_shipped_);
   close(file);
 
   const std::string_view rest = std::string_view(content).substr(std::min(kDigestLength, content.size()));
@@ -89,8 +100,8 @@ std::optional<std::string> DiskCache::read(std::string_view key) const {
   return std::string(rest.substr(heading.size()));
 }
 
-void DiskCache::write(std::string_view key, std::string_view bytes) const {
-  if (folder_.empty()) return;
+bool DiskCache::write(std::string_view key, std::string_view bytes) const {
+  if (folder_.empty()) return true;
   const std::string heading = heading_for(key);
   std::string content = heading + std::string(bytes);
   content.insert(0, digest_of(content));
@@ -99,13 +110,19 @@ void DiskCache::write(std::string_view key, std::string_view bytes) const {
   const fs::path path = folder_ / file_name_for(heading);
   std::string draft = path.string() + ".XXXXXX";
   const int file = mkostemp(draft.data(), O_CLOEXEC);
-  if (file < 0) return;
+  if (file < 0) return false;
+  if (is_shipped_) fchmod(file, S_IRUSR | S_IWUSR | S_IRGRP | S_IROTH);
+  errno = ENOSPC;  // A short write sets none.
   const bool is_whole = ::write(file, content.data(), content.size()) == std::ssize(content);
-  if (close(file) != 0 || !is_whole || rename(draft.c_str(), path.c_str()) != 0) unlink(draft.c_str());
+  if (close(file) != 0 || !is_whole || rename(draft.c_str(), path.c_str()) != 0) {
+    unlink(draft.c_str());
+    return false;
+  }
 
   // Listing the folder is slow. Drawing lots by size does it once for each 64th of the limit, with no shared counter.
   const auto lot = static_cast<std::int64_t>(hash_of(heading) >> 1) % ceil_div(limit_bytes_, 64);
-  if (lot < round_up(std::ssize(content), kDiskBlock)) evict_oldest();
+  if (!is_shipped_ && lot < round_up(std::ssize(content), kDiskBlock)) evict_oldest();
+  return true;
 }
 
 void DiskCache::evict_oldest() const {

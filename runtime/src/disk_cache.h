@@ -18,15 +18,19 @@ class DiskCache {
   /// In $WEFT_CACHE_DIR, else $XDG_CACHE_HOME/weft, else ~/.cache/weft. With none of them it keeps nothing.
   DiskCache();
   explicit DiskCache(std::filesystem::path folder, std::int64_t limit_bytes = kDefaultLimit);
+  /// A folder that a program names as it names its libraries. Any user may own it, and nothing is evicted from it.
+  static DiskCache shipped(std::filesystem::path folder);
 
   [[nodiscard]] std::optional<std::string> read(std::string_view key) const;
-  void write(std::string_view key, std::string_view bytes) const;
+  /// Returns false, with errno set, if it fails.
+  bool write(std::string_view key, std::string_view bytes) const;
 
  private:
   void evict_oldest() const;
 
   std::filesystem::path folder_;
   std::int64_t limit_bytes_;
+  bool is_shipped_ = false;
 };
 
 }  // namespace weft::runtime

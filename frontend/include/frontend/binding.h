@@ -3,8 +3,7 @@
 #pragma once
 
 #include <frontend/program.h>
-#include <weft/function.h>
-#include <weft/graph_file.h>
+#include <weft/ahead.h>
 
 #include <map>
 
@@ -19,9 +18,6 @@ std::map<std::string, std::string> match_names(const std::vector<std::string>& w
                                                const std::vector<std::string>& offered);
 /// Those of `given` that the graph declares, under its names.
 NamedTensors declared_among(const GraphProgram& program, const NamedTensors& given);
-
-/// The values of the named sizes.
-using Sizes = std::map<std::string, std::int64_t>;
 
 /// False if the declaration rules the tensor out. Otherwise `sizes` has each size that the input names.
 bool bind_sizes(const GraphProgram::Input& input, const TensorSpec& spec, Sizes& sizes);

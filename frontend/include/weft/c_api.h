@@ -248,6 +248,27 @@ weft_status weft_plan_run(const weft_plan* plan, const weft_buffer* inputs, size
                           const weft_buffer* outputs, size_t output_count, void* workspace, size_t workspace_bytes,
                           void* stream);
 
+// Compiling ahead, as <weft/ahead.h> describes it
+
+typedef struct weft_size_range {
+  const char* name;
+  int64_t first;
+  int64_t last;
+  /// 0 stands for 1.
+  int64_t step;
+} weft_size_range;
+
+/// Gets one size for each range, in their order.
+typedef weft_status (*weft_sized_work)(void* context, const int64_t* sizes);
+
+weft_status weft_compile_ahead(const char* folder, const weft_size_range* ranges, size_t range_count,
+                               weft_sized_work work, void* context);
+/// `weights` and `options` are those of weft_plan_graph.
+weft_status weft_compile_graph_ahead(const char* folder, const weft_size_range* ranges, size_t range_count,
+                                     const weft_graph* graph, weft_tensor* const* weights,
+                                     const weft_plan_options* options);
+weft_status weft_use_kernels(const char* folder);
+
 #ifdef __cplusplus
 }
 #endif

@@ -1,6 +1,7 @@
 // All of Weft's C++ API.
 #pragma once
 
+#include <weft/ahead.h>
 #include <weft/files.h>
 #include <weft/functions.h>
 #include <weft/gradients.h>

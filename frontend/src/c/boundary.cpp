@@ -98,6 +98,10 @@ void hand_over(const std::vector<Tensor>& tensors, weft_tensor** results) {
   for (std::size_t i = 0; i < handles.size(); ++i) places[i] = handles[i].release();
 }
 
+void check_callback(weft_status status) {
+  if (status != WEFT_OK) fail("the function returned status {}; the last error was: {}", status, weft_last_error());
+}
+
 std::vector<Tensor> call_back(weft_function function, void* context, const std::vector<Tensor>& tensors,
                               std::size_t output_count) {
   Results inputs(tensors.size());
@@ -111,7 +115,7 @@ std::vector<Tensor> call_back(weft_function function, void* context, const std::
       owned.handles[i] = outputs[i];
     }
   }
-  if (status != WEFT_OK) fail("the function returned status {}; the last error was: {}", status, weft_last_error());
+  check_callback(status);
   if (const auto unset = std::ranges::find(outputs, nullptr); unset != outputs.end()) {
     fail("the function did not set output {}", unset - outputs.begin());
   }

@@ -55,6 +55,8 @@ std::vector<Tensor> tensors_from(weft_tensor* const* handles, std::size_t count)
 
 /// Gives the caller a handle for each tensor, or for none. An undefined tensor gives NULL.
 void hand_over(const std::vector<Tensor>& tensors, weft_tensor** results);
+/// Throws unless a function of the caller's returned WEFT_OK.
+void check_callback(weft_status status);
 /// Calls the caller's function on the tensors, and frees every handle that the call involves.
 std::vector<Tensor> call_back(weft_function function, void* context, const std::vector<Tensor>& tensors,
                               std::size_t output_count);

@@ -1,7 +1,7 @@
 #include <dlpack/dlpack.h>
 #include <fmt/format.h>
 #include <frontend/binding.h>
-#include <weft/plan.h>
+#include <weft/ahead.h>
 
 #include <algorithm>
 
@@ -69,6 +69,14 @@ NamedTensors weights_from(const weft_graph& graph, weft_tensor* const* entries, 
   NamedTensors weights;
   for (std::size_t i = 0; i < tensors.size(); ++i) weights.emplace(names[i], tensors[i]);
   return weights;
+}
+
+std::vector<SizeRange> ranges_from(const weft_size_range* first, std::size_t count) {
+  std::vector<SizeRange> ranges(count);
+  std::ranges::transform(list_of(first, count, "the list of ranges"), ranges.begin(), [](const weft_size_range& range) {
+    return SizeRange{required(range.name, "a range's name"), range.first, range.last, range.step == 0 ? 1 : range.step};
+  });
+  return ranges;
 }
 
 template <class Kind>
@@ -161,4 +169,31 @@ weft_status weft_plan_run(const weft_plan* plan, const weft_buffer* inputs, size
     compiled.run(buffers_from<ConstBuffer>(inputs, input_count), buffers_from<Buffer>(outputs, output_count),
                  {workspace, workspace_bytes}, stream);
   });
+}
+
+weft_status weft_compile_ahead(const char* folder, const weft_size_range* ranges, size_t range_count,
+                               weft_sized_work work, void* context) {
+  return guarded([&] {
+    required(work, "the function");
+    const std::vector<SizeRange> list = ranges_from(ranges, range_count);
+    compile_ahead(required(folder, "the folder"), list, [&](const Sizes& sizes) {
+      std::vector<std::int64_t> values(list.size());
+      std::ranges::transform(list, values.begin(), [&](const SizeRange& range) { return sizes.at(range.name); });
+      check_callback(work(context, values.data()));
+    });
+  });
+}
+
+weft_status weft_compile_graph_ahead(const char* folder, const weft_size_range* ranges, size_t range_count,
+                                     const weft_graph* graph, weft_tensor* const* weights,
+                                     const weft_plan_options* options) {
+  return guarded([&] {
+    const NamedTensors kept = weights_from(*required(graph, "the graph"), weights, {});
+    compile_ahead(required(folder, "the folder"), ranges_from(ranges, range_count), graph->value, kept,
+                  options_from(options));
+  });
+}
+
+weft_status weft_use_kernels(const char* folder) {
+  return guarded([&] { use_kernels(required(folder, "the folder")); });
 }

@@ -8,7 +8,7 @@
 #include "cpu/block_pool.h"
 #include "cpu/locks.h"
 #include "cpu/threads.h"
-#include "disk_cache.h"
+#include "stored_kernels.h"
 
 namespace weft::runtime::cpu {
 namespace {
@@ -68,7 +68,8 @@ std::vector<std::size_t> find_in_memory(std::span<const std::string> keys, std::
   const auto lock = hold(Lock::Routines);
   std::vector<std::size_t> missing;
   for (std::size_t i = 0; i < keys.size(); ++i) {
-    if (routines[i].routine == nullptr) routines[i].routine = recent_routines().find(keys[i]);
+    if (routines[i].routine == nullptr && !shipment_lacks(keys[i]))
+      routines[i].routine = recent_routines().find(keys[i]);
     if (routines[i].routine == nullptr) missing.push_back(i);
   }
   return missing;
@@ -86,20 +87,6 @@ int threads_to_compile(std::int64_t count) {
   return threads;
 }
 
-struct Object {
-  std::string bytes;
-  bool was_compiled = false;
-};
-
-Object read_or_compile(const Source& source, const std::string& key) {
-  const DiskCache disk;
-  if (std::optional<std::string> cached = disk.read(key)) return {std::move(*cached)};
-  require_room_for_llvm();
-  std::string bytes = codegen::cpu::compile_object(source);
-  disk.write(key, bytes);
-  return {std::move(bytes), true};
-}
-
 }  // namespace
 
 std::vector<CachedRoutine> obtain_routines(std::span<const Source> sources) {
@@ -113,10 +100,13 @@ std::vector<CachedRoutine> obtain_routines(std::span<const Source> sources) {
   const auto lock = hold(Lock::Compiler);
   const std::vector<std::size_t> missing = find_in_memory(keys, routines);
   const std::int64_t count = std::ssize(missing);
-  std::vector<Object> objects(sources.size());
+  std::vector<StoredKernel> objects(sources.size());
   parallel_for(count, threads_to_compile(count), [&](int, std::int64_t begin, std::int64_t end) {
     for (const std::size_t i : std::span(missing.begin() + begin, missing.begin() + end)) {
-      objects[i] = read_or_compile(sources[i], keys[i]);
+      objects[i] = read_or_compile(keys[i], [&] {
+        require_room_for_llvm();
+        return codegen::cpu::compile_object(sources[i]);
+      });
     }
   });
   // Linking takes the loader's lock, which this thread holds if it is making a plugin's global tensor.

@@ -8,11 +8,26 @@
 #include <chrono>
 
 #include "cuda/nvrtc.h"
+#include "stored_kernels.h"
 
 namespace weft::runtime::cuda {
 namespace {
 
 constexpr std::size_t kMaxKernels = 512;
+
+std::string key_for(const std::string& source, int capability) {
+  return fmt::format("nvrtc {} sm_{}\n{}", nvrtc_version(), capability, source);
+}
+
+std::string cubin_for(const std::string& source, int capability) {
+  const auto compile = [&] {
+    const auto start = std::chrono::steady_clock::now();
+    std::string cubin = compile_cuda(source, capability).cubin;
+    count_compiles(1, std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
+    return cubin;
+  };
+  return read_or_compile(key_for(source, capability), compile).bytes;
+}
 
 }  // namespace
 
@@ -30,8 +45,9 @@ LoadedKernel::LoadedKernel(const Context& context, const std::string& cubin) {
 }
 
 LoadedKernel KernelCache::get(const Context& context, const std::string& source) {
+  const bool must_ship = shipment_number() != 0 && shipment_lacks(key_for(source, context.capability()));
   std::unique_lock lock(mutex_);
-  if (const auto found = entries_.find(source); found != entries_.end()) {
+  if (const auto found = entries_.find(source); found != entries_.end() && !must_ship) {
     found->second.last_use = ++clock_;
     return found->second.kernel;
   }
@@ -46,16 +62,6 @@ LoadedKernel KernelCache::get(const Context& context, const std::string& source)
     lock.unlock();  // Unloading waits for the card.
   }
   return kernel;
-}
-
-std::string KernelCache::cubin_for(const std::string& source, int capability) const {
-  const std::string key = fmt::format("nvrtc {} sm_{}\n{}", nvrtc_version(), capability, source);
-  if (auto cubin = disk_.read(key)) return std::move(*cubin);
-  const auto start = std::chrono::steady_clock::now();
-  std::string cubin = compile_cuda(source, capability).cubin;
-  count_compiles(1, std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
-  disk_.write(key, cubin);
-  return cubin;
 }
 
 }  // namespace weft::runtime::cuda

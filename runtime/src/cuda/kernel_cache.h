@@ -4,7 +4,6 @@
 #include <unordered_map>
 
 #include "cuda/context.h"
-#include "disk_cache.h"
 
 namespace weft::runtime::cuda {
 
@@ -31,9 +30,6 @@ class KernelCache {
     std::uint64_t last_use = 0;
   };
 
-  [[nodiscard]] std::string cubin_for(const std::string& source, int capability) const;
-
-  DiskCache disk_;
   std::mutex mutex_;
   std::unordered_map<std::string, Entry> entries_;
   std::uint64_t clock_ = 0;

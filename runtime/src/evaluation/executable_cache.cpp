@@ -8,6 +8,7 @@
 #include <unordered_map>
 
 #include "evaluation/live_nodes.h"
+#include "stored_kernels.h"
 
 namespace weft::runtime {
 namespace {
@@ -43,7 +44,8 @@ ExecutableKey::ExecutableKey(engine::Signature signature, Device device) : words
     // No signature begins so.
     words_ = engine::Signature{std::numeric_limits<std::int64_t>::min(), low, high};
   }
-  words_.insert(words_.end(), {static_cast<std::int64_t>(device.kind), device.index, get_num_threads()});
+  words_.insert(words_.end(),
+                {static_cast<std::int64_t>(device.kind), device.index, get_num_threads(), shipment_number()});
 }
 
 std::shared_ptr<const Executable> ExecutableKey::find() const {
