@@ -43,6 +43,7 @@ TEST_CASE("libtorch's lines that make and describe tensors", "[libtorch]") {
   CHECK(same(weft::zeros_like(x, weft::kBool), x > 100));
   CHECK(same(x.new_full({3, 4}, 2), weft::full_like(x, 2)));
   CHECK(x.sizes()[1] == 4);
+  CHECK(x.sizes().vec() == std::vector<std::int64_t>{3, 4});
   CHECK(x.size(-1) * x.dim() + x.numel() == 20);
   CHECK(x.t().stride(1) == 4);
   CHECK(x.scalar_type() == weft::kDouble);

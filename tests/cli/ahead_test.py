@@ -34,7 +34,10 @@ class AheadTest(ProgramTest):
         for length in (1, 2, 7, 8, 19):
             self.assertEqual(self.compiled_for(length, "--kernels kernels"), 0)
             self.assertEqual(self.compiled_for(length, "--kernels kernels -o state.safetensors"), 0)
-        self.assertIn('"compiled":0', self.weft("bench g.json -i x=x.npy -w w=w.npy --kernels kernels --json").stdout.replace(" ", ""))
+        self.assertIn(
+            '"compiled":0',
+            self.weft("bench g.json -i x=x.npy -w w=w.npy --kernels kernels --json").stdout.replace(" ", ""),
+        )
 
     def test_a_bad_range_is_refused(self):
         for size in ("n", "n=", "n=1:", "n=1:x", "n=1:2:3:4", "n=1.5"):
