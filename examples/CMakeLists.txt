@@ -10,3 +10,4 @@ foreach(source IN LISTS sources)
 endforeach()
 
 add_subdirectory(embedding)
+add_subdirectory(language_model)

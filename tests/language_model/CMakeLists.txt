@@ -1,0 +1,4 @@
+weft_add_tests(language_model)
+target_link_libraries(language_model_tests PRIVATE language_model)
+target_compile_definitions(language_model_tests PRIVATE WEFT_GENERATE="$<TARGET_FILE:generate>")
+add_dependencies(language_model_tests generate)
