@@ -175,6 +175,20 @@ TEST_CASE("Another length of a loop compiles nothing") {
   CHECK(compiles_for(20'000) == 0);
 }
 
+TEST_CASE("Nor does it for the work that a loop of one channel leaves to other nests") {
+  const auto step = [](const Tensor& h, const Tensor& x) {
+    const Tensor next = 0.5 * h + x.sin();
+    return std::pair{next, next.tanh()};
+  };
+  const auto compiles_for = [&](std::int64_t steps) {
+    const std::int64_t before = stats().compiled;
+    const Plan plan([&](const Tensor& x) { return scan(step, zeros({}), x).second; }, {{DType::Float32, {steps}}});
+    return stats().compiled - before;
+  };
+  compiles_for(10);
+  CHECK(compiles_for(10'000'000) == 0);
+}
+
 TEST_CASE("A loop whose steps lie side by side gives the bits of single steps", "[one-value]") {
   const DType dtype = GENERATE(DType::Float32, DType::Float64, DType::BFloat16, DType::Int8);
   const bool reverse = GENERATE(false, true);

@@ -266,6 +266,28 @@ class CellTuner {
   bool is_body_;
 };
 
+std::int64_t points_of(const engine::Nest& nest) {
+  std::int64_t points = 1;
+  for (const engine::NestAxis& axis : nest.axes) points *= axis.extent;
+  return points;
+}
+
+/// The sizes of the loops that have too few points in a step to fill a vector. Work of such a size is done for one of
+/// them, and takes little of its time. It gets no tuning, so that another length compiles nothing.
+std::set<std::int64_t> sizes_of_narrow_loops(const engine::KernelPlan& plan, Isa isa) {
+  std::set<std::int64_t> sizes;
+  for (const engine::Step& step : plan.steps) {
+    const auto* kernel = std::get_if<engine::Kernel>(&step);
+    for (const engine::Nest& nest : kernel != nullptr ? std::span(kernel->nests) : std::span<const engine::Nest>()) {
+      const Code* code = nest.cells.empty() ? nullptr : &plan.codes[nest.cells[0].code];
+      if (code != nullptr && code->recurs() && points_of(nest) / nest.axes[code->sweep].extent < lanes_of(isa)) {
+        sizes.insert(points_of(nest));
+      }
+    }
+  }
+  return sizes;
+}
+
 }  // namespace
 
 double cycles_per_vector(const Code& code) {
@@ -278,18 +300,20 @@ double cycles_per_vector(const Code& code) {
 
 TunedPlan::TunedPlan(const engine::KernelPlan& plan, Isa isa, bool is_body) : steps(plan.steps.size()) {
   std::map<codegen::cpu::Source, std::size_t> positions;
+  const std::set<std::int64_t> untuned = sizes_of_narrow_loops(plan, isa);
   for (std::size_t step = 0; step < plan.steps.size(); ++step) {
     const auto* kernel = std::get_if<engine::Kernel>(&plan.steps[step]);
     if (kernel == nullptr) continue;
     for (const engine::Nest& nest : kernel->nests) {
       for (const engine::Cell& cell : nest.cells) {
         TunedCell& tuned = steps[step].emplace_back();
-        if (plan.codes[cell.code].multiplies_matrices()) {
-          tuned.product = std::make_shared<Product>(cheapest_product(nest, plan.codes[cell.code], isa));
+        const Code& code = plan.codes[cell.code];
+        if (code.multiplies_matrices()) {
+          tuned.product = std::make_shared<Product>(cheapest_product(nest, code, isa));
           tuned.panel_bytes = tuned.product->panel_bytes();
           continue;
         }
-        const auto source = CellTuner(*kernel, nest, cell, plan.codes[cell.code], isa, is_body).tune(tuned);
+        const auto source = !code.recurs() && untuned.contains(points_of(nest)) ? codegen::cpu::Source{&code, isa} : CellTuner(*kernel, nest, cell, code, isa, is_body).tune(tuned);
         const auto [found, is_new] = positions.try_emplace(source, sources.size());
         if (is_new) sources.push_back(source);
         tuned.source = found->second;
