@@ -26,17 +26,16 @@ void with_stored(DType dtype, const auto& use) {
   use(Real{});
 }
 
-/// Transposed, each column is a stream of its own, and memory serves few best. But a lone row of narrow elements, or
-/// of elements in cache, would wait for its one total.
+/// Transposed, each column is a stream of its own. Memory serves few best, and many may fall into one set of the cache.
+/// But a lone row of short vectors would wait for its one total.
 template <class Stored>
 bool reads_whole_panels(const Block& block) {
-  constexpr std::int64_t kBytesInLatency = 32;
+  constexpr std::size_t kBytesInLatency = 32;
   constexpr std::int64_t kConflictingPitch = 2048;
   const std::int64_t pitch = block.column_strides.b * std::int64_t{sizeof(Stored)};
   if (block.column_strides.b == 1) return true;
-  const std::int64_t bytes = kLanes<Stored> * std::int64_t{sizeof(Stored)};
-  return block.row_count == 1 &&
-         (bytes < kBytesInLatency || (bytes == kBytesInLatency && pitch % kConflictingPitch != 0));
+  const bool waits = block.row_count == 1 && kLanes<Stored> * sizeof(Stored) <= kBytesInLatency;
+  return waits && pitch % kConflictingPitch != 0;
 }
 
 /// Gives `use` a whole panel at once, or else vector by vector.

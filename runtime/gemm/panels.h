@@ -58,14 +58,23 @@ class PanelReader {
   }
 
   WEFT_INLINE void read_along(std::int64_t begin, std::int64_t end, const auto& use) const {
-    for (std::int64_t k = begin; k < end; ++k) {
-      const Stored* row = term(k);
+    const auto read_term = [&](std::int64_t k, const Stored* row, std::int64_t ahead) WEFT_INLINE {
       WEFT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
-        if (v * kWidth * sizeof(Stored) % kLineBytes == 0)
-          prefetch(row + kTermsInTurn * factor_.depth_stride + v * kWidth);
+        if (v * kWidth * sizeof(Stored) % kLineBytes == 0) prefetch(row + ahead + v * kWidth);
         use(k, v, widened(row + v * kWidth));
       }
+    };
+    if (factor_.depth_offsets != nullptr || end - begin != kTermsInTurn) {
+      for (std::int64_t k = begin; k < end; ++k) read_term(k, term(k), 0);
+      return;
+    }
+    const std::int64_t stride = factor_.depth_stride;
+    const Stored* row = first_ + begin * stride;
+    WEFT_UNROLL
+    for (std::int64_t i = 0; i < kTermsInTurn; ++i, row += stride) {
+      asm("" : "+r"(row));  // Or the compiler keeps an address for each term.
+      read_term(begin + i, row, kTermsInTurn * stride);
     }
   }
 
