@@ -1,5 +1,6 @@
 #include <engine/check.h>
 #include <engine/ops.h>
+#include <engine/requirement.h>
 
 #include <algorithm>
 #include <array>
@@ -140,9 +141,15 @@ Bits identity_of(Combiner combiner, DType dtype, std::size_t operand) {
 
 void throw_if_set(const Fault& fault) {
   if (fault.kind == Fault::Kind::DivisionByZero) throw FaultError("integer division by zero");
-  if (fault.kind == Fault::Kind::IndexOutOfRange) {
-    throw FaultError(fmt::format("index {} is out of range for a dimension of size {}", fault.index, fault.size));
+  if (fault.kind != Fault::Kind::IndexOutOfRange) return;
+  switch (static_cast<Requirement>(fault.index)) {
+    case Requirement::Probability:
+      throw FaultError("a probability is below 0, above 1 or NaN");
+    case Requirement::Weights:
+      throw FaultError(
+          "the weights to draw from must be finite and not negative, and some in each row must be positive");
   }
+  throw FaultError(fmt::format("index {} is out of range for a dimension of size {}", fault.index, fault.size));
 }
 
 }  // namespace weft::engine

@@ -626,26 +626,6 @@ def _in_float32(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return call
 
 
-def _in_float64(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    """For a formula that would lose the last bits of a float32."""
-
-    def call(*tensors: Tensor) -> Tensor:
-        if any(x.is_complex() for x in tensors):
-            raise _Untranslatable("for complex numbers")
-        dtype = torch.result_type(tensors[0], tensors[-1])
-        return function(*(x.double() for x in tensors)).to(dtype if dtype.is_floating_point else torch.float32)
-
-    return call
-
-
-def _logarithm(base: float) -> Callable[..., Tensor]:
-    def logarithm(x: Tensor) -> Tensor:
-        y = x.log() / math.log(base)
-        return torch.where(base ** y.round() == x, y.round(), y)  # exact at the base's powers
-
-    return _in_float64(logarithm)
-
-
 def _dropout(x: Tensor, p: float, train: bool) -> Tensor:
     if train and p > 0:
         raise _Untranslatable("in training mode; call eval() on the module")
@@ -852,18 +832,6 @@ def _with_mean(
     return result, x.mean(None if isinstance(dim, bool) else dim, keepdim=result.dim() == x.dim())
 
 
-def _complex(real: Tensor, imag: Tensor) -> Tensor:
-    return torch.view_as_complex(torch.stack(torch.broadcast_tensors(real, imag), -1))
-
-
-def _trunc(x: Tensor) -> Tensor:
-    return torch.where(x < 0, x.ceil(), x.floor()) if x.is_floating_point() else x.clone()
-
-
-def _fmod(x: Tensor, y: Any) -> Tensor:
-    return torch.where(x < 0, -1, 1).to(x.dtype) * (x.abs() % abs(y))
-
-
 def _broadcast_in_dim(x: Tensor, shape: Sequence[int], dims: Sequence[int]) -> Tensor:
     return x[tuple(slice(None) if axis in dims else None for axis in range(len(shape)))].expand(shape)
 
@@ -913,28 +881,11 @@ _DECOMPOSITIONS: dict[str, Callable[..., Any]] = {
     "rsub": lambda x, y, alpha=1: torch.sub(y, x, alpha=alpha),
     "clamp_min": lambda x, low: x.clamp(min=low),
     "clamp_max": lambda x, high: x.clamp(max=high),
-    "logical_xor": lambda x, y: x.bool() != y.bool(),
     "zero_": lambda x: x.fill_(0),
     "fill": lambda x, value: x.clone().fill_(value),
     "var_mean": functools.partial(_with_mean, torch.var),
     "std_mean": functools.partial(_with_mean, torch.std),
-    "complex": _complex,
-    "polar": lambda size, angle: _complex(size * angle.cos(), size * angle.sin()),
-    "angle": lambda z: z.imag.atan2(z.real) if z.is_complex() else torch.zeros_like(z).atan2(z),
-    "_conj": lambda z: _complex(z.real, -z.imag) if z.is_complex() else z,
-    "trunc": _trunc,
-    "fmod": _fmod,
-    "exp2": lambda x: 2.0**x,
-    "log2": _logarithm(2),
-    "log10": _logarithm(10),
-    "tan": _in_float64(lambda x: x.sin() / x.cos()),
-    "atan": _in_float64(lambda x: x.atan2(torch.ones_like(x))),
-    "asin": _in_float64(lambda x: x.atan2(((1 - x) * (1 + x)).sqrt())),
-    "acos": _in_float64(lambda x: ((1 - x) * (1 + x)).sqrt().atan2(x)),
-    "sinh": _in_float64(lambda x: (x.expm1() - (-x).expm1()) / 2),
-    "cosh": _in_float64(lambda x: (x.exp() + (-x).exp()) / 2),
-    "atanh": _in_float64(lambda x: (x.log1p() - (-x).log1p()) / 2),
-    "hypot": _in_float64(lambda x, y: _complex(x, y).abs()),
+    "_conj": lambda z: torch.complex(z.real, -z.imag) if z.is_complex() else z,
     "prims.convert_element_type": lambda x, dtype: x.to(dtype),
     "prims.broadcast_in_dim": _broadcast_in_dim,
 }
@@ -973,11 +924,12 @@ _EXACT = set(
     floor_divide remainder neg abs sign square sqrt reciprocal floor ceil round clamp minimum maximum where masked_fill
     relu eq ne lt le gt ge isnan isinf logical_and logical_or logical_not bitwise_and bitwise_or bitwise_xor bitwise_not
     bitwise_left_shift bitwise_right_shift diff cummax cummin amax amin max min argmax argmin any all gather scatter
-    index_select nonzero searchsorted sort topk""".split()
+    index_select nonzero searchsorted sort topk trunc fmod complex logical_xor""".split()
 )
 _ROUNDED = set(
     """pow rsqrt lerp exp expm1 log log1p sin cos tanh atan2 erf sigmoid softplus gelu silu cumsum cumprod logcumsumexp
-    sum prod mean var std norm logsumexp softmax log_softmax layer_norm scatter_add matmul dot linear""".split()
+    sum prod mean var std norm logsumexp softmax log_softmax layer_norm scatter_add matmul dot linear
+    exp2 log2 log10 tan asin acos atan sinh cosh asinh acosh atanh erfc lgamma hypot polar angle""".split()
 )
 _IN_PLACE = set(
     """add sub mul div floor_divide remainder pow neg abs square sqrt clamp masked_fill exp log tanh sigmoid relu silu

@@ -151,6 +151,8 @@ def _loss(results: Sequence[torch.Tensor], power: int) -> Any:
 
 def _results(function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any]) -> Sequence[torch.Tensor]:
     result = function(*args, **kwargs)
+    if isinstance(result, bool):
+        result = torch.tensor(result)
     return [result] if torch.is_tensor(result) else result
 
 

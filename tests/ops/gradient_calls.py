@@ -21,7 +21,7 @@ def _is_known_to_differ(op: str, args: Sequence[Any], kwargs: dict[str, Any]) ->
     dtypes = {x.dtype for x in tensors}
     has_complex = any(dtype.is_complex for dtype in dtypes)
     match op:
-        case "atan2" | "lerp" | "clamp":
+        case "atan2" | "lerp" | "clamp" | "logaddexp" | "addcdiv" | "addcdiv_":
             return not all(dtype.is_floating_point for dtype in dtypes)
         case "where" | "fill_":
             return has_complex and any(dtype.is_floating_point for dtype in dtypes)
@@ -41,6 +41,12 @@ def _is_known_to_differ(op: str, args: Sequence[Any], kwargs: dict[str, Any]) ->
             "unique" | "unique_consecutive" | "index_add" | "index_add_" | "index_copy" | "index_copy_" | "index_fill_"
         ):
             return any(x.numel() == 0 for x in tensors)
+        case "logical_xor_" | "asinh_" | "acosh_" | "atanh_":
+            return True
+        case "nan_to_num":
+            return has_complex
+        case "bernoulli":
+            return len(args) > 1
         case "floor_divide":
             return any(x.numel() == 0 for x in tensors)
         case "view":
@@ -61,6 +67,8 @@ def has_second_derivative_to_match(call: Call) -> bool:
     op, args, kwargs = call
     answers = Answers()
     is_coarse = any(dtype in FLOATS[:2] for dtype in (kwargs.get("dtype"), *(x.dtype for x in _tensors(args))))
+    # PyTorch's trigamma has ten right digits.
+    is_coarse = is_coarse or (op.startswith("lgamma") and args[0].dtype == torch.float64)
     return op != "logcumsumexp" and not is_coarse and answers.ask(*call, 2) and '"nan"' not in answers.lines[-1]
 
 

@@ -1,8 +1,8 @@
-"""Rewrites answers/ from PyTorch: `python tests/ops/make_answers.py`.
+"""Rewrites answers/ from PyTorch: `python tests/ops/make_answers.py [NAME]...`.
 
-The repository holds a sample of the calls in calls.py, a smaller one of their first and second derivatives, and the
-derivatives at every corner in gradient_calls.py. `--all FOLDER` writes them all, and
-`WEFT_ANSWERS=FOLDER build/release/bin/ops_tests [reference]` checks those.
+Each list of calls has a file of its name. That of a family holds a sample of its calls, and a smaller one of their
+first and second derivatives. That of corners holds the derivatives of all its calls. `--all FOLDER` takes no samples,
+and `WEFT_ANSWERS=FOLDER build/release/bin/ops_tests [reference]` checks those.
 """
 
 import argparse
@@ -16,10 +16,24 @@ import torch
 
 sys.path.insert(0, str(Path(__file__).parent))
 
+import calls as first_calls
 import layer_calls
+import pointwise_calls
+import selection_calls
 from answers import Answers
-from calls import FAMILIES, Call
+from calls import Call
 from gradient_calls import corners, has_gradient_to_match, has_second_derivative_to_match, in_place
+
+FAMILIES = [
+    *first_calls.FAMILIES,
+    *pointwise_calls.FAMILIES,
+    *selection_calls.FAMILIES,
+]
+CORNERS = [
+    corners,
+    pointwise_calls.pointwise_corners,
+    selection_calls.selection_corners,
+]
 
 # For each order of derivative, how many calls of an op are kept: those that PyTorch takes, and those that it refuses.
 USUAL_SAMPLE = [(16, 4), (4, 1), (2, 0)]
@@ -45,10 +59,24 @@ def sample(calls: Iterable[Call], order: int = 0) -> Iterable[Call]:
                 yield call
 
 
-def layer_answers(is_whole: bool) -> Answers:
+def ask_family(answers: Answers, calls: list[Call], whole: bool, all_derivatives: bool) -> None:
+    for call in calls if whole else sample(calls):
+        answers.ask(*call)
+    for order in (1, 2):
+        chosen = [call for call in calls if has_gradient_to_match(call, order)]
+        for call in chosen if all_derivatives else sample(chosen, order):
+            answers.ask(*call, order)
+
+
+def ask_corners(answers: Answers, calls: list[Call], second_too: bool) -> None:
+    for call in calls:
+        answers.ask(*call, 1)
+        if second_too and has_second_derivative_to_match(call):
+            answers.ask(*call, 2)
+
+
+def ask_layers(answers: Answers, is_whole: bool) -> None:
     """With their derivatives. Layers have many modes, so the sample is taken for each."""
-    torch.manual_seed(0)
-    answers = Answers()
     groups = layer_calls.by_mode()
     for order in (0, 1, 2):
         for calls in groups:
@@ -58,38 +86,30 @@ def layer_answers(is_whole: bool) -> Answers:
         for call in layer_calls.corners():
             if order == 0 or layer_calls.has_derivative_to_match(call, order):
                 answers.ask(*call, order)
-    return answers
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help="the files to write, if not all")
     parser.add_argument("--all", type=Path, metavar="FOLDER")
-    everything = parser.parse_args().all
-    folder = everything or Path(__file__).parent / "answers"
+    arguments = parser.parse_args()
+    everything = arguments.all is not None
+    folder = arguments.all or Path(__file__).parent / "answers"
     folder.mkdir(parents=True, exist_ok=True)
     torch.set_num_threads(1)
     # oneDNN's gelu gives NaN for infinity, unlike PyTorch's own.
     torch.backends.mkldnn.enabled = False
-    gradients = Answers()
-    for family in FAMILIES:
+    lists = {calls.__name__: calls for calls in (*FAMILIES, *CORNERS, in_place)}
+    for name in arguments.names or [*lists, "layers"]:
         torch.manual_seed(0)
-        calls = list(family())
         answers = Answers()
-        for call in calls if everything or family.__name__ in KEPT_WHOLE else sample(calls):
-            answers.ask(*call)
-        (folder / f"{family.__name__}.jsonl").write_text(answers.text())
-        for order in (1, 2):
-            chosen = [call for call in calls if has_gradient_to_match(call, order)]
-            for call in chosen if everything else sample(chosen, order):
-                gradients.ask(*call, order)
-    for call in in_place():
-        gradients.ask(*call, 1)
-    for call in corners():
-        gradients.ask(*call, 1)
-        if has_second_derivative_to_match(call):
-            gradients.ask(*call, 2)
-    (folder / "layers.jsonl").write_text(layer_answers(everything is not None).text())
-    (folder / "gradients.jsonl").write_text(gradients.text())
+        if name == "layers":
+            ask_layers(answers, everything)
+        elif lists[name] in FAMILIES:
+            ask_family(answers, list(lists[name]()), everything or name in KEPT_WHOLE, everything)
+        else:
+            ask_corners(answers, list(lists[name]()), lists[name] is not in_place)
+        (folder / f"{name}.jsonl").write_text(answers.text())
 
 
 if __name__ == "__main__":

@@ -159,6 +159,7 @@ std::vector<Tensor> run(const Call& call, Device device, const weft::testing::Fl
   } else if (Value returned = call_op(call.op, arguments, keywords, device); !call.op.ends_with('_')) {
     result = std::move(returned);
   }
+  if (const auto* truth = std::get_if<bool>(&result)) result = weft::tensor(*truth, {.device = device});
   std::vector<Tensor> results;
   for (const Value& item : std::holds_alternative<List>(result) ? std::get<List>(result) : List{result}) {
     results.push_back(std::get<Tensor>(item));
@@ -171,6 +172,10 @@ std::vector<Tensor> run(const Call& call, Device device, const weft::testing::Fl
 
 /// Whether PyTorch's own result depends on its math library, or on the order or the fusing of its arithmetic.
 bool rounds_freely(const Call& call, DType dtype) {
+  static const std::set<std::string> kFunctions{
+      "tan",        "asin", "acos",  "atan",  "sinh",   "cosh",        "asinh",          "acosh",     "atanh",
+      "exp2",       "log2", "log10", "erfc",  "lgamma", "logit",       "logaddexp",      "elu",       "mish",
+      "logsigmoid", "glu",  "hypot", "polar", "angle",  "hann_window", "hamming_window", "trapezoid", "addcmul"};
   static const std::set<std::string> kOps{
       "exp",          "expm1",       "log",    "log1p", "sin",    "cos",       "tanh",    "atan2",       "erf",
       "sigmoid",      "softplus",    "gelu",   "silu",  "sqrt",   "pow",       "rsqrt",   "lerp",        "sum",
@@ -180,6 +185,7 @@ bool rounds_freely(const Call& call, DType dtype) {
       "nansum", "nanmean", "linalg_vector_norm", "scatter_reduce", "index_add", "mm", "bmm",
       "addmm",  "einsum",  "tensordot",          "cross",          "cdist"};
   const std::string op = call.op.ends_with('_') ? call.op.substr(0, call.op.size() - 1) : call.op;
+  if (kFunctions.contains(op)) return true;
   const bool complex_formula =
       op == "abs" ||
       (is_complex(dtype) && (op == "mul" || op == "div" || op == "reciprocal" || op == "cumprod" || op == "square"));
@@ -326,8 +332,9 @@ TEST_CASE("Every op that takes floats and gives floats has an answer on its grad
   CHECK(differentiable.contains("cat"));
   // PyTorch forgets to record this write, and so passes the gradient on as it is.
   differentiable.erase("logical_not_");
+  differentiable.erase("logical_xor_");
   // PyTorch has none.
-  differentiable.erase("bincount");
+  for (const char* op : {"bincount", "asinh_", "acosh_", "atanh_"}) differentiable.erase(op);
   for (const std::string& op : differentiable) {
     INFO(op);
     CHECK(answered.contains(op));

@@ -70,6 +70,8 @@ Value* patch(Builder& b, Value* usual, Value* where, function_ref<Value*()> repl
   return b.replace_rarely(usual, b.any(where), [&] { return b.CreateSelect(where, replacement(), usual); });
 }
 
+Value* in_float64(Builder& b, Value* x) { return b.CreateFPExt(x, b.vector_of(b.getDoubleTy())); }
+
 /// Replaces the few lanes that are `wrong` by the C library's result in long double.
 Value* patch_by_libm(Builder& b, Op op, Value* x, Value* usual, Value* wrong) {
   const std::string name = op == Op::Lgamma ? "lgammal_r" : fmt::format("{}l", engine::name_of(op));
@@ -108,9 +110,7 @@ Value* lgamma(Builder& b, Value* x) {
 
 /// SLEEF's misses 1 ULP in float32, and in float64 where the result is nearly subnormal.
 Value* erfc_by_sleef(Builder& b, Value* x) {
-  if (width_of(x) == 32) {
-    return b.CreateFPTrunc(call_sleef(b, Op::Erfc, b.CreateFPExt(x, b.vector_of(b.getDoubleTy()))), x->getType());
-  }
+  if (width_of(x) == 32) return b.CreateFPTrunc(call_sleef(b, Op::Erfc, in_float64(b, x)), x->getType());
   Value* is_tiny = b.CreateAnd(b.CreateFCmpOGT(x, b.like(x, 26)), b.CreateFCmpOLT(x, b.like(x, 28)));
   return patch_by_libm(b, Op::Erfc, x, call_sleef(b, Op::Erfc, x), is_tiny);
 }
@@ -206,34 +206,89 @@ Value* at_most(Builder& b, Value* x, double limit) {
   return b.CreateSelect(b.CreateFCmpOLT(b.like(x, limit), x), b.like(x, limit), x);
 }
 
+Value* nearest_product(Builder& b, Value* x, double factor) {
+  return b.CreateFSub(fma(b, x, factor, b.like(x, kRounder)), b.like(x, kRounder));
+}
+
 /// For x from -104 to 89.
 Value* exp_in_range(Builder& b, Value* x) {
-  Value* n = b.CreateFSub(fma(b, x, std::numbers::log2e, b.like(x, kRounder)), b.like(x, kRounder));
+  Value* n = nearest_product(b, x, std::numbers::log2e);
   Value* r = fma(b, n, -kLn2Low, fma(b, n, -kLn2High, x));
   Value* near_one =
       polynomial(b, r, {0x1.6a452cp-10, 0x1.1239aap-7, 0x1.5558b8p-5, 0x1.555492p-3, 0x1.fffffcp-2, 1, 1});
   return times_power_of_two(b, near_one, n);
 }
 
-Value* exp(Builder& b, Value* x) {
-  // Masked scores are often -inf, and a real underflow is slow on some processors.
-  Value* vanishes = b.CreateFCmpOLT(x, b.like(x, -104));
-  Value* zero = b.like(x, 0);
-  return b.CreateSelect(vanishes, zero, exp_in_range(b, b.CreateSelect(vanishes, zero, at_most(b, x, 89))));
+/// For x from -151 to 129.
+Value* exp2_in_range(Builder& b, Value* x) {
+  Value* n = nearest_product(b, x, 1);
+  Value* near_one =
+      polynomial(b, b.CreateFSub(x, n),
+                 {0x1.416b52p-13, 0x1.5f082ep-10, 0x1.3b2de0p-7, 0x1.c6af7cp-5, 0x1.ebfbdcp-3, 0x1.62e430p-1, 1});
+  return times_power_of_two(b, near_one, n);
 }
 
-/// log(x) + small, for a positive normal x.
-Value* log_plus(Builder& b, Value* x, Value* small) {
+Value* exponential(Builder& b, Value* x, Value* (*in_range)(Builder&, Value*), double lowest, double highest) {
+  // Masked scores are often -inf, and a real underflow is slow on some processors.
+  Value* vanishes = b.CreateFCmpOLT(x, b.like(x, lowest));
+  Value* zero = b.like(x, 0);
+  return b.CreateSelect(vanishes, zero, in_range(b, b.CreateSelect(vanishes, zero, at_most(b, x, highest))));
+}
+
+/// 2^n * (1 - 2^-n + r + ...), where the leading terms cancel, and so their rounding errors are added back.
+Value* expm1(Builder& b, Value* x) {
+  Value* one = b.like(x, 1);
+  Value* inside = b.CreateSelect(b.CreateFCmpOLT(x, b.like(x, -18)), b.like(x, -18), at_most(b, x, 89));
+  Value* n = nearest_product(b, inside, std::numbers::log2e);
+  Value* high = fma(b, n, -kLn2High, inside);
+  Value* low = b.CreateFMul(n, b.like(x, -kLn2Low));
+  Value* r = b.CreateFAdd(high, low);
+  Value* curve = polynomial(b, r, {0x1.9e7c82p-13, 0x1.6d3a5ep-10, 0x1.1112d4p-7, 0x1.5554f8p-5, 0x1.555554p-3, 0.5});
+  Value* unit = times_power_of_two(b, one, b.CreateFNeg(n));
+  Value* start = b.CreateFSub(one, unit);
+  Value* head = b.CreateFAdd(start, high);
+  Value* lost =
+      b.CreateFAdd(b.CreateFSub(b.CreateFSub(one, start), unit), b.CreateFAdd(b.CreateFSub(start, head), high));
+  Value* tail = fma(b, b.CreateFMul(r, r), curve, b.CreateFAdd(lost, low));
+  return b.CreateCopySign(times_power_of_two(b, b.CreateFAdd(head, tail), n), x);
+}
+
+/// log(x) is n * log(2) + f + f * slope.
+struct Logarithm {
+  Value* n;
+  Value* f;
+  Value* slope;
+};
+
+/// For a positive normal x.
+Logarithm logarithm(Builder& b, Value* x) {
   constexpr std::int32_t kBitsOfRootOfHalf = 0x3f3504f3;
   Value* bits = b.bits_of(x);
   Value* exponent = b.CreateAShr(b.CreateSub(bits, b.like(bits, kBitsOfRootOfHalf)), 23);
   Value* f = b.CreateFSub(b.CreateBitCast(b.CreateSub(bits, b.CreateShl(exponent, 23)), x->getType()), b.like(x, 1));
-  Value* n = b.CreateSIToFP(exponent, x->getType());
   Value* curve = polynomial(b, f,
                             {-0x1.38c9dep-4, 0x1.055ec6p-3, -0x1.0d8242p-3, 0x1.22d92ep-3, -0x1.54728ap-3,
                              0x1.99a01cp-3, -0x1.000226p-2, 0x1.555554p-2, -0.5});
-  Value* rest = fma(b, b.CreateFMul(curve, f), f, fma(b, n, kLn2Low, small));
-  return fma(b, n, kLn2High, b.CreateFAdd(f, rest));
+  return {b.CreateSIToFP(exponent, x->getType()), f, b.CreateFMul(curve, f)};
+}
+
+/// log(x) + small.
+Value* log_plus(Builder& b, Value* x, Value* small) {
+  const auto [n, f, slope] = logarithm(b, x);
+  return fma(b, n, kLn2High, b.CreateFAdd(f, fma(b, slope, f, fma(b, n, kLn2Low, small))));
+}
+
+/// log(x) * scale. Each constant comes in two parts, and the first of scale * log(2) is so short that n times it is
+/// exact.
+Value* scaled_log(Builder& b, Value* x, double scale) {
+  const double high = static_cast<float>(scale);
+  const double step = std::round(scale * std::numbers::ln2 * 0x1p16) * 0x1p-16;
+  const auto [n, f, slope] = logarithm(b, x);
+  Value* whole = b.CreateFMul(n, b.like(x, step));
+  Value* head = fma(b, f, high, whole);
+  Value* lost = fma(b, f, high, b.CreateFSub(whole, head));
+  Value* small = fma(b, f, scale - high, fma(b, n, scale * std::numbers::ln2 - step, lost));
+  return b.CreateFAdd(head, fma(b, b.CreateFMul(slope, f), high, small));
 }
 
 Value* is_not_positive_normal(Builder& b, Value* x) {
@@ -241,9 +296,10 @@ Value* is_not_positive_normal(Builder& b, Value* x) {
   return b.CreateICmpUGE(b.CreateSub(bits, b.like(bits, 0x00800000)), b.like(bits, 0x7f000000));
 }
 
-Value* log(Builder& b, Value* x) {
-  return patch(b, log_plus(b, x, b.like(x, 0)), is_not_positive_normal(b, x),
-               [&] { return call_sleef(b, Op::Log, x); });
+Value* log(Builder& b, Op op, Value* x) {
+  Value* usual = op == Op::Log ? log_plus(b, x, b.like(x, 0))
+                               : scaled_log(b, x, op == Op::Log2 ? std::numbers::log2e : std::numbers::log10e);
+  return patch(b, usual, is_not_positive_normal(b, x), [&] { return call_sleef(b, op, x); });
 }
 
 Value* log1p(Builder& b, Value* x) {
@@ -304,15 +360,42 @@ Value* erf(Builder& b, Value* x) {
   return b.CreateCopySign(b.CreateSelect(b.CreateFCmpOLT(magnitude, b.like(x, 1)), near, far), x);
 }
 
+/// exp(-x^2) times a polynomial in 2 / (2 + |x|). It takes float64, since the exponential magnifies the square's error.
+Value* erfc(Builder& b, Value* x) {
+  // From here on, the result rounds to 0.
+  Value* magnitude = in_float64(b, at_most(b, b.abs(x), 10.1));
+  Value* two = b.like(magnitude, 2);
+  Value* curve = polynomial(b, b.CreateFDiv(two, b.CreateFAdd(two, magnitude)),
+                            {0x1.8a352888b36e8p-6, -0x1.e4a868ff8884cp-4, 0x1.744144f66fa61p-3, 0x1.e653cf76cd1b1p-6,
+                             -0x1.680a8718f4f2cp-2, 0x1.0ffd942a1c7bdp-2, -0x1.c96e9d3a2cf4dp-5, 0x1.c70a8cc1384a6p-3,
+                             0x1.e579d8c414be8p-3, 0x1.223583b72f7b9p-2, 0x1.20c3177445246p-2, 0x1.c20fec1f8f79ep-19});
+  Value* tail = b.CreateFMul(curve, call_sleef(b, Op::Exp, b.CreateFMul(b.CreateFNeg(magnitude), magnitude)));
+  return b.CreateFPTrunc(b.CreateSelect(b.CreateFCmpOLT(x, b.like(x, 0)), b.CreateFSub(two, tail), tail), x->getType());
+}
+
+/// In float64, where the difference of the two exponentials keeps enough digits.
+Value* sinh_or_cosh(Builder& b, Op op, Value* x) {
+  Value* magnitude = in_float64(b, b.abs(x));
+  Value* rising = b.CreateFMul(call_sleef(b, Op::Exp, magnitude), b.like(magnitude, 0.5));
+  Value* falling = b.CreateFDiv(b.like(magnitude, 0.25), rising);
+  if (op == Op::Cosh) return b.CreateFPTrunc(b.CreateFAdd(rising, falling), x->getType());
+  Value* far = b.CreateCopySign(b.CreateFPTrunc(b.CreateFSub(rising, falling), x->getType()), x);
+  return b.CreateSelect(b.CreateFCmpOLT(b.abs(x), b.like(x, 0x1p-14)), x, far);
+}
+
 Value* on_vectors(Builder& b, Op op, ArrayRef<Value*> operands) {
   Value* x = operands[0];
   if (width_of(x) == 32 && b.isa != Isa::Sse2) {
-    if (op == Op::Exp) return exp(b, x);
-    if (op == Op::Log) return log(b, x);
+    if (op == Op::Exp) return exponential(b, x, exp_in_range, -104, 89);
+    if (op == Op::Exp2) return exponential(b, x, exp2_in_range, -151, 129);
+    if (op == Op::Expm1) return expm1(b, x);
+    if (op == Op::Log || op == Op::Log2 || op == Op::Log10) return log(b, op, x);
     if (op == Op::Log1p) return log1p(b, x);
     if (op == Op::Sin || op == Op::Cos) return sin_or_cos(b, op, x);
     if (op == Op::Tanh) return tanh(b, x);
     if (op == Op::Erf) return erf(b, x);
+    if (op == Op::Erfc) return erfc(b, x);
+    if (op == Op::Sinh || op == Op::Cosh) return sinh_or_cosh(b, op, x);
   }
   if (op == Op::Erf) return straight_near_zero(b, op, x, 2 * std::numbers::inv_sqrtpi);
   if (op == Op::Tan || op == Op::Tanh || op == Op::Atanh) return straight_near_zero(b, op, x, 1);

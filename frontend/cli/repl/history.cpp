@@ -113,7 +113,8 @@ std::size_t last_assignment(const History& history, const std::string& name) {
 }  // namespace
 
 bool is_source(const Statement& statement) {
-  return statement.op == "rand" || statement.op == "randn" || statement.op == "load";
+  return statement.op.starts_with("rand") || statement.op == "bernoulli" || statement.op == "multinomial" ||
+         statement.op == "load";
 }
 
 bool writes_in_place(const Statement& statement) {
@@ -134,6 +135,11 @@ void Player::play(History& history) {
 Value Player::execute(const Statement& statement) {
   if (statement.op == "print" || statement.op == "manual_seed") return {};
   if (statement.op == "show") return value_of(statement.arguments[0]);
+  if (statement.op == "bernoulli_") {
+    const Tensor target = std::get<Tensor>(Interpreter::execute(statement));
+    if (sources_used_ == sources_->size()) sources_->push_back(target.clone().eval());
+    return target.copy_((*sources_)[sources_used_++]);
+  }
   if (!is_source(statement)) return Interpreter::execute(statement);
   if (sources_used_ == sources_->size()) sources_->push_back(std::get<Tensor>(Interpreter::execute(statement)).eval());
   return snapshot((*sources_)[sources_used_++], device());

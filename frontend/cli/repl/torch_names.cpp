@@ -64,7 +64,9 @@ Type result_type(const Call& call) {
   std::optional<Type> common;
   for (const frontend::OpForm& form : op->forms) {
     if (common && form.parameters.size() < call.arguments.size()) continue;
-    const Type type = form.result == "tensor" ? Type::Tensor : form.result == "value" ? Type::Unknown : Type::List;
+    const Type type = form.result == "tensor"                     ? Type::Tensor
+                      : is_one_of(form.result, {"value", "bool"}) ? Type::Unknown
+                                                                  : Type::List;
     common = common.value_or(type) == type ? type : Type::Unknown;
   }
   return *common;
@@ -147,8 +149,8 @@ std::string_view op_called(std::string_view name) {
 
 std::optional<std::size_t> first_size_argument(std::string_view name) {
   if (is_one_of(name, {"zeros", "ones", "empty", "rand", "randn"})) return 0;
-  if (is_one_of(name,
-                {"view", "reshape", "expand", "permute", "repeat", "flip", "new_zeros", "new_ones", "new_empty"})) {
+  if (is_one_of(name, {"view", "reshape", "expand", "permute", "repeat", "tile", "flip", "new_zeros", "new_ones",
+                       "new_empty"})) {
     return 1;
   }
   return std::nullopt;
@@ -176,13 +178,10 @@ Term emit_method(Emitter& emitter, Call call) {
   if (const std::optional<DType> dtype = dtype_called(call.name)) {
     call.name = "to";
     arguments.push_back(Term::of(*dtype));
-  } else if (call.name == "zero_") {
-    call.name = "fill_";
-    arguments.push_back(Term::of(0));
   } else if (call.name == "where" && arguments.size() > 1) {
     std::swap(arguments[0], arguments[1]);
-  } else if (is_one_of(call.name, {"view_as", "reshape_as", "expand_as"}) && arguments.size() == 2) {
-    call.name.resize(call.name.size() - 3);
+  } else if (call.name == "reshape_as" && arguments.size() == 2) {
+    call.name = "reshape";
     arguments[1] = emit_attribute(emitter, arguments[1], "shape", call.position);
   } else if (is_one_of(call.name, {"new_zeros", "new_ones", "new_empty", "new_full", "new_tensor"})) {
     call.name.erase(0, 4);
@@ -205,10 +204,6 @@ Term emit_function(Emitter& emitter, std::string_view module, Call call) {
     return {};
   } else if (call.name == "device") {
     return emit_attribute(emitter, {}, "device", call.position);
-  } else if (is_one_of(call.name, {"rand_like", "randn_like"}) && !call.arguments.empty()) {
-    call.name.resize(call.name.size() - 5);
-    inherit_dtype(emitter, call, call.arguments[0]);
-    call.arguments[0] = emit_attribute(emitter, call.arguments[0], "shape", call.position);
   } else if (const auto typed = kTypedConstructors.find(call.name); typed != kTypedConstructors.end()) {
     if (call.arguments.size() != 1 || call.arguments[0].type != Type::List) {
       throw SourceError(call.position, fmt::format("{} takes a list here; for sizes, use torch.empty", call.name));
@@ -232,7 +227,7 @@ std::vector<std::string_view> known_names(std::string_view module) {
   for (const auto& [name, op] : kOpAliases) names.push_back(name);
   for (const auto& [name, dtype] : kDTypeAliases) names.push_back(name);
   for (const std::string_view name : frontend::dtype_names()) names.push_back(name);
-  names.insert(names.end(), {"manual_seed", "rand_like", "randn_like"});
+  names.emplace_back("manual_seed");
   return names;
 }
 

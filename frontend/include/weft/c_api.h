@@ -124,7 +124,8 @@ static inline weft_value weft_keyword(const char* keyword, weft_value value) {
   return value;
 }
 
-/// For an op with one result. `result` may be NULL, as is handy for an op that writes in place.
+/// For an op with one result. `result` may be NULL, as is handy for an op that writes in place. The bool of
+/// equal and allclose comes as a tensor of rank 0.
 weft_status weft_call(const char* op, const weft_value* arguments, size_t count, weft_tensor** result);
 /// For an op with any number of results, such as sort or split. There must be room for all of them.
 weft_status weft_call_many(const char* op, const weft_value* arguments, size_t count, weft_tensor** results,

@@ -37,7 +37,7 @@ Tensor tensor(std::vector<T> elements) {
   return tensor(std::move(elements), shape);
 }
 
-/// Restarts the process's sequence for rand and randn. Without this, each process has a seed of its own.
+/// Restarts the process's sequence of random numbers. Without this, each process has a seed of its own.
 void manual_seed(std::uint64_t seed);
 
 inline Tensor operator-(const Tensor& x) { return neg(x); }

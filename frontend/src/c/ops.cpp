@@ -1,3 +1,5 @@
+#include <weft/functions.h>
+
 #include <algorithm>
 
 #include "c/boundary.h"
@@ -60,6 +62,7 @@ std::vector<Tensor> call(const char* op, const weft_value* arguments, std::size_
   }
   const Value result = call_op(required(op, "the op's name"), positional, keywords, Device::cpu());
   if (const auto* only = std::get_if<Tensor>(&result)) return {*only};
+  if (const auto* truth = std::get_if<bool>(&result)) return {tensor(*truth)};
   if (std::holds_alternative<std::monostate>(result)) return {};
   std::vector<Tensor> results;
   for (const Value& item : std::get<List>(result)) {

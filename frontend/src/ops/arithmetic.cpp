@@ -38,6 +38,14 @@ Tensor sum_of(const char* op, Op sign, const Operand& a, const Operand& b, const
   return x.result(compute(sign, x.wide(0), scale.to(second.dtype()) * second));
 }
 
+/// base + scale * a * b, or base + scale * a / b.
+Tensor sum_with_scaled(const char* op, Op kind, const Tensor& base, const Tensor& a, const Tensor& b,
+                       const Number& scale) {
+  const Operands x(op, kNumeric, {base, a, b});
+  const Expr first = scale.equals(1) ? x.wide(1) : fitting(op, scale, widened(x.dtype())) * x.wide(1);
+  return x.result(x.wide(0) + compute(kind, first, x.wide(2)));
+}
+
 /// Whether a truncated quotient is one above the floor, given its remainder.
 Expr rounded_up(const Expr& remainder, const Expr& divisor) {
   return (remainder != 0) & ((remainder < 0) ^ (divisor < 0));
@@ -181,6 +189,22 @@ Tensor remainder(const Operand& input, const Operand& other) {
       with_rule(choose(rounded_up(truncated, divisor), truncated + divisor, truncated), rule, dividend, divisor));
 }
 
+Tensor fmod(const Tensor& input, const Operand& other) {
+  const Operands x("fmod", kNumeric, {input, other});
+  return x.result(x[0] % x[1]);
+}
+
+Tensor addcmul(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, const AddcmulOptions& options) {
+  return sum_with_scaled("addcmul", Op::Mul, input, tensor1, tensor2, options.value);
+}
+
+Tensor addcdiv(const Tensor& input, const Tensor& tensor1, const Tensor& tensor2, const AddcmulOptions& options) {
+  if (is_integral(tensor1.dtype()) && is_integral(tensor2.dtype())) {
+    fail("addcdiv: tensor1 and tensor2 must not both be integers; use div, with or without a rounding_mode");
+  }
+  return sum_with_scaled("addcdiv", Op::Div, input, tensor1, tensor2, options.value);
+}
+
 Tensor pow(const Operand& input, const Operand& exponent) {
   const Operands x("pow", kReal, {input, exponent});
   if (!exponent.is_tensor()) {
@@ -214,12 +238,40 @@ Tensor sign(const Tensor& input) {
   return x.result(with_zero_gradient((value > 0).to(x.dtype()) - (value < 0).to(x.dtype()), value));
 }
 
+Tensor copysign(const Tensor& input, const Operand& other) {
+  Operands x("copysign", kReal, {input, other});
+  x.promote_to_float();
+  const Expr magnitude = compute(Op::Abs, x[0]);
+  const Expr model = x[1];
+  // The reciprocal shows the sign of a zero. That of a NaN stays unread, since fusion may change it.
+  const Expr is_negative = (model < 0) | (1 / detached(model) < 0);
+  return x.result(with_zero_gradient(choose(is_negative, -magnitude, magnitude), model));
+}
+
+Tensor nan_to_num(const Tensor& input, const NanToNumOptions& options) {
+  const DefaultFloatMode mode;
+  const Operands x("nan_to_num", kAny, {input});
+  const Expr value = x[0];
+  if (is_integral(x.dtype())) return x.result(value);
+  const double largest = largest_finite(value.dtype());
+  const Expr finite = choose(value == INFINITY, like(value, options.posinf.value_or(largest)),
+                             choose(value == -INFINITY, like(value, options.neginf.value_or(-largest)), value));
+  return x.result(choose(is_nan(value), like(value, options.nan.value_or(0)), finite));
+}
+
 Tensor square(const Tensor& input) { return is_complex(input.dtype()) ? mul(input, input) : pow(input, 2); }
 
 Tensor reciprocal(const Tensor& input) { return div(1, input); }
 
 Tensor floor(const Tensor& input) { return rounding("floor", Op::Floor, input); }
 Tensor ceil(const Tensor& input) { return rounding("ceil", Op::Ceil, input); }
+Tensor trunc(const Tensor& input) { return rounding("trunc", Op::Trunc, input); }
+
+Tensor frac(const Tensor& input) {
+  const Operands x("frac", kFloat, {input});
+  const Expr value = x[0];
+  return x.result(value - compute(Op::Trunc, detached(value)));
+}
 
 Tensor round(const Tensor& input, const RoundOptions& options) {
   const DefaultFloatMode mode;

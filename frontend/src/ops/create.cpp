@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "tensor/checks.h"
 #include "tensor/dtypes.h"
@@ -75,6 +76,20 @@ Expr evenly_spaced(double start, double end, std::int64_t steps, DType dtype) {
     return choose(index < steps / 2, start + step * position, end - step * (gaps - position)).to(dtype);
   }
   return choose(index < steps / 2, start + step * position.to(dtype), end - step * (gaps - position).to(dtype));
+}
+
+/// Each step rounds to the dtype, as in PyTorch.
+template <class Options>
+Tensor raised_cosine(const char* op, std::int64_t length, double alpha, double beta, const Options& options) {
+  const DefaultFloatMode mode;
+  const DType dtype = options.dtype.value_or(DType::Float32);
+  check_dtype(op, dtype, kFloat);
+  if (length < 0) fail("{}: window_length must not be negative, but is {}", op, length);
+  const CreateOptions plain{.dtype = dtype, .device = options.device};
+  const auto period = static_cast<double>(options.periodic ? length : length - 1);
+  const Tensor window = length <= 1 ? ones({length}, plain)
+                                    : cos(arange(length, plain) * (2 * std::numbers::pi / period)) * -beta + alpha;
+  return created(window, {.requires_grad = options.requires_grad});
 }
 
 }  // namespace
@@ -189,6 +204,36 @@ Tensor eye(Int n, std::optional<Int> m, const CreateOptions& options) {
   return created(
       make_tensor(convert(positions(shape, 0) == positions(shape, 1), DType::Bool, dtype), dtype, device_of(options)),
       options);
+}
+
+Tensor hann_window(Int window_length, const HannOptions& options) {
+  return raised_cosine("hann_window", window_length, 0.5, 0.5, options);
+}
+
+Tensor hamming_window(Int window_length, const HammingOptions& options) {
+  return raised_cosine("hamming_window", window_length, options.alpha, options.beta, options);
+}
+
+std::vector<Tensor> meshgrid(const std::vector<Tensor>& tensors, const MeshgridOptions& options) {
+  if (tensors.empty()) fail("meshgrid: the list of tensors must not be empty");
+  const std::string_view indexing = options.indexing.value_or("ij");
+  if (indexing != "ij" && indexing != "xy") fail(R"(meshgrid: indexing must be "ij" or "xy", but is "{}")", indexing);
+  const auto axis_for = [&](std::size_t i) { return indexing == "xy" && i < 2 && tensors.size() > 1 ? 1 - i : i; };
+  Shape shape(tensors.size());
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    check_same_dtype("meshgrid", "each tensor", tensors[i], tensors[0]);
+    check_same_device("meshgrid", tensors[0], tensors[i]);
+    if (tensors[i].dim() > 1)
+      fail("meshgrid: tensor {} must be a vector, but has shape {}", i, to_string(tensors[i].shape()));
+    shape[axis_for(i)] = tensors[i].numel();
+  }
+  std::vector<Tensor> grids(tensors.size());
+  for (std::size_t i = 0; i < tensors.size(); ++i) {
+    Shape line(tensors.size(), 1);
+    line[axis_for(i)] = tensors[i].numel();
+    grids[i] = tensors[i].view(line).expand(shape);
+  }
+  return grids;
 }
 
 }  // namespace weft

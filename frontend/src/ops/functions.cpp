@@ -1,6 +1,4 @@
-// Elementwise functions of floats.
-#include <numbers>
-
+// The functions of a math library.
 #include "gradient/rules.h"
 #include "ops/elementwise.h"
 
@@ -22,15 +20,6 @@ Tensor function(const char* op, Op kind, const Tensor& input) {
   return x.result(compute(kind, x[0]));
 }
 
-Expr wide(const Expr& x) { return x.to(widened(x.dtype())); }
-
-/// Far below 0 the exponential is infinite, so the formula's own gradient would be NaN. Those of softplus and silu
-/// go through this one for the same reason.
-Expr logistic(const Expr& x) {
-  const auto rule = [](const Expr& g, const Expr& y) { return (wide(g) * (1 - wide(y)) * wide(y)).to(y.dtype()); };
-  return with_rule_on_value((1 / (1 + compute(Op::Exp, -wide(x)))).to(x.dtype()), rule, x);
-}
-
 }  // namespace
 
 Tensor sqrt(const Tensor& input) { return function("sqrt", Op::Sqrt, input); }
@@ -41,6 +30,20 @@ Tensor sin(const Tensor& input) { return function("sin", Op::Sin, input); }
 Tensor cos(const Tensor& input) { return function("cos", Op::Cos, input); }
 Tensor tanh(const Tensor& input) { return function("tanh", Op::Tanh, input); }
 Tensor erf(const Tensor& input) { return function("erf", Op::Erf, input); }
+Tensor tan(const Tensor& input) { return function("tan", Op::Tan, input); }
+Tensor asin(const Tensor& input) { return function("asin", Op::Asin, input); }
+Tensor acos(const Tensor& input) { return function("acos", Op::Acos, input); }
+Tensor atan(const Tensor& input) { return function("atan", Op::Atan, input); }
+Tensor sinh(const Tensor& input) { return function("sinh", Op::Sinh, input); }
+Tensor cosh(const Tensor& input) { return function("cosh", Op::Cosh, input); }
+Tensor asinh(const Tensor& input) { return function("asinh", Op::Asinh, input); }
+Tensor acosh(const Tensor& input) { return function("acosh", Op::Acosh, input); }
+Tensor atanh(const Tensor& input) { return function("atanh", Op::Atanh, input); }
+Tensor exp2(const Tensor& input) { return function("exp2", Op::Exp2, input); }
+Tensor log2(const Tensor& input) { return function("log2", Op::Log2, input); }
+Tensor log10(const Tensor& input) { return function("log10", Op::Log10, input); }
+Tensor erfc(const Tensor& input) { return function("erfc", Op::Erfc, input); }
+Tensor lgamma(const Tensor& input) { return function("lgamma", Op::Lgamma, input); }
 
 Tensor exp(const Tensor& input) {
   if (!is_complex(input.dtype())) return function("exp", Op::Exp, input);
@@ -64,51 +67,15 @@ Tensor atan2(const Tensor& input, const Tensor& other) {
   return x.result(compute(Op::Atan2, x[0], x[1]));
 }
 
-Tensor sigmoid(const Tensor& input) {
-  const Operands x = float_operands("sigmoid", {input});
-  return x.result(logistic(x[0]));
-}
-
-Tensor relu(const Tensor& input) {
-  const Operands x("relu", kNumeric, {input});
-  const Expr value = x[0];
-  const auto rule = [](const Expr& g, const Expr& y) { return choose(y <= 0, like(g, 0), g); };
-  return x.result(with_rule_on_value(compute(Op::Max, value, like(value, 0)), rule, value));
-}
-
-Tensor softplus(const Tensor& input, const SoftplusOptions& options) {
-  const Operands x("softplus", kFloat, {input});
-  const Expr value = x.wide(0);
-  const Expr scaled = options.beta == 1 ? value : value * options.beta;
-  const Expr soft = compute(Op::Log1p, compute(Op::Exp, scaled));
-  const auto rule = [options](const Expr& g, const Expr& x) {
-    const Expr scaled = options.beta == 1 ? x : x * options.beta;
-    return choose(scaled > options.threshold, g, g * logistic(scaled));
+Tensor hypot(const Tensor& input, const Tensor& other) {
+  const Operands x("hypot", kFloat, {input, other});
+  const Expr a = x.wide(0);
+  const Expr b = x.wide(1);
+  // Unlike that of a complex number's abs, the gradient is NaN at the origin.
+  const auto rule = [](const Expr& g, const Expr& a, const Expr& b, const Expr& y) {
+    return std::array{g * a / y, g * b / y};
   };
-  const Expr result = choose(scaled > options.threshold, value, options.beta == 1 ? soft : soft / options.beta);
-  return x.result(with_rule(result, rule, value));
-}
-
-Tensor gelu(const Tensor& input, const GeluOptions& options) {
-  using std::numbers::inv_sqrtpi;
-  using std::numbers::sqrt2;
-  const Operands x("gelu", kFloat, {input});
-  const Expr value = x.wide(0);
-  if (options.approximate == "none") return x.result(value * 0.5 * (1 + compute(Op::Erf, value * (sqrt2 / 2))));
-  if (options.approximate != "tanh")
-    fail(R"(gelu: approximate must be "none" or "tanh", but is "{}")", options.approximate);
-  const Expr inner = sqrt2 * inv_sqrtpi * (value + 0.044715 * (value * value * value));
-  return x.result(0.5 * value * (1 + compute(Op::Tanh, inner)));
-}
-
-Tensor silu(const Tensor& input) {
-  const Operands x("silu", kFloat, {input});
-  const Expr value = x.wide(0);
-  const auto rule = [](const Expr& g, const Expr& x) {
-    const Expr gate = logistic(x);
-    return g * gate * (1 + x * (1 - gate));
-  };
-  return x.result(with_rule(value / (1 + compute(Op::Exp, -value)), rule, value));
+  return x.result(with_rule(compute(Op::Hypot, a, b), rule, a, b));
 }
 
 }  // namespace weft

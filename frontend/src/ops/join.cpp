@@ -89,6 +89,14 @@ Tensor joined(const std::vector<Tensor>& tensors, std::int64_t dim, DType dtype)
   return make_tensor(std::move(node), dtype, tensors[0].device(), strides);
 }
 
+/// Adds leading dims of size 1.
+std::vector<Tensor> with_least_rank(std::vector<Tensor> tensors, std::int64_t rank) {
+  for (Tensor& tensor : tensors) {
+    while (tensor.dim() < rank) tensor = tensor.unsqueeze(0);
+  }
+  return tensors;
+}
+
 /// Returns the paddings, one for each dim.
 Shape checked_grid(const char* op, const Shape& shape, const Shape& counts, Shape paddings) {
   if (counts.size() != shape.size() || std::ranges::any_of(counts, [](std::int64_t count) { return count < 1; })) {
@@ -144,6 +152,15 @@ Tensor stack(const std::vector<Tensor>& tensors, Int dim) {
   unsplit[static_cast<std::size_t>(axis)] *= std::ssize(tensors);
   return make_tensor(node_of(result), dtype, result.device(),
                      *reshaped_strides(unsplit, joined_strides(unsplit, tensors), result.shape()));
+}
+
+Tensor hstack(const std::vector<Tensor>& tensors) {
+  const DType dtype = common_dtype("hstack", tensors);
+  return joined(with_least_rank(tensors, 1), tensors[0].dim() > 1 ? 1 : 0, dtype);
+}
+
+Tensor vstack(const std::vector<Tensor>& tensors) {
+  return joined(with_least_rank(tensors, 2), 0, common_dtype("vstack", tensors));
 }
 
 Tensor concat_nd(const std::vector<Tensor>& inputs, const Shape& num_concats, const Shape& paddings) {

@@ -1,4 +1,7 @@
 // Comparisons, and ops on truth values and bits.
+#include <engine/float_mode.h>
+#include <weft/functions.h>
+
 #include <cmath>
 
 #include "ops/elementwise.h"
@@ -32,6 +35,23 @@ Tensor bitwise(const char* op, Op kind, unsigned kinds, const Operand& a, const 
   return x.result(compute(kind, x[0], x[1]));
 }
 
+/// Each step rounds to the dtype, as in PyTorch.
+Tensor closeness(const char* op, const Tensor& input, const Tensor& other, const CloseOptions& options) {
+  const DefaultFloatMode mode;
+  check_same_dtype(op, "other", other, input);
+  broadcast_shapes(op, input.shape(), other.shape());
+  if (!(options.rtol >= 0 && options.atol >= 0)) {
+    fail("{}: rtol and atol must not be negative, but are {} and {}", op, options.rtol, options.atol);
+  }
+  Tensor is_same = input == other;
+  if (options.equal_nan) is_same = is_same | (isnan(input) & isnan(other));
+  if (options.rtol == 0 && options.atol == 0) return is_same;
+  const DType dtype = float_if_integral(input.dtype());
+  const Tensor wanted = other.detach().to(dtype);
+  const Tensor distance = abs(input.detach().to(dtype) - wanted);
+  return is_same | (isfinite(distance) & (distance <= abs(wanted * options.rtol) + options.atol));
+}
+
 }  // namespace
 
 Tensor eq(const Operand& input, const Operand& other) {
@@ -60,8 +80,28 @@ Tensor isinf(const Tensor& input) {
   return truth_result(x, compute(Op::Abs, x[0]) == INFINITY, Op::Or);
 }
 
+Tensor isfinite(const Tensor& input) {
+  if (is_integral(input.dtype())) return ones_like(input, {.dtype = DType::Bool});
+  const Operands x("isfinite", kAny, {input});
+  return truth_result(x, compute(Op::Abs, x[0]) < INFINITY, Op::And);
+}
+
+Tensor isclose(const Tensor& input, const Tensor& other, const CloseOptions& options) {
+  return closeness("isclose", input, other, options);
+}
+
+bool allclose(const Tensor& input, const Tensor& other, const CloseOptions& options) {
+  return closeness("allclose", input, other, options).all().item<bool>();
+}
+
+bool equal(const Tensor& input, const Tensor& other) {
+  check_same_device("equal", input, other);
+  return input.shape() == other.shape() && eq(input, other).all().item<bool>();
+}
+
 Tensor logical_and(const Tensor& input, const Tensor& other) { return logical("logical_and", Op::And, input, other); }
 Tensor logical_or(const Tensor& input, const Tensor& other) { return logical("logical_or", Op::Or, input, other); }
+Tensor logical_xor(const Tensor& input, const Tensor& other) { return logical("logical_xor", Op::Xor, input, other); }
 
 Tensor logical_not(const Tensor& input) {
   const Operands x("logical_not", kAny, {input});

@@ -180,6 +180,11 @@ Tensor fill_(const Tensor& input, const Operand& value) {
   return input;
 }
 
+Tensor zero_(const Tensor& input) {
+  copy_into("zero_", input, 0);
+  return input;
+}
+
 Tensor pad(const Tensor& input, const Shape& pad, const PadOptions& options) {
   const std::size_t rank = input.shape().size();
   if (pad.size() % 2 != 0 || pad.size() / 2 > rank) {
@@ -237,6 +242,12 @@ Tensor repeat(const Tensor& input, const Shape& repeats) {
   check_shape("repeat", shape);
   if (is_complex(input.dtype())) axes.push_back({2, input.shape().size(), 1});
   return result_like(input, reshaped(view_node(node_of(input), axes), storage_shape(shape, input.dtype())));
+}
+
+Tensor tile(const Tensor& input, const Shape& dims) {
+  Shape repeats = dims;
+  while (std::ssize(repeats) < input.dim()) repeats.insert(repeats.begin(), 1);
+  return repeat(input, repeats);
 }
 
 Tensor repeat_interleave(const Tensor& input, const Tensor& repeats, const RepeatInterleaveOptions& options) {

@@ -1,5 +1,6 @@
 // Ops whose results alias their input.
 #include <algorithm>
+#include <utility>
 
 #include "tensor/checks.h"
 #include "tensor/dtypes.h"
@@ -20,7 +21,8 @@ Tensor strided(const Tensor& x, std::size_t axis, SliceRange range, std::int64_t
 }
 
 /// Fills in a size of -1.
-Shape resolved_shape(const char* op, const Tensor& x, const Shape& asked) {
+Shape resolved_shape(const char* op, const Shape& from, const Shape& asked) {
+  const std::int64_t count = element_count(from);
   Shape shape = asked;
   const auto free = std::ranges::find(shape, -1);
   if (std::ranges::count(shape, -1) > 1) fail("{}: only one size may be -1, but the shape is {}", op, to_string(asked));
@@ -29,10 +31,10 @@ Shape resolved_shape(const char* op, const Tensor& x, const Shape& asked) {
   if (free != shape.end()) {
     const std::int64_t rest = element_count(shape);
     if (rest == 0) fail("{}: the -1 in shape {} could be any size", op, to_string(asked));
-    *free = x.numel() / rest;
+    *free = count / rest;
   }
-  if (element_count(shape) != x.numel()) {
-    fail("{}: shape {} cannot hold the {} elements of shape {}", op, to_string(asked), x.numel(), to_string(x.shape()));
+  if (element_count(shape) != count) {
+    fail("{}: shape {} cannot hold the {} elements of shape {}", op, to_string(asked), count, to_string(from));
   }
   return shape;
 }
@@ -112,7 +114,7 @@ Ref Tensor::select(Int dim, Int index) const& {
 }
 
 Ref Tensor::view(const Shape& size) const& {
-  std::optional<Tensor> view = reshaped_view(*this, resolved_shape("view", *this, size));
+  std::optional<Tensor> view = reshaped_view(*this, resolved_shape("view", shape(), size));
   if (!view) {
     fail("view: a tensor with shape {} and strides {} has no view of shape {}; use reshape", to_string(shape()),
          to_string(strides()), to_string(size));
@@ -137,7 +139,7 @@ Ref Tensor::view(DType dtype) const& {
 }
 
 Ref Tensor::reshape(const Shape& shape) const& {
-  const Shape resolved = resolved_shape("reshape", *this, shape);
+  const Shape resolved = resolved_shape("reshape", this->shape(), shape);
   if (std::optional<Tensor> view = reshaped_view(*this, resolved)) return Access::ref(std::move(*view));
   return Access::cut_off(make_tensor(reshaped(node_of(*this), storage_shape(resolved, dtype())), dtype(), device()));
 }
@@ -152,6 +154,18 @@ Ref Tensor::flatten(Int start_dim, Int end_dim) const& {
   flat.erase(flat.begin() + first + 1, flat.begin() + last + 1);
   return reshape(flat);
 }
+
+Ref Tensor::unflatten(Int dim, const Shape& sizes) const& {
+  const std::size_t axis = existing_axis("unflatten", dim, *this);
+  if (sizes.empty()) fail("unflatten: there must be at least one size");
+  const Shape parts = resolved_shape("unflatten", {shape()[axis]}, sizes);
+  Shape split = shape();
+  split.erase(split.begin() + axis);
+  split.insert(split.begin() + axis, parts.begin(), parts.end());
+  return view(split);
+}
+
+Ref Tensor::view_as(const Tensor& other) const& { return view(other.shape()); }
 
 Ref Tensor::squeeze() const& {
   ViewAxes axes = whole_axes(shape());
@@ -179,6 +193,26 @@ Ref Tensor::expand(const Shape& size) const& {
   }
   if (!fits)
     fail("expand: shape {} does not expand to {}; only a size of 1 can change", to_string(shape()), to_string(size));
+  return Access::ref(view_of(*this, axes));
+}
+
+Ref Tensor::expand_as(const Tensor& other) const& { return expand(other.shape()); }
+
+Ref Tensor::broadcast_to(const Shape& size) const& { return expand(size); }
+
+Ref Tensor::movedim(const Dims& source, const Dims& destination) const& {
+  if (source.size() != destination.size()) {
+    fail("movedim: the source {} and the destination {} must have the same length", to_string(source),
+         to_string(destination));
+  }
+  const std::vector<std::size_t> from = axes_of("movedim", source, *this);
+  const std::vector<std::size_t> to = axes_of("movedim", destination, *this);
+  ViewAxes axes = whole_axes(shape());
+  erase_if(axes, [&](const ViewAxis& axis) { return std::ranges::count(from, axis.source) > 0; });
+  for (std::size_t place = 0; place < shape().size(); ++place) {
+    const auto i = static_cast<std::size_t>(std::ranges::find(to, place) - to.begin());
+    if (i < to.size()) axes.insert(axes.begin() + place, {shape()[from[i]], from[i], 1});
+  }
   return Access::ref(view_of(*this, axes));
 }
 
@@ -247,6 +281,33 @@ Refs Tensor::chunk(Int chunks, Int dim) const& {
   if (size > 0) return split(ceil_div(size, chunks), dim);
   check_part_count("chunk", chunks);
   return split(Shape(static_cast<std::size_t>(chunks), 0), dim);
+}
+
+Refs Tensor::tensor_split(const Dims& indices_or_sections, Int dim) const& {
+  const std::int64_t size = shape()[existing_axis("tensor_split", dim, *this)];
+  if (indices_or_sections.given == Dims::Given::Integer) {
+    const std::int64_t count = indices_or_sections[0];
+    if (count <= 0) fail("tensor_split: the number of sections must be positive, but is {}", count);
+    check_part_count("tensor_split", count);
+    Shape sections(static_cast<std::size_t>(count), size / count);
+    std::fill_n(sections.begin(), size % count, size / count + 1);
+    return split(sections, dim);
+  }
+  std::vector<Tensor> parts;
+  parts.reserve(indices_or_sections.size() + 1);
+  std::int64_t start = 0;
+  for (const std::int64_t end : indices_or_sections) parts.push_back(slice(dim, std::exchange(start, end), end));
+  parts.push_back(slice(dim, start));
+  return Access::refs(std::move(parts));
+}
+
+Refs Tensor::tensor_split(const Tensor& tensor_indices_or_sections, Int dim) const& {
+  const Tensor& cuts = tensor_indices_or_sections;
+  if (cuts.dtype() != DType::Int64 || cuts.dim() > 1) {
+    fail("tensor_split: the sections or indices must be int64 of rank 0 or 1, but are {} with shape {}",
+         name_of(cuts.dtype()), to_string(cuts.shape()));
+  }
+  return tensor_split(cuts.dim() == 0 ? Dims(cuts.item().as_integer()) : Dims(cuts.to_vector<std::int64_t>()), dim);
 }
 
 Ref Tensor::real() const& { return weft::is_complex(dtype()) ? view_as_real().select(-1, 0) : Access::ref(*this); }

@@ -17,6 +17,7 @@ using namespace engine;
 std::string_view plain_name(Op op) {
   static constexpr std::pair<Op, std::string_view> kOtherNames[] = {
       {Op::Not, "bitwise_not"},
+      {Op::Rem, "fmod"},
       {Op::Min, "minimum"},
       {Op::Max, "maximum"},
       {Op::And, "bitwise_and"},
@@ -67,15 +68,9 @@ class Speller {
     switch (map.op) {
       case Op::Cast:
         return script_.call("to", {x_[0], Value(node_.dtype)});
-      case Op::Trunc:
-        return truncated_quotient(x_[0], integer(1));
       case Op::Div:
-        return is_floating(node_.dtype) ? script_.call("div", operands()) : truncated_quotient(x_[0], x_[1]);
-      case Op::Rem:
-        if (is_floating(node_.dtype)) return float_remainder();
-        return script_.call("sub", {x_[0], script_.call("mul", {truncated_quotient(x_[0], x_[1]), x_[1]})});
-      case Op::Hypot:
-        return script_.call("abs", {operands_as_complex()});
+        if (is_floating(node_.dtype)) return script_.call("div", operands());
+        return script_.call("div", operands(), {{"rounding_mode", Value(std::string("trunc"))}});
       case Op::CheckIndex:
       case Op::WrapIndex:
         return checked_index(map.op == Op::WrapIndex);
@@ -187,18 +182,6 @@ class Speller {
   [[nodiscard]] Arguments operands() const { return {x_.begin(), x_.end()}; }
   [[nodiscard]] Script::KeywordArguments own_dtype() const { return {{"dtype", Value(node_.dtype)}}; }
   Id arange(std::int64_t count) { return script_.call("arange", {integer(count)}); }
-
-  Id truncated_quotient(const Argument& a, const Argument& b) {
-    return script_.call("div", {a, b}, {{"rounding_mode", Value(std::string("trunc"))}});
-  }
-
-  /// C's fmod is Python's remainder of the magnitudes, with the dividend's sign, even where that is of a zero.
-  Id float_remainder() {
-    const Id size = script_.call("remainder", {script_.call("abs", {x_[0]}), script_.call("abs", {x_[1]})});
-    const Id is_negative = script_.call("lt", {x_[0], integer(0)});
-    const Id with_sign = script_.call("where", {is_negative, script_.call("neg", {size}), size});
-    return script_.call("where", {script_.call("eq", {x_[0], size}), x_[0], with_sign});
-  }
 
   Id operands_as_complex() {
     Shape pairs = node_.shape;

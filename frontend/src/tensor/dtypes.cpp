@@ -42,13 +42,7 @@ double cast_to_double(T value) {
   return static_cast<double>(value);
 }
 
-bool fits_float(double value, DType dtype) {
-  const double largest = dtype == DType::Float16    ? 65504
-                         : dtype == DType::BFloat16 ? 0x1.fep127
-                         : dtype == DType::Float32  ? std::numeric_limits<float>::max()
-                                                    : std::numeric_limits<double>::max();
-  return !std::isfinite(value) || std::abs(value) <= largest;
-}
+bool fits_float(double value, DType dtype) { return !std::isfinite(value) || std::abs(value) <= largest_finite(dtype); }
 
 bool fits(const Number& number, DType dtype) {
   if (dtype == DType::Bool) return true;
@@ -90,6 +84,13 @@ Number load(const void* element, DType dtype) {
 }
 
 DType complex_dtype(DType part) { return part == DType::Float64 ? DType::Complex128 : DType::Complex64; }
+
+double largest_finite(DType dtype) {
+  return dtype == DType::Float16    ? 65504
+         : dtype == DType::BFloat16 ? 0x1.fep127
+         : dtype == DType::Float32  ? std::numeric_limits<float>::max()
+                                    : std::numeric_limits<double>::max();
+}
 
 DType promote(DType a, DType b) {
   if (a > b) std::swap(a, b);

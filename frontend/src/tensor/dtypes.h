@@ -16,6 +16,8 @@ DType default_dtype(const Number& number);
 /// Whether a result may be stored without dropping to a lower kind, such as from float to integer.
 bool can_cast(DType from, DType to);
 DType complex_dtype(DType part);
+/// For a dtype of floats.
+double largest_finite(DType dtype);
 
 constexpr bool is_integral(DType dtype) { return dtype <= DType::Int64; }
 constexpr DType float_if_integral(DType dtype) { return is_integral(dtype) ? DType::Float32 : dtype; }

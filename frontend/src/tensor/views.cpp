@@ -44,6 +44,8 @@ NodePtr overwritten(const NodePtr& source, const ViewStep& step, const NodePtr& 
     placement.starts[axis] = index.offset;
     const std::size_t variable = index.first_variable();
     if (variable == step.shape.size()) continue;
+    const auto walks_too = [&](const ViewAxis& other) { return other.step != 0 && other.source == variable; };
+    if (std::ranges::any_of(axes, walks_too)) return nullptr;
     placement.steps[axis] = index.factors[variable];
     axes[axis] = {step.shape[variable], variable, 1};
   }
@@ -76,7 +78,7 @@ bool same_view(const Tensor& a, const Tensor& b) {
 
 }  // namespace
 
-Tensor view_of(const Tensor& x, const ViewAxes& axes, PerAxis<std::int64_t> starts) {
+Tensor view_of(const Tensor& x, const ViewAxes& axes, PerAxis<std::int64_t> starts, std::optional<std::size_t> across) {
   const Geometry& from = impl_of(x).geometry;
   starts.resize(from.shape.size());
   Geometry geometry{from.dtype, shape_of(axes), Strides(axes.size()), from.offset};
@@ -99,6 +101,10 @@ Tensor view_of(const Tensor& x, const ViewAxes& axes, PerAxis<std::int64_t> star
     step.map = map_of(with_parts, starts);
   } else {
     step.map = map_of(axes, starts);
+  }
+  if (across) {
+    geometry.strides.back() += from.strides[*across];
+    if (axes.back().size > 1) step.map[*across].factors[axes.size() - 1] = 1;
   }
   return with_step(x, std::move(geometry), std::move(step));
 }

@@ -6,8 +6,10 @@
 
 namespace weft::frontend {
 
-/// `starts` has one position for each axis of x, or none for the origin.
-Tensor view_of(const Tensor& x, const ViewAxes& axes, PerAxis<std::int64_t> starts = {});
+/// `starts` has one position for each axis of x, or none for the origin. The last axis is a diagonal if it also walks
+/// `across` an axis of x.
+Tensor view_of(const Tensor& x, const ViewAxes& axes, PerAxis<std::int64_t> starts = {},
+               std::optional<std::size_t> across = {});
 Tensor with_axis_moved(const Tensor& x, std::size_t from, std::size_t to);
 /// The same bytes in the same order, under another shape or dtype.
 Tensor alias_of(const Tensor& x, Geometry geometry);
