@@ -19,6 +19,7 @@
 #include "schedule/order_axes.h"
 #include "schedule/step_in_tiles.h"
 #include "simplify/flatten_pieces.h"
+#include "simplify/narrow_uniforms.h"
 #include "simplify/separate_outputs.h"
 #include "simplify/shape_folds.h"
 #include "simplify/simplify.h"
@@ -81,6 +82,7 @@ class Planner {
     // Last, since the simplifier would merge their copies.
     rewrite("store_factors", store_factors, target_);
     rewrite("copy_first_states", copy_first_states);
+    rewrite("narrow_uniforms", narrow_uniforms);
     rewrite("separate_outputs", separate_outputs);
 
     std::vector<Stage> stages = lower(graph_, inline_nodes(graph_, target_));

@@ -18,6 +18,7 @@ TEST_CASE("argsort is stable, with one zero and NaN last") {
         INFO(dtype << (descending ? " descending" : " ascending"));
         inputs.check(argsort(x, length, descending));
         inputs.check(argsort(x, 2, descending));
+        inputs.check(argsort(x, length / 2, descending));
       }
     }
   }
@@ -40,6 +41,8 @@ TEST_CASE("scatter writes and combines in order") {
       inputs.check(scatter(base, axis, index, values));
       if (dtype == DType::Bool || is_half(dtype)) continue;
       for (const Op op : {Op::Add, Op::Mul, Op::Min, Op::Max}) inputs.check(scatter(base, axis, index, values, op));
+      const NodePtr threes = constant(dtype, index->shape, bits_from_integer(3, dtype));
+      inputs.check(scatter(base, axis, broadcast(slice(index, 2, 0, 1), index->shape), threes, Op::Add));
     }
   }
 }

@@ -99,6 +99,14 @@ const Choices kOtherCalls = {
     R"(setitem X, "M", K)",
     R"(getitem X, "..., [0, -1, 0]")",
     "nonzero X",
+    R"(scatter_reduce X, D, I, Y, "amax")",
+    R"(scatter_reduce X, D, I, Y, "sum" | "include_self": false)",
+    "masked_scatter X, M, Y",
+    "take_along_dim X, I, D",
+    "count_nonzero X, D",
+    "median X, D",
+    "unique_consecutive X",
+    R"(einsum "...i,...i->...", X, Y)",
     "sort X, D",
     "topk X, 1, D",
     "linear X, Y",
@@ -185,6 +193,12 @@ const Choices kDifferentiableCalls = {
     "amax X, D",
     "min X, D",
     "norm X, K, D",
+    "cdist X, Y, K",
+    "median X, D",
+    "masked_scatter X, M, Y",
+    R"(scatter_reduce X, D, I, Y, "prod")",
+    R"(scatter_reduce X, D, I, Y, "mean" | "include_self": false)",
+    R"(einsum "...i,...j->...ji", X, Y)",
     "logsumexp X, D",
     "softmax X, D",
     "log_softmax X, D",
@@ -199,7 +213,7 @@ const Choices kDifferentiableCalls = {
 };
 
 bool gives_pair(std::string_view op) {
-  return std::ranges::count(Choices{"cummax", "cummin", "min", "sort", "topk"}, op) > 0;
+  return std::ranges::count(Choices{"cummax", "cummin", "median", "min", "sort", "topk"}, op) > 0;
 }
 
 std::vector<double> elements_of(const Tensor& tensor) {

@@ -2,6 +2,7 @@
 #include <engine/float_mode.h>
 #include <weft/functions.h>
 
+#include <array>
 #include <cmath>
 
 #include "gradient/rules.h"
@@ -35,19 +36,46 @@ Expr distances_by_product(const Tensor& a, const Tensor& b) {
   return with_rule_on_value(compute(Op::Sqrt, compute(Op::Max, squares, like(squares, 0))), flat_at_zero, squares);
 }
 
+Expr sign(const Expr& x) { return (x > 0).to(x.dtype()) - (x < 0).to(x.dtype()); }
+Expr transposed(const Expr& x) { return moved_axis(x, x.rank() - 1, x.rank() - 2); }
+
+/// The gradient of a, given that of the distances y. As in PyTorch, all that tie for the largest difference get it
+/// whole.
+Expr gradient_of_rows(const Expr& g, const Expr& a, const Expr& b, const Expr& y, double p) {
+  Shape pairs = y.shape();
+  pairs.push_back(a.shape().back());
+  const auto for_pairs = [&](const Expr& x) { return placed(x, pairs, 0); };
+  ViewAxes each_of_a = whole_axes(a.shape());
+  each_of_a.insert(each_of_a.end() - 1, ViewAxis{});
+  ViewAxes each_of_b = whole_axes(b.shape());
+  each_of_b.insert(each_of_b.end() - 2, ViewAxis{});
+  const Expr d = view_node(a, each_of_a) - view_node(b, each_of_b);
+  // 0 to any power counts as 0.
+  const auto power = [](const Expr& x, double exponent) {
+    const Expr base = choose(x == 0, like(x, 1), x);
+    return choose(x == 0, like(x, 0), exponent == -1 ? 1 / base : compute(Op::Pow, base, like(x, exponent)));
+  };
+  const Expr size = compute(Op::Abs, d);
+  const Expr terms = p == 1          ? sign(d) * for_pairs(g)
+                     : std::isinf(p) ? sign(d) * (size == for_pairs(y)).to(d.dtype()) * for_pairs(g)
+                                     : (p == 2 ? d : sign(d) * power(size, p - 1)) * for_pairs(g * power(y, 1 - p));
+  const Expr sums = fold(Combiner::Sum, terms, {pairs.size() - 2});
+  pairs.erase(pairs.end() - 2);
+  return reshaped(sums, pairs);
+}
+
 Expr distances_by_difference(const Tensor& a, const Tensor& b, double p) {
   const Tensor differences = a.unsqueeze(-2) - b.unsqueeze(-3);
-  if (a.size(-1) == 0) return node_of(differences.sum(-1));
+  if (differences.numel() == 0) return node_of(differences.sum(-1));
   // Unlike a norm of order 0, this keeps a NaN.
   if (p == 0) return node_of(differences.abs().ceil().clamp({.max = 1}).sum(-1));
-  Expr value = node_of(linalg_vector_norm(differences, {.ord = p, .dim = -1}));
-  if (!std::isinf(p)) return value;
-  // Unlike in a norm, each of the largest differences gets the whole gradient.
-  const auto rule = [](const Expr& g, const Expr& x, const Expr& y) {
-    const Expr largest = placed(y, x.shape(), 0);
-    return placed(g, x.shape(), 0) * ((x == largest).to(g.dtype()) - (-x == largest).to(g.dtype()));
+  // Each side takes the differences anew. Terms that both sums read would be stored.
+  const auto rule = [p](const Expr& g, const Expr& a, const Expr& b, const Expr& y) {
+    const DefaultFloatMode mode;
+    return std::array{gradient_of_rows(g, a, b, y, p), gradient_of_rows(transposed(g), b, a, transposed(y), p)};
   };
-  return with_rule(value, rule, Expr(node_of(differences)));
+  return with_rule(node_of(linalg_vector_norm(differences.detach(), {.ord = p, .dim = -1})), rule, Expr(node_of(a)),
+                   Expr(node_of(b)));
 }
 
 }  // namespace

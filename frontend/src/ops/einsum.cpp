@@ -8,6 +8,7 @@
 
 #include "ops/contraction_order.h"
 #include "tensor/checks.h"
+#include "tensor/dtypes.h"
 #include "tensor/views.h"
 
 namespace weft {
@@ -184,6 +185,10 @@ Tensor contracted(Tensor a, Tensor b, AxisSet summed) {
   const Dims inner = dims_in(shared & summed);
   Dims rows = dims_in(own_axes(a) & ~shared);
   Dims columns = dims_in(own_axes(b) & ~shared);
+  if (rows.empty() && columns.empty()) {
+    const DType wide = widened(a.dtype());
+    return (a.to(wide) * b.to(wide)).sum({.dim = inner, .keepdim = true, .dtype = wide}).to(a.dtype()).contiguous();
+  }
   if (!rows.empty() && !columns.empty() && columns.back() < rows.front()) {
     std::swap(a, b);
     std::swap(rows, columns);

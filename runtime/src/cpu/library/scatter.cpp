@@ -164,13 +164,18 @@ class ScatterTask final : public Task {
     const auto* values = reinterpret_cast<const Element*>(memory.at(call_.inputs[2].location));
     update_.run(
         [=, stride = strides_[scatter_.axis]](Offsets first, Offsets steps, std::int64_t length, Offsets later) {
-          if (steps == Offsets{1, 0, 1}) {
+          if (steps[0] == 1 && steps[1] == 0 && (steps[2] == 1 || steps[2] == 0)) {
             // Whole rows go to places that the processor cannot foresee.
             constexpr std::int64_t kLine = 64 / sizeof(Element);
             const Element* const due = output + later[0] + indices[later[1]] * stride;
             for (std::int64_t i = 0; i < std::min(length, 8 * kLine); i += kLine) __builtin_prefetch(due + i);
             Element* const row = output + first[0] + indices[first[1]] * stride;
-            std::transform(row, row + length, values + first[2], row, merge);
+            if (steps[2] == 1) {
+              std::transform(row, row + length, values + first[2], row, merge);
+            } else {
+              std::transform(row, row + length, row,
+                             [merge, value = values[first[2]]](Element old) { return merge(old, value); });
+            }
             return;
           }
           for (std::int64_t i = 0; i < length; ++i) {

@@ -1,6 +1,7 @@
 // A stable sort of each row, on unsigned keys that order as the elements do.
 #include <algorithm>
 #include <array>
+#include <bit>
 #include <functional>
 #include <limits>
 #include <numeric>
@@ -47,6 +48,8 @@ struct Item {
 constexpr std::size_t kMaxRowToCount = 64;
 /// A heap beats a sort where at most one item in this many is wanted.
 constexpr std::int64_t kMinShareToSelect = 32;
+/// A pass that drops the items that are not wanted, as a median's upper half, pays for its table from here on.
+constexpr std::int64_t kMinRowToDrop = 512;
 /// Wide digits save passes, but their tables only pay for long rows.
 constexpr std::size_t kMinRowForWideDigits = 2048;
 
@@ -64,12 +67,18 @@ std::span<Item<Word>> sort_by_counting(std::span<Item<Word>> items, std::span<It
   return sorted;
 }
 
+template <class Word>
+Word differing_bits(std::span<Item<Word>> items) {
+  Word differences = 0;
+  for (const Item<Word>& item : items) differences |= item.key ^ items[0].key;
+  return differences;
+}
+
 /// Lowest digit first. The result is in either span.
 template <int kDigitBits, class Word>
 std::span<Item<Word>> sort_by_digits(std::span<Item<Word>> items, std::span<Item<Word>> spare) {
   constexpr Word kDigitMask = (1 << kDigitBits) - 1;
-  Word differences = 0;
-  for (const Item<Word>& item : items) differences |= item.key ^ items[0].key;
+  const Word differences = differing_bits(items);
   for (int shift = 0; shift < std::numeric_limits<Word>::digits; shift += kDigitBits) {
     if ((differences >> shift & kDigitMask) == 0) continue;
     std::array<Word, kDigitMask + 1> next{};
@@ -85,6 +94,24 @@ template <class Word>
 std::span<Item<Word>> sort(std::span<Item<Word>> items, std::span<Item<Word>> spare) {
   if (items.size() <= kMaxRowToCount) return sort_by_counting(items, spare);
   return items.size() < kMinRowForWideDigits ? sort_by_digits<8>(items, spare) : sort_by_digits<11>(items, spare);
+}
+
+/// Keeps the first `count` items in order, and those that share the last one's leading digit, where they are.
+template <class Word>
+std::span<Item<Word>> drop_late_items(std::span<Item<Word>> items, Word count) {
+  constexpr int kDigitBits = 11;
+  constexpr Word kDigitMask = (1 << kDigitBits) - 1;
+  const int shift = std::max(static_cast<int>(std::bit_width(differing_bits(items))) - kDigitBits, 0);
+  std::array<Word, kDigitMask + 1> counts{};
+  for (const Item<Word>& item : items) ++counts[item.key >> shift & kDigitMask];
+  Word last = 0;
+  for (Word seen = counts[0]; seen < count; seen += counts[last]) ++last;
+  std::size_t kept = 0;
+  for (const Item<Word> item : items) {
+    items[kept] = item;
+    kept += (item.key >> shift & kDigitMask) <= last ? 1 : 0;
+  }
+  return items.first(kept);
 }
 
 /// Fills `best` with the first of `length` items in order. Once it holds good ones, most blocks have none to add,
@@ -166,7 +193,10 @@ class SortTask final : public Task {
       if (takes_few) return select_first(items, length_, key_at);
       for (std::int64_t i = 0; i < std::ssize(items); ++i) scratch[i] = {key_at(i), static_cast<Word>(i)};
     });
-    return takes_few ? items : sort(items, {scratch + length_, items.size()});
+    if (takes_few) return items;
+    const bool drops = length_ >= kMinRowToDrop && 3 * sort_.count <= 2 * length_;
+    const std::span kept = drops ? drop_late_items(items, static_cast<Word>(sort_.count)) : items;
+    return sort(kept, {scratch + length_, kept.size()});
   }
 
   const engine::Sort sort_;
