@@ -145,6 +145,8 @@ void throw_if_set(const Fault& fault) {
   switch (static_cast<Requirement>(fault.index)) {
     case Requirement::Probability:
       throw FaultError("a probability is below 0, above 1 or NaN");
+    case Requirement::EnoughSource:
+      throw FaultError("the source has fewer elements than the mask has true ones");
     case Requirement::Weights:
       throw FaultError(
           "the weights to draw from must be finite and not negative, and some in each row must be positive");

@@ -39,7 +39,7 @@ CORNERS = [
 USUAL_SAMPLE = [(16, 4), (4, 1), (2, 0)]
 IN_PLACE_SAMPLE = [(3, 1), (1, 1), (0, 0)]
 INDEXING_SAMPLE = [(110, 20), (24, 0), (6, 0)]
-KEPT_WHOLE = ("promotion", "nuclear")
+KEPT_WHOLE = ("empty_sources", "promotion", "nuclear")
 
 
 def sample(calls: Iterable[Call], order: int = 0) -> Iterable[Call]:

@@ -115,6 +115,21 @@ def _writes() -> Calls:
     yield from each("index_fill", [x], [1], [T([-1, 3])], [nan, T([1.0])])
 
 
+def empty_sources() -> Calls:
+    """An empty source is fine where nothing is read."""
+    for x in (values(0), values(0, 2), values(2, 0)):
+        nowhere = torch.zeros_like(x, dtype=torch.int64)
+        yield from each("gather", [x], [0, -1], [nowhere])
+        yield from each("index_select", [x], [0, -1], [NO_INDEX])
+        yield from each("take_along_dim", [x], [nowhere], [None, 0, -1])
+        yield from each("scatter scatter_add", [values(2, 2)], [0], [nowhere], [x])
+        yield from each("masked_scatter", [values(2)], [T(False), T([False, True])], [x])
+    yield call("index_select", values(2, 0), 0, T([1, 1, 0]))
+    yield call("index_add", values(2, 3), 0, NO_INDEX, values(0, 3))
+    yield call("index_put", values(2, 3), [NO_INDEX], values(0, 3), True)
+    yield call("bucketize", values(2), values(0))
+
+
 def selection() -> Calls:
     yield from _reads()
     yield from _writes()
@@ -200,7 +215,7 @@ def contraction() -> Calls:
     )
 
 
-FAMILIES = [counting, selection, distinct, contraction]
+FAMILIES = [counting, selection, empty_sources, distinct, contraction]
 
 
 def selection_corners() -> Calls:

@@ -11,6 +11,7 @@ namespace weft::engine {
 enum class Requirement : std::int64_t {
   Probability = std::numeric_limits<std::int64_t>::min() + 1,
   Weights,
+  EnoughSource,
 };
 
 }  // namespace weft::engine

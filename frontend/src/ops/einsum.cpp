@@ -117,12 +117,7 @@ Tensor aligned(Tensor x, Labels labels, const Labels& axes) {
       fail("einsum: subscript '{}' has the sizes {} and {} in one operand", static_cast<char>(label), x.size(first),
            x.size(second));
     }
-    Shape shape = storage_shape(x.shape(), x.dtype());
-    ViewAxes kept = whole_axes(shape);
-    kept.erase(kept.begin() + second);
-    engine::IndexMap map = map_of(kept, Shape(shape.size(), 0));
-    map[later] = map[static_cast<std::size_t>(first)];
-    x = make_tensor(engine::view(node_of(x), shape_of(kept), map), x.dtype(), x.device());
+    x = with_axis_moved(x.diagonal(0, first, second), labels.size() - 2, static_cast<std::size_t>(first));
     labels.erase(labels.begin() + second);
   }
   ViewAxes view(axes.size());

@@ -6,6 +6,7 @@
 
 #include "gradient/rules.h"
 #include "ops/index_checks.h"
+#include "ops/value_check.h"
 #include "tensor/strides.h"
 
 namespace weft {
@@ -230,14 +231,13 @@ Tensor masked_scatter(const Tensor& input, const Tensor& mask, const Tensor& sou
   const Shape shape = broadcast_shapes(kOp, input.shape(), mask.shape());
   if (element_count(shape) == 0) return unchanged(input.expand(shape), source);
 
-  // Where the mask is false, the first element is read and dropped. An empty source gets one, which no true one may
-  // take.
-  const bool is_empty = source.numel() == 0;
-  const Tensor supply = is_empty ? pad(source.flatten(), {1, 0}) : Tensor(source.flatten());
+  // Where the mask is false, the first element is read and dropped, so an empty source gets one.
+  const Tensor supply = source.numel() == 0 ? pad(source.flatten(), {1, 0}) : Tensor(source.flatten());
   const Expr takes = reshaped(engine::broadcast(node_of(mask), shape), {element_count(shape)});
   const Expr seen = engine::scan(Combiner::Sum, {takes.to(DType::Int64)}, 0);
-  const Expr wanted = choose(takes, is_empty ? seen : seen - 1, like(seen, 0));
-  const Expr at = for_each_part(checked_indices(kOp, Op::CheckIndex, wanted, supply.numel()), dtype);
+  const Expr has_enough = seen <= source.numel();
+  const Expr first = zero_if_met(engine::Requirement::EnoughSource, has_enough);
+  const Expr at = for_each_part(first + choose(takes & has_enough, seen - 1, like(seen, 0)), dtype);
   const Expr own = reshaped(node_of(input.expand(shape)), at.shape());
   const Expr merged = choose(for_each_part(takes, dtype), pick(node_of(supply), 0, at), own);
   return make_tensor(reshaped(merged, storage_shape(shape, dtype)), dtype, input.device());
