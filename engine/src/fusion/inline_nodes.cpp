@@ -46,10 +46,11 @@ bool meets_irregular_piece(const Node& node, const IndexMap& map, const Box& box
 
 class Inliner {
  public:
-  Inliner(const IndexedGraph& graph, const Target& target)
+  /// `reasons` has a text for each node that is known to be stored.
+  Inliner(const IndexedGraph& graph, const Target& target, std::vector<std::string_view> reasons)
       : graph_(graph),
         target_(target),
-        reasons_(graph.size()),
+        reasons_(std::move(reasons)),
         is_read_(graph.size()),
         is_apart_(graph.size()),
         pending_(graph.size()) {
@@ -65,13 +66,31 @@ class Inliner {
     }
     costs_ = estimate_costs(graph, is_stored);
     hints_ = find_loop_hints(graph, is_stored);
+    was_stored_ = std::move(is_stored);
   }
 
-  Inlining run() && {
+  Inlining run() {
     for (NodeId id = graph_.size(); id-- > 0;) {
       if (element_count(graph_[id].shape) > 0) visit(id);
     }
     return std::move(result_);
+  }
+
+  /// After run(): the reasons of the nodes whose readers were unrolled for their sake, and which are stored after all.
+  [[nodiscard]] std::vector<std::string_view> misleading_nodes() const {
+    std::vector<std::string_view> reasons(graph_.size());
+    const auto unrolls = [](const LoopHints::Axis& axis) {
+      return axis.period > 1 || (!axis.runs.empty() && axis.runs[0] <= kShortAxis);
+    };
+    // A node that only passes on the wish of an earlier one is decided anew.
+    std::vector<bool> is_misled(graph_.size());
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (was_stored_[id] || std::ranges::none_of(hints_[id].axes, unrolls)) continue;
+      is_misled[id] =
+          std::ranges::any_of(graph_.inputs(id), [&](NodeId x) { return is_misled[x] || !reasons[x].empty(); });
+      if (!is_misled[id]) reasons[id] = reasons_[id];
+    }
+    return reasons;
   }
 
  private:
@@ -201,6 +220,7 @@ class Inliner {
       if (std::ranges::any_of(leaders, [&](const Leader& x) { return changes_piece_often(node, x); })) {
         return "a loop would choose among its pieces at each point";
       }
+      if (suits_a_padded_copy(node, leaders, result_.uses, target_)) return "many shifted reads would test its edges";
       const auto is_in_narrow_loop = [&](const Leader& x) {
         const BodyDraft& body = result_.bodies[result_.uses[x.use].body];
         return body.has_narrow_loop && x.needed[body.sweep.loop].size() > 1;
@@ -468,6 +488,8 @@ class Inliner {
   std::vector<bool> is_apart_;
   std::vector<std::int64_t> costs_;
   std::vector<LoopHints> hints_;
+  /// As far as was known when the hints were found.
+  std::vector<bool> was_stored_;
   std::vector<std::vector<UseId>> pending_;
   std::unordered_map<NodeId, ReadResults> read_results_;
   /// For each nest.
@@ -484,6 +506,12 @@ Box BodyDraft::box() const {
   return result;
 }
 
-Inlining inline_nodes(const IndexedGraph& graph, const Target& target) { return Inliner(graph, target).run(); }
+Inlining inline_nodes(const IndexedGraph& graph, const Target& target) {
+  Inliner first(graph, target, std::vector<std::string_view>(graph.size()));
+  Inlining result = first.run();
+  std::vector<std::string_view> stored = first.misleading_nodes();
+  if (std::ranges::all_of(stored, &std::string_view::empty)) return result;
+  return Inliner(graph, target, std::move(stored)).run();
+}
 
 }  // namespace weft::engine

@@ -14,6 +14,9 @@ constexpr double kMaxRepeatedCost = 6;
 constexpr std::size_t kManyUses = 16;
 constexpr std::int64_t kMaxCostOfManyUses = 64;
 constexpr std::int64_t kMinorShare = 8;
+// A window of 3 x 3, and the row beyond which its two edges no longer count.
+constexpr std::size_t kManyTaps = 9;
+constexpr std::int64_t kVectorsInLongRow = 16;
 
 double points_in(const Box& box) {
   double points = 1;
@@ -88,6 +91,24 @@ bool is_cheap_to_repeat(std::span<const Leader> leaders, const std::vector<Use>&
   }
   const double repeated_share = 1 - std::min(touched, points_in(reach)) / evaluations;
   return static_cast<double>(cost) * repeated_share <= kMaxRepeatedCost;
+}
+
+bool suits_a_padded_copy(const Node& node, std::span<const Leader> leaders, const std::vector<Use>& uses,
+                         const Target& target) {
+  if (node.as<Piecewise>() == nullptr || leaders.size() < kManyTaps || target.has_thread_blocks) return false;
+  const Use& first = uses[leaders[0].use];
+  std::size_t first_shifted = node.rank();
+  for (const Leader& leader : leaders) {
+    const Use& use = uses[leader.use];
+    if (use.body != first.body || !std::ranges::equal(use.map, first.map, {}, &Affine::factors, &Affine::factors)) {
+      return false;
+    }
+    const auto differs = std::ranges::mismatch(use.map, first.map).in1;
+    first_shifted = std::min(first_shifted, static_cast<std::size_t>(differs - use.map.begin()));
+  }
+  const std::int64_t plane = element_count(std::span(node.shape).subspan(first_shifted));
+  return first.map.back().variables_used() == 1 && node.shape.back() <= kVectorsInLongRow * target.lanes &&
+         plane * size_of(node.dtype) <= target.scratch_bytes && element_count(node.shape) / plane >= target.min_tiles;
 }
 
 std::vector<Leader> share_along(Sweep sweep, std::span<const Leader> leaders, const std::vector<Use>& uses) {

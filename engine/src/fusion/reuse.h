@@ -3,6 +3,8 @@
 //   y = exp(x); y[1:] - y[:-1]     one use of y at [i + 1], and one that follows it a step behind
 #pragma once
 
+#include <engine/plan.h>
+
 #include "fusion/uses.h"
 
 namespace weft::engine {
@@ -22,6 +24,11 @@ struct Leader {
 };
 
 bool is_cheap_to_repeat(std::span<const Leader> leaders, const std::vector<Use>& uses, std::int64_t cost);
+
+/// Whether a piecewise node is read through a window of many taps, in planes that fit the cache and have short rows.
+/// Much of such a row is edge, where each tap would choose its piece. A copy makes that choice once.
+bool suits_a_padded_copy(const Node& node, std::span<const Leader> leaders, const std::vector<Use>& uses,
+                         const Target& target);
 
 /// Lets leaders of one body follow others that are up to kMaxLag steps ahead along the sweep.
 std::vector<Leader> share_along(Sweep sweep, std::span<const Leader> leaders, const std::vector<Use>& uses);

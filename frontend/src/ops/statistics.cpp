@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "gradient/rules.h"
+#include "ops/layers/standardize.h"
 #include "ops/reduction.h"
 
 namespace weft {
@@ -139,21 +140,11 @@ Tensor log_softmax(const Tensor& input, const AlongOptions& options) {
 
 Tensor layer_norm(const Tensor& input, const Shape& normalized_shape, const LayerNormOptions& options) {
   check_dtype("layer_norm", input.dtype(), kFloat);
-  const Shape& shape = input.shape();
-  if (normalized_shape.empty() || normalized_shape.size() > shape.size() ||
-      !std::equal(normalized_shape.rbegin(), normalized_shape.rend(), shape.rbegin())) {
-    fail("layer_norm: normalized_shape {} must be the last sizes of the input's shape {}", to_string(normalized_shape),
-         to_string(shape));
-  }
-  Dims dims;
-  for (std::int64_t dim = -std::ssize(normalized_shape); dim < 0; ++dim) dims.push_back(dim);
-  const Reduction reduce("layer_norm", input, dims, true);
-  const Expr x = wide_node(input, input.dtype());
-  const Expr deviation = x - reduce.mean(x);
-  Expr y = deviation * (1 / compute(Op::Sqrt, reduce.mean(deviation * deviation) + options.eps));
+  const std::vector<std::size_t> axes = normalized_axes("layer_norm", input, normalized_shape);
+  Expr y = standardized(wide_node(input, input.dtype()), axes, options.eps).value;
   if (options.weight) y = y * affine_parameter("weight", *options.weight, input, normalized_shape);
   if (options.bias) y = y + affine_parameter("bias", *options.bias, input, normalized_shape);
-  return reduce.result(y, input.dtype());
+  return make_tensor(y.to(input.dtype()), input.dtype(), input.device());
 }
 
 }  // namespace weft

@@ -98,7 +98,8 @@ class Attention {
       return compute(Op::Exp, masked(scores, block) - per_query(results.shift, block));
     };
     const auto of_scores = [&](const Expr& weights, const Block& block) {
-      return weights * (dropped(pairs(rows(g, block.queries), keys(v_, block), block), block) - per_query(common, block));
+      return weights *
+             (dropped(pairs(rows(g, block.queries), keys(v_, block), block), block) - per_query(common, block));
     };
 
     std::vector<NodePtr> of_query;
@@ -139,7 +140,8 @@ class Attention {
     if (count <= 1) return {{0, length}};
     const std::int64_t size = round_up(ceil_div(length, count), kBlockUnit);
     std::vector<Interval> ranges;
-    for (std::int64_t first = 0; first < length; first += size) ranges.push_back({first, std::min(first + size, length)});
+    for (std::int64_t first = 0; first < length; first += size)
+      ranges.push_back({first, std::min(first + size, length)});
     return ranges;
   }
 

@@ -13,12 +13,6 @@ namespace {
 // With more outputs for each channel, a matrix product reads the windows less often.
 constexpr std::int64_t kMaxDepthwiseOutputs = 4;
 
-Shape each(const Slides& slides, std::int64_t Slide::* member) {
-  Shape values;
-  for (const Slide& slide : slides) values.push_back(slide.*member);
-  return values;
-}
-
 /// The sizes of a convolution as one matrix product for each image and group.
 struct Sizes {
   Sizes(const Shape& image, const Shape& weight, std::int64_t groups, const Slides& slides)
@@ -39,21 +33,6 @@ struct Sizes {
   bool is_depthwise;
 };
 
-/// x with new axes of these sizes before `axis`.
-Expr repeated(const Expr& x, std::size_t axis, const Shape& sizes) {
-  ViewAxes axes = whole_axes(x.shape());
-  for (const std::int64_t size : sizes) axes.insert(axes.begin() + static_cast<std::ptrdiff_t>(axis++), {size});
-  return view_node(x, axes);
-}
-
-/// [..., groups * n, ...] as [..., groups, n, ...].
-Expr in_groups(const Expr& x, std::size_t axis, std::int64_t groups) {
-  ViewAxes axes = whole_axes(x.shape());
-  const std::int64_t size = axes[axis].size /= groups;
-  axes.insert(axes.begin() + static_cast<std::ptrdiff_t>(axis), {groups, axis, size});
-  return view_node(x, axes);
-}
-
 Expr plain_convolution(const Expr& x, const Expr& weight, std::int64_t groups, const Slides& slides) {
   const Sizes n(x.shape(), weight.shape(), groups, slides);
   const Expr windows = windows_of(x, slides, 0);
@@ -73,7 +52,7 @@ Expr weight_gradient(const Expr& x, const Expr& g, const Shape& shape, std::int6
   const Sizes n(x.shape(), shape, groups, slides);
   const Expr windows = windows_of(x, slides, 0);
   if (n.is_depthwise) {
-    const Expr terms = repeated(windows, 2, {n.outputs}) * repeated(in_groups(g, 1, groups), 3, n.taps);
+    const Expr terms = repeated(windows, 2, {n.outputs}) * repeated(split_axis(g, 1, groups), 3, n.taps);
     std::vector<std::size_t> axes(slides.size() + 1);
     std::iota(axes.begin() + 1, axes.end(), 3 + slides.size());
     return reshaped(fold(Combiner::Sum, terms, axes), shape);

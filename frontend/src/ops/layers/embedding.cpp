@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "gradient/rules.h"
+#include "ops/index_checks.h"
 #include "ops/layers/parameters.h"
 #include "ops/layers/windows.h"
 #include "tensor/indexing.h"
@@ -15,21 +16,14 @@ using namespace frontend;
 
 namespace {
 
-void check_positions(const char* op, const char* name, const Tensor& positions, const Tensor& weight) {
-  check_same_device(op, weight, positions);
-  if (positions.dtype() == DType::Int64 || positions.dtype() == DType::Int32) return;
-  fail("{}: {} must be int64 or int32, but is {}", op, name, name_of(positions.dtype()));
-}
-
-/// table[index], for an index that is in range.
-Expr rows_at(const Expr& table, const Expr& index) {
-  const Shape shape = joined(index.shape(), {table.shape().begin() + 1, table.shape().end()});
-  std::vector<int> axes{engine::Gather::kIndexed};
-  for (std::size_t axis = index.rank(); axis < shape.size(); ++axis) axes.push_back(static_cast<int>(axis));
-  return engine::gather(table, std::move(axes), {placed(index, shape, 0)});
-}
-
 Expr flat(const Expr& x) { return reshaped(x, {element_count(x.shape())}); }
+
+/// table[index], for an index that is in range. Through a flat one, the gradient's scatter adds whole rows at a time.
+Expr rows_at(const Expr& table, const Expr& index) {
+  const Shape row(table.shape().begin() + 1, table.shape().end());
+  const Expr at = placed(flat(index), joined({element_count(index.shape())}, row), 0);
+  return reshaped(pick(table, 0, at), joined(index.shape(), row));
+}
 
 /// Shortens the rows that are longer than max_norm, in the table itself.
 void limit_norms(const char* op, const Tensor& weight, const Expr& index, double max_norm, double p) {
@@ -55,7 +49,7 @@ struct Lookup {
 template <class Options>
 Lookup looked_up(const char* op, const Tensor& input, const Tensor& weight, const Options& options) {
   if (weight.dim() != 2) fail("{}: the weight must be a matrix, but has shape {}", op, to_string(weight.shape()));
-  check_positions(op, "the input", input, weight);
+  check_index(op, weight, input);
   const std::int64_t count = weight.size(0);
   const Expr index = checked_indices(op, Op::CheckIndex, node_of(input), count);
   std::optional<std::int64_t> padding;
@@ -70,7 +64,8 @@ Lookup looked_up(const char* op, const Tensor& input, const Tensor& weight, cons
   if (!padding && !options.scale_grad_by_freq) return {rows, {}};
 
   // The rule stands on the rows, so that the table's gradient stays a scatter, which a step of SGD can see through.
-  const auto rule = [padding, count, by_frequency = options.scale_grad_by_freq](Expr g, const Expr&, const Expr& index) {
+  const auto rule = [padding, count, by_frequency = options.scale_grad_by_freq](Expr g, const Expr&,
+                                                                                const Expr& index) {
     if (by_frequency) {
       const Expr ones = like(flat(index), 1);
       const Expr counts = engine::scatter(filled(0, DType::Int64, {count}), 0, flat(index), ones, Op::Add);
@@ -93,7 +88,7 @@ class Bags {
     count_ = input.size(0);
     if (!options.offsets) return;
     const Tensor offsets = tensor_argument("embedding_bag", "offsets", *options.offsets);
-    check_positions("embedding_bag", "offsets", offsets, weight);
+    check_index("embedding_bag", weight, offsets);
     const std::int64_t given = offsets.numel();
     count_ = given - (options.include_last_offset ? 1 : 0);
     if (offsets.dim() != 1 || count_ < 0) {
@@ -179,7 +174,8 @@ Tensor embedding_bag(const Tensor& input, const Tensor& weight, const EmbeddingB
   const Lookup lookup = looked_up(kOp, input, weight, options);
   Expr rows = lookup.rows.to(widened(weight.dtype()));
   if (factors) rows = rows * *factors;
-  const Expr counts = lookup.is_padding ? reshaped(~*lookup.is_padding, column) : Expr(filled(true, DType::Bool, column));
+  const Expr counts =
+      lookup.is_padding ? reshaped(~*lookup.is_padding, column) : Expr(filled(true, DType::Bool, column));
   if (lookup.is_padding) rows = choose(counts, rows, like(rows, 0));
   Expr result = mode == "max" ? maxima(bags, rows, counts) : bags.folded(Combiner::Sum, rows);
   if (mode == "mean") {

@@ -27,7 +27,9 @@ class Axis {
 
   [[nodiscard]] std::vector<Tap> taps(const Expr& coordinate) const {
     const auto size = static_cast<double>(size_);
-    const Expr point = aligns_corners_ ? (coordinate + 1) * ((size - 1) / 2) : (coordinate + 1) * (size / 2) - 0.5;
+    // PyTorch's kernel rounds the product and the sum as one.
+    const Expr share = (coordinate + 1).to(DType::Float64);
+    const Expr point = (aligns_corners_ ? share * ((size - 1) / 2) : share * (size / 2) - 0.5).to(coordinate.dtype());
     if (options_.mode == "nearest") return {{compute(Op::Round, padded(point)), {}}};
     const Expr at = options_.mode == "bilinear" ? padded(point) : point;
     const Expr first = compute(Op::Floor, at);
@@ -70,9 +72,10 @@ void check_arguments(const Tensor& input, const Tensor& grid, const GridSampleOp
   }
   const std::int64_t rank = input.dim();
   if ((rank != 4 && rank != 5) || grid.dim() != rank || grid.size(0) != input.size(0) || grid.size(-1) != rank - 2) {
-    fail("grid_sample: an input [n, c, h, w] takes a grid [n, _, _, 2], and one [n, c, d, h, w] a grid "
-         "[n, _, _, _, 3], but the shapes are {} and {}",
-         to_string(input.shape()), to_string(grid.shape()));
+    fail(
+        "grid_sample: an input [n, c, h, w] takes a grid [n, _, _, 2], and one [n, c, d, h, w] a grid "
+        "[n, _, _, _, 3], but the shapes are {} and {}",
+        to_string(input.shape()), to_string(grid.shape()));
   }
   if (rank == 5 && options.mode == "bicubic") fail("grid_sample: bicubic takes an input of 4 dims");
   if (element_count(spatial_sizes(input.shape())) == 0) {
@@ -115,14 +118,20 @@ Tensor grid_sample(const Tensor& input, const Tensor& grid, const GridSampleOpti
     corners = std::move(finer);
   }
 
+  // One gather for all corners, whose gradient is one scatter with an index that the channels share.
+  const std::int64_t count = element_count(points);
+  const auto all = [&](Expr Corner::* member) {
+    std::vector<NodePtr> parts;
+    parts.reserve(corners.size());
+    for (const Corner& corner : corners) parts.push_back(reshaped(corner.*member, {shape[0], 1, count}));
+    return Expr(engine::concatenate(parts, 2));
+  };
   const Expr planes = reshaped(wide_node(input), {shape[0], shape[1], element_count(sizes)});
-  std::optional<Expr> sum;
-  for (const Corner& corner : corners) {
-    const Expr value = pick(planes, 2, engine::broadcast(corner.offset, shape));
-    const Expr term = choose(corner.is_inside, value, like(value, 0)) * corner.weight;
-    sum = sum ? *sum + term : term;
-  }
-  return make_tensor(sum->to(input.dtype()), input.dtype(), input.device());
+  const Expr offsets = all(&Corner::offset);
+  const Expr values = pick(planes, 2, engine::broadcast(offsets, {shape[0], shape[1], offsets.shape()[2]}));
+  const Expr terms = choose(all(&Corner::is_inside), values, like(values, 0)) * all(&Corner::weight);
+  const Expr sums = fold_taps(Combiner::Sum, split_axis(terms, 2, std::ssize(corners)), 2, 1);
+  return make_tensor(reshaped(sums.to(input.dtype()), shape), input.dtype(), input.device());
 }
 
 }  // namespace weft

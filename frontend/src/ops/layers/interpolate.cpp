@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <numeric>
 
 #include "ops/layers/parameters.h"
 #include "ops/layers/pooling.h"
@@ -77,7 +78,9 @@ struct Stretch {
 
   [[nodiscard]] std::optional<Expr> weights(const Expr& fraction) const {
     if (filter == Filter::Linear) return stacked({1 - fraction, fraction});
-    return filter == Filter::Cubic ? std::optional(stacked(cubic_weights(fraction))) : std::nullopt;
+    if (filter != Filter::Cubic) return std::nullopt;
+    // The terms of the polynomials cancel.
+    return stacked(cubic_weights(fraction.to(DType::Float64))).to(dtype);
   }
 
   [[nodiscard]] std::int64_t taps_before() const { return filter == Filter::Cubic ? 1 : 0; }
@@ -237,7 +240,15 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
   const bool is_precise = is_bytes || (input.dtype() == DType::Float64 && !is_small);
   const bool keeps_factor = !options.scale_factor.empty() && options.recompute_scale_factor != true;
   Expr x = node_as(input, is_bytes ? DType::Int32 : widened(input.dtype()));
-  for (std::size_t i = sizes.size(); i-- > 0;) {
+  // The last axis is the slow one to gather along, so it goes where the image is smallest. Bytes round as they go, and
+  // keep PyTorch's order.
+  std::vector<std::size_t> order(sizes.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::sort(order, {}, [&](std::size_t i) {
+    const bool goes_first = !is_bytes && i + 1 < sizes.size() && sizes[i] < old_sizes[i];
+    return std::pair(!goes_first, sizes.size() - i);
+  });
+  for (const std::size_t i : order) {
     Stretch stretch{filter, options.align_corners == true, is_precise ? DType::Float64 : DType::Float32, old_sizes[i],
                     sizes[i]};
     const bool is_plain = is_small && filter == Filter::Nearest;

@@ -97,7 +97,8 @@ class Classes {
     };
     Expr picked = pick(detached(x), axis_, label);
     if (needs_gradient(x)) {
-      picked = engine::with_rule(engine::node_list(picked), engine::node_list(x, label), engine::Saves::Inputs, rule)[0];
+      picked =
+          engine::with_rule(engine::node_list(picked), engine::node_list(x, label), engine::Saves::Inputs, rule)[0];
     }
     Expr all = x;
     if (are_logits) {
@@ -186,9 +187,10 @@ Tensor cross_entropy(const Tensor& input, const Tensor& target, const CrossEntro
   if (smoothing > 1) fail("cross_entropy: label_smoothing must be from 0 to 1, but is {}", smoothing);
   if (input.shape() != target.shape()) return classes.loss_of_labels(true, options.ignore_index, smoothing, how);
   if (!is_floating(target.dtype()) || options.ignore_index >= 0) {
-    fail("cross_entropy: a target with the input's shape holds probabilities, so it must be of floats and takes no "
-         "ignore_index, but it is {}",
-         name_of(target.dtype()));
+    fail(
+        "cross_entropy: a target with the input's shape holds probabilities, so it must be of floats and takes no "
+        "ignore_index, but it is {}",
+        name_of(target.dtype()));
   }
   return classes.loss_of_probabilities(smoothing, how);
 }

@@ -30,7 +30,8 @@ class Channels {
  public:
   Channels(const char* op, const Tensor& input) : op_(op), input_(input) {
     check_dtype(op, input.dtype(), kFloat);
-    if (input.dim() < 2) fail("{}: the input must have at least 2 dims, but has shape {}", op, to_string(input.shape()));
+    if (input.dim() < 2)
+      fail("{}: the input must have at least 2 dims, but has shape {}", op, to_string(input.shape()));
   }
 
   /// It broadcasts against the input.
@@ -67,14 +68,15 @@ class Channels {
     if (!mean || !variance) return y;
     const NoGrad guard;
     const auto moved = [&](const char* name, const Operand& running, const Expr& observed) {
-      const Expr old = parameter(name, running);
+      const Expr old = parameter(name, running).to(DType::Float64);
       const Expr average = fold(Combiner::Sum, observed, {0}) / observed.shape()[0];
       const Expr value = input_.numel() == 0 ? old : options.momentum * average + (1 - options.momentum) * old;
       return reshaped(value, running.tensor().shape()).to(running.tensor().dtype());
     };
     // Both are checked before either is written.
     const Expr new_mean = moved("running_mean", *mean, standard.mean);
-    const Expr new_variance = moved("running_var", *variance, standard.squares / (standard.count - 1));
+    const Expr new_variance =
+        moved("running_var", *variance, standard.variance * standard.count / (standard.count - 1));
     write(op_, mean->tensor(), new_mean);
     write(op_, variance->tensor(), new_variance);
     return y;
@@ -119,7 +121,8 @@ Tensor group_norm(const Tensor& input, Int num_groups, const GroupNormOptions& o
   if (input.numel() == num_groups && shape[1] == num_groups) {
     fail("group_norm: statistics need more than 1 value for each group, but the shape is {}", to_string(shape));
   }
-  const Expr x = reshaped(wide_node(input), joined({shape[0], num_groups, shape[1] / num_groups}, spatial_sizes(shape)));
+  const Expr x =
+      reshaped(wide_node(input), joined({shape[0], num_groups, shape[1] / num_groups}, spatial_sizes(shape)));
   const Expr y = reshaped(standardized(x, axes_from(2, x.rank()), options.eps).value, shape);
   return channels.result(channels.scaled_and_shifted(y, options), true);
 }
@@ -128,8 +131,8 @@ Tensor rms_norm(const Tensor& input, const Shape& normalized_shape, const RmsNor
   check_dtype("rms_norm", input.dtype(), kFloat);
   const Expr x = wide_node(input);
   const Expr squares = fold(Combiner::Sum, x * x, normalized_axes("rms_norm", input, normalized_shape));
-  const double least = x.dtype() == DType::Float32 ? std::numeric_limits<float>::epsilon()
-                                                   : std::numeric_limits<double>::epsilon();
+  const double least =
+      x.dtype() == DType::Float32 ? std::numeric_limits<float>::epsilon() : std::numeric_limits<double>::epsilon();
   Expr y = x * (1 / compute(Op::Sqrt, squares / element_count(normalized_shape) + options.eps.value_or(least)));
   if (options.weight) {
     const Tensor weight = tensor_argument("rms_norm", "weight", *options.weight);

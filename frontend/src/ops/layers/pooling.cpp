@@ -64,34 +64,57 @@ Number lowest(DType dtype) {
 
 /// For each window, the row-major position in its plane of the first largest element, or of the last NaN.
 Expr positions_of_maxima(const Expr& x, const Expr& maxima, const Slides& slides) {
-  const Expr windows = windows_of(detached(x), slides, lowest(x.dtype()));
-  const Shape shape = spatial_sizes(windows.shape());
-  Shape spans;
-  for (std::size_t i = 0; i < slides.size(); ++i) spans.push_back(slides[i].span() + x.shape()[kFirstSpatialAxis + i]);
-  // The narrower one has as many lanes as float32.
-  const bool is_small = element_count(spans) < std::numeric_limits<std::int32_t>::max();
-  const DType dtype = is_small ? DType::Int32 : DType::Int64;
-  const std::int64_t none = is_small ? std::numeric_limits<std::int32_t>::max() : INT64_MAX;
-
-  // Padding after the image never wins, as an element of the image comes before it.
-  Expr position = filled(0, dtype, shape);
-  Expr is_before = filled(false, DType::Bool, shape);
+  const Shape sizes = spatial_sizes(x.shape());
+  const Shape taps = each(slides, &Slide::taps);
+  const Shape counts = each(slides, &Slide::count);
+  Expr offset = filled(0, DType::Int64, taps);
+  Expr origin = filled(0, DType::Int64, counts);
+  Expr first_inside = origin;
+  std::int64_t bound = 1;
   for (std::size_t i = 0; i < slides.size(); ++i) {
     const Slide& slide = slides[i];
-    const Expr at = positions(shape, slides.size() + i).to(dtype) * slide.stride +
-                    (positions(shape, i).to(dtype) * slide.dilation - slide.before);
-    position = position * x.shape()[kFirstSpatialAxis + i] + at;
-    is_before = is_before | (at < 0);
+    const Expr start = positions(counts, i) * slide.stride - slide.before;
+    const Expr skipped = (compute(Op::Max, -start, like(start, 0)) + (slide.dilation - 1)) / slide.dilation;
+    offset = offset * sizes[i] + positions(taps, i) * slide.dilation;
+    origin = origin * sizes[i] + start;
+    first_inside = first_inside * sizes[i] + (start + skipped * slide.dilation);
+    bound = checked_mul(bound, sizes[i] + slide.span());
   }
-  ViewAxes for_each_tap = whole_axes(maxima.shape());
-  for (std::size_t i = slides.size(); i-- > 0;) {
-    for_each_tap.insert(for_each_tap.begin() + kFirstSpatialAxis, {slides[i].taps});
-  }
-  const Expr wins = (windows == view_node(detached(maxima), for_each_tap)) & ~is_before;
-  // The complements of positions are negative, and fall.
-  const Expr keys = choose(is_nan(windows), ~position, choose(wins, position, like(position, none)));
+  // The narrower one has as many lanes as float32.
+  const DType dtype = bound < INT32_MAX ? DType::Int32 : DType::Int64;
+  const Number padding = lowest(x.dtype());
+  const Expr windows = windows_of(detached(x), slides, padding);
+  const Expr at = placed(offset.to(dtype), windows.shape(), kFirstSpatialAxis);
+  // The complements of offsets are negative, and fall.
+  const Expr keys = choose(windows == repeated(detached(maxima), kFirstSpatialAxis, taps), at,
+                           choose(is_nan(windows), ~at, like(at, bound)));
   const Expr least = fold_taps(Combiner::Min, keys, kFirstSpatialAxis, slides.size());
-  return choose(least < 0, ~least, least).to(DType::Int64);
+  return choose(maxima == padding, first_inside.to(dtype), origin.to(dtype) + choose(least < 0, ~least, least));
+}
+
+/// Gives each window's gradient to the element at its position.
+Expr unpooled(const Expr& g, const Expr& at, const Slides& slides, const Shape& shape) {
+  const Shape sizes = spatial_sizes(shape);
+  const std::int64_t area = element_count(sizes);
+  if (std::ranges::all_of(slides, [](const Slide& slide) { return slide.width() == slide.stride; })) {
+    // Each element lies in one window at most, so it can look for itself, which fuses.
+    const auto enlarged = [&](Expr x) {
+      for (std::size_t i = slides.size(); i-- > 0;) {
+        Shape merged = x.shape();
+        merged[kFirstSpatialAxis + i] *= slides[i].stride;
+        x = reshaped(repeated(x, kFirstSpatialAxis + i + 1, {slides[i].stride}), merged);
+      }
+      return framed(x, each(slides, &Slide::before), sizes, 0);
+    };
+    const Expr own = reshaped(engine::iota(area), sizes).to(at.dtype());
+    return choose(enlarged(at) == own, enlarged(g), filled(0, g.dtype(), shape));
+  }
+  const Shape rows{shape[0] * shape[1], element_count(spatial_sizes(g.shape()))};
+  // With dilation, a window may hold nothing but padding.
+  const Expr terms = choose(at < area, g, like(g, 0)).to(widened(g.dtype()));
+  const Expr index = compute(Op::Min, at, like(at, area - 1)).to(DType::Int64);
+  const Expr zeros = filled(0, terms.dtype(), {rows[0], area});
+  return reshaped(engine::scatter(zeros, 1, reshaped(index, rows), reshaped(terms, rows), Op::Add), shape);
 }
 
 Expr maxima_of(const Expr& x, const Slides& slides) {
@@ -102,15 +125,7 @@ Expr maxima_of(const Expr& x, const Slides& slides) {
     y = fold_taps(Combiner::Max, windows, kFirstSpatialAxis, slides.size());
   }
   const auto rule = [slides](const Expr& g, const Expr& x, const Expr& y) {
-    const std::int64_t planes = x.shape()[0] * x.shape()[1];
-    const std::int64_t area = element_count(spatial_sizes(x.shape()));
-    const Shape rows{planes, element_count(spatial_sizes(y.shape()))};
-    // With dilation, a window may hold nothing but padding.
-    const Expr at = positions_of_maxima(x, y, slides);
-    const Expr terms = choose(at < area, g, like(g, 0)).to(widened(g.dtype()));
-    const Expr index = compute(Op::Min, at, like(at, area - 1));
-    const Expr zeros = filled(0, terms.dtype(), {planes, area});
-    return reshaped(engine::scatter(zeros, 1, reshaped(index, rows), reshaped(terms, rows), Op::Add), x.shape());
+    return unpooled(g, positions_of_maxima(x, y, slides), slides, x.shape());
   };
   return with_rule(y, rule, x);
 }

@@ -1,24 +1,18 @@
 #include "ops/layers/resample.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "ops/layers/windows.h"
 
 namespace weft::frontend {
 
 Expr resampled(const Expr& x, std::size_t axis, const Taps& taps) {
-  const Shape& table = taps.positions.shape();
+  // With the taps on one axis, the gradient's scatter reads their positions as they are, without a copy for each row.
   Shape shape = x.shape();
-  shape[axis] = table[1];
-  shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(axis), table[0]);
-  std::vector<int> axes(x.rank());
-  std::iota(axes.begin(), axes.end(), 0);
-  for (std::size_t later = axis + 1; later < x.rank(); ++later) ++axes[later];
-  axes[axis] = engine::Gather::kIndexed;
-
-  const Expr at = clamped(taps.positions, 0, x.shape()[axis] - 1);
-  Expr terms = engine::gather(x, std::move(axes), {placed(at, shape, axis)});
+  shape[axis] = element_count(taps.positions.shape());
+  const Expr at = reshaped(clamped(taps.positions, 0, x.shape()[axis] - 1), {shape[axis]});
+  Expr terms = split_axis(pick(x, axis, placed(at, shape, axis)), axis, taps.positions.shape()[0]);
+  shape = terms.shape();
   if (taps.weights) terms = terms * placed(*taps.weights, shape, axis);
   if (taps.is_used) terms = choose(placed(*taps.is_used, shape, axis), terms, like(terms, 0));
   return fold_taps(Combiner::Sum, terms, axis, 1);
@@ -30,10 +24,10 @@ Expr resampled(const Expr& x, std::size_t axis, const RepeatingTaps& taps, std::
   const std::int64_t old_size = x.shape()[axis];
   const std::int64_t before = std::max<std::int64_t>(-taps.firsts[0], 0);
   const std::int64_t last = taps.firsts.back() + (ceil_div(size, period) - 1) * taps.hop + width;
-  const Expr padded = engine::concatenate(
-      {engine::slice(x, axis, 0, before, 0), x,
-       engine::slice(x, axis, old_size - 1, std::max<std::int64_t>(last - old_size, 0), 0)},
-      axis);
+  const Expr padded =
+      engine::concatenate({engine::slice(x, axis, 0, before, 0), x,
+                           engine::slice(x, axis, old_size - 1, std::max<std::int64_t>(last - old_size, 0), 0)},
+                          axis);
 
   engine::NodeList phases;
   std::vector<engine::Placement> placements;

@@ -7,16 +7,35 @@
 #include "tensor/checks.h"
 
 namespace weft::frontend {
+namespace {
+
+/// The inner axes go first. The engine would cut one long sum into blocks, and two such sums cannot share a pass.
+Expr total(const Expr& x, std::vector<std::size_t> axes) {
+  constexpr std::int64_t kMaxTerms = 1 << 13;
+  std::vector<std::size_t> inner;
+  for (std::int64_t terms = 1; !axes.empty(); axes.pop_back()) {
+    terms *= x.shape()[axes.back()];
+    if (terms > kMaxTerms && !inner.empty()) return total(fold(Combiner::Sum, x, inner), std::move(axes));
+    inner.push_back(axes.back());
+  }
+  return fold(Combiner::Sum, x, inner);
+}
+
+}  // namespace
 
 Standardized standardized(const Expr& x, const std::vector<std::size_t>& axes, double eps) {
   std::int64_t count = 1;
   for (const std::size_t axis : axes) count *= x.shape()[axis];
-  const Expr mean = fold(Combiner::Sum, detached(x), axes) / count;
-  const Expr deviation = detached(x) - mean;
-  const Expr squares = fold(Combiner::Sum, deviation * deviation, axes);
-  const Expr factor = 1 / compute(Op::Sqrt, squares / count + eps);
-  const Expr value = deviation * factor;
-  if (!needs_gradient(x)) return {value, mean, squares, count};
+  // Half of float64's digits may cancel before float32 notices, so for that dtype one pass gives both sums.
+  const bool is_one_pass = x.dtype() == DType::Float32;
+  const Expr wide = detached(x).to(DType::Float64);
+  const Expr mean = total(wide, axes) / count;
+  const Expr centred = is_one_pass ? wide : wide - mean;
+  Expr variance = total(centred * centred, axes) / count;
+  if (is_one_pass) variance = compute(Op::Max, variance - mean * mean, like(mean, 0));
+  const Expr factor = (1 / compute(Op::Sqrt, variance + eps)).to(x.dtype());
+  const Expr value = (detached(x) - mean.to(x.dtype())) * factor;
+  if (!needs_gradient(x)) return {value, mean, variance, count};
 
   // Two sums in one pass, where the primitives' adjoints take three in turn. The factor is a result so that a second
   // derivative can flow through it.
@@ -30,7 +49,7 @@ Standardized standardized(const Expr& x, const std::vector<std::size_t>& axes, d
   };
   const engine::NodeList results =
       engine::with_rule(engine::node_list(value, factor), engine::node_list(x), engine::Saves::Outputs, rule);
-  return {results[0], mean, squares, count};
+  return {results[0], mean, variance, count};
 }
 
 std::vector<std::size_t> normalized_axes(const char* op, const Tensor& input, const Shape& normalized_shape) {

@@ -10,10 +10,9 @@ namespace weft::frontend {
 struct Standardized {
   /// (x - mean) / sqrt(variance + eps).
   Expr value;
-  /// These two have no gradient.
+  /// These two are in float64, and have no gradient.
   Expr mean;
-  /// The sum of the squared deviations.
-  Expr squares;
+  Expr variance;
   std::int64_t count;
 };
 

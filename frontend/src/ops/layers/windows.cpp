@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <numeric>
+#include <utility>
 
-#include "gradient/rules.h"
 #include "tensor/checks.h"
 #include "tensor/dtypes.h"
 #include "tensor/impl.h"
@@ -16,6 +16,12 @@ namespace {
 constexpr std::int64_t kMaxSpeltTaps = 49;
 
 }  // namespace
+
+Shape each(const Slides& slides, std::int64_t Slide::* member) {
+  Shape values(slides.size());
+  std::ranges::transform(slides, values.begin(), member);
+  return values;
+}
 
 Expr image_of(const char* op, const Tensor& input, std::size_t rank, DType dtype) {
   const Shape& shape = input.shape();
@@ -40,6 +46,19 @@ Shape spatial_sizes(const Shape& image) { return {image.begin() + kFirstSpatialA
 Shape joined(Shape leading, const Shape& last) {
   leading.insert(leading.end(), last.begin(), last.end());
   return leading;
+}
+
+Expr split_axis(const Expr& x, std::size_t axis, std::int64_t parts) {
+  Shape shape = x.shape();
+  shape[axis] /= parts;
+  shape.insert(shape.begin() + static_cast<std::ptrdiff_t>(axis), parts);
+  return reshaped(x, shape);
+}
+
+Expr repeated(const Expr& x, std::size_t axis, const Shape& sizes) {
+  ViewAxes axes = whole_axes(x.shape());
+  for (const std::int64_t size : sizes) axes.insert(axes.begin() + static_cast<std::ptrdiff_t>(axis++), {size});
+  return view_node(x, axes);
 }
 
 Shape per_axis(const char* op, const char* name, const Dims& values, std::size_t rank, std::int64_t least) {
@@ -95,16 +114,15 @@ Expr fold_taps(Combiner combiner, const Expr& terms, std::size_t first, std::siz
     std::iota(axes.begin(), axes.end(), first);
     return view_node(fold(combiner, terms, axes), rest);
   }
-  const auto term = [&](std::int64_t tap) {
-    Shape starts(terms.rank(), 0);
-    for (std::size_t axis = first + count; axis-- > first; tap /= terms.shape()[axis]) {
-      starts[axis] = tap % terms.shape()[axis];
+  // One axis at a time, so that the chains of a window's rows are independent.
+  Expr total = terms;
+  for (std::size_t axis = first + count; axis-- > first;) {
+    const Expr all = std::exchange(total, engine::slice(total, axis, 0, 1));
+    for (std::int64_t tap = 1; tap < all.shape()[axis]; ++tap) {
+      total = compute(*traits_of(combiner).step, total, engine::slice(all, axis, tap, 1));
     }
-    return Expr(engine::view(terms, shape_of(rest), map_of(rest, starts)));
-  };
-  Expr total = term(0);
-  for (std::int64_t tap = 1; tap < taps; ++tap) total = compute(*traits_of(combiner).step, total, term(tap));
-  return total;
+  }
+  return view_node(total, rest);
 }
 
 }  // namespace weft::frontend

@@ -24,6 +24,8 @@ struct Slide {
 /// One for each spatial axis.
 using Slides = SmallVector<Slide, 3>;
 
+Shape each(const Slides& slides, std::int64_t Slide::* member);
+
 /// The input's node as an image with `rank` spatial axes. An input without a batch gets a batch of one.
 Expr image_of(const char* op, const Tensor& input, std::size_t rank, DType dtype);
 /// The way back. Channels are last in the result's strides if they are in those of `layout`.
@@ -35,6 +37,10 @@ inline Tensor from_image(const Expr& image, const Tensor& input) {
 Shape spatial_sizes(const Shape& image);
 /// `leading`, and then `last`.
 Shape joined(Shape leading, const Shape& last);
+/// [..., parts * n, ...] as [..., parts, n, ...].
+Expr split_axis(const Expr& x, std::size_t axis, std::int64_t parts);
+/// x with new axes of these sizes before `axis`.
+Expr repeated(const Expr& x, std::size_t axis, const Shape& sizes);
 /// An argument with one value for each spatial axis, or one for all, none of which may be below `least`.
 Shape per_axis(const char* op, const char* name, const Dims& values, std::size_t rank, std::int64_t least);
 
