@@ -28,13 +28,19 @@ def _channels_last(*shape: int) -> torch.Tensor:
 
 def _embeddings() -> Calls:
     table, rows = values(5, 3), T([[1, 4, 1], [0, 1, 3]])
-    yield from each("embedding", [rows, T(2), rows[:0], rows.int().t()], [table], [None, 1, -1], scale_grad_by_freq=BOTH)
+    yield from each(
+        "embedding", [rows, T(2), rows[:0], rows.int().t()], [table], [None, 1, -1], scale_grad_by_freq=BOTH
+    )
     yield from each("embedding", [rows], [table, table.half()], max_norm=[1.5], norm_type=[1, 2.0])
     yield from each("embedding", [rows, T([5]), T([-1]), T([1.0])], [table.long(), values(5)], [None, 5])
     modes = ["sum", "mean", "max"]
-    yield from each("embedding_bag", [rows], [table, table.double()], mode=modes, padding_idx=[None, 1], max_norm=[None, 2])
+    yield from each(
+        "embedding_bag", [rows], [table, table.double()], mode=modes, padding_idx=[None, 1], max_norm=[None, 2]
+    )
     flat, starts = rows.flatten(), [T([0, 2, 2, 6]), T([0, 6]).int()]
-    yield from each("embedding_bag", [flat], [table], starts, mode=modes, include_last_offset=BOTH, padding_idx=[None, 1])
+    yield from each(
+        "embedding_bag", [flat], [table], starts, mode=modes, include_last_offset=BOTH, padding_idx=[None, 1]
+    )
     yield from each("embedding_bag", [flat], [table], starts, mode=modes[:2], per_sample_weights=[values(6)])
     yield from each("embedding_bag", [rows], [table], mode=["sum"], per_sample_weights=[values(2, 3), values(6)])
     yield from each("embedding_bag", [flat], [table], [T([0]), T([1]), T([0, 7]), None], mode=modes)
@@ -86,11 +92,18 @@ def _resizing() -> Calls:
     for mode, inputs in xs.items():
         rank = inputs[0].dim() - 2
         sizes = {"size": [1, 2, 4, [3, 7, 4][:rank]]}
-        factors = {"scale_factor": [2, 0.5, 4.0, 1.7, 0.6, [1.3, 1.5, 1][:rank]], "recompute_scale_factor": [None, True]}
+        factors = {
+            "scale_factor": [2, 0.5, 4.0, 1.7, 0.6, [1.3, 1.5, 1][:rank]],
+            "recompute_scale_factor": [None, True],
+        }
         for given in sizes, factors:
-            yield from _some(30, "interpolate", inputs, mode=[mode], align_corners=BOTH, antialias=[False, rank == 2], **given)
+            yield from _some(
+                30, "interpolate", inputs, mode=[mode], align_corners=BOTH, antialias=[False, rank == 2], **given
+            )
             yield from _some(15, "interpolate", inputs[:2], mode=["nearest", "nearest-exact", "area"], **given)
-    yield from each("interpolate", [values(1, 1, 3)], [None, 2], [None, 2], ["cubic", "area", "bilinear"], [None, False])
+    yield from each(
+        "interpolate", [values(1, 1, 3)], [None, 2], [None, 2], ["cubic", "area", "bilinear"], [None, False]
+    )
 
     def grid(*shape: int) -> torch.Tensor:
         return torch.randn(shape).mul(40).round() / 32 + 1 / 256
@@ -114,7 +127,9 @@ def _norms() -> Calls:
     yield from each("instance_norm", [values(2, 2, 5), *xs[2:]], weight=affine, bias=affine)
     yield from each("instance_norm", [values(2, 2, 5), xs[2]], [mean], [variance], affine, use_input_stats=BOTH)
     affine = [None, values(4)]
-    yield from each("group_norm", [values(2, 4, 3), _channels_last(1, 4, 2, 2), values(0, 4)], [1, 2, 3, 4], affine, affine)
+    yield from each(
+        "group_norm", [values(2, 4, 3), _channels_last(1, 4, 2, 2), values(0, 4)], [1, 2, 3, 4], affine, affine
+    )
     for dtype in FLOATS:
         x = values(2, 2, 3, dtype=dtype)
         yield from each("rms_norm", [x, x / 4096], [[3]], [None, values(3, dtype=dtype), values(2)], [None, 0.5])
@@ -133,7 +148,9 @@ def _attention() -> Calls:
         options = {"scale": [None, 0.25], "enable_gqa": [True, heads == 2]}
         yield from _some(25, op, queries, [k], v, masks, **options)
         yield from _some(10, op, queries, [k], v, is_causal=[True], **options)
-    yield from each(op, [values(3, 2), values(2, 5, 2)], [values(4, 2)], [values(4, 1), values(3, 4, 1)], is_causal=BOTH)
+    yield from each(
+        op, [values(3, 2), values(2, 5, 2)], [values(4, 2)], [values(4, 1), values(3, 4, 1)], is_causal=BOTH
+    )
     for dtype in torch.bfloat16, torch.float64, torch.int64:
         yield call(op, *[values(1, 2, 3, 2, dtype=dtype) for _ in range(3)], is_causal=True)
     yield from each(op, [values(2, 2), values(0, 2)], [values(0, 2)], [values(0, 3)])
@@ -195,7 +212,16 @@ def corners() -> list[Call]:
         call("interpolate", steps[0].mT, scale_factor=1.3),
         *each("interpolate", [steps], scale_factor=[[1.3, 1.2]], mode=["nearest-exact", "bilinear", "bicubic"]),
         *each("interpolate", [steps], scale_factor=[[1.3, 1.2]], mode=["bilinear"], antialias=[True]),
-        *each("max_pool2d", [torch.ones(1, 3, 3), T([[[nan, 1, -inf], [2, nan, -inf]]])], [2], [1], [1], [1], [True], [True]),
+        *each(
+            "max_pool2d",
+            [torch.ones(1, 3, 3), T([[[nan, 1, -inf], [2, nan, -inf]]])],
+            [2],
+            [1],
+            [1],
+            [1],
+            [True],
+            [True],
+        ),
         *each("grid_sample", [steps], [T([[[[-1.0, 1], [1, 0], [0, 0], [3, -3]]]])], ["bilinear"], ["border"], BOTH),
         call("scaled_dot_product_attention", steps[..., :2, :], steps[..., 1:, :], steps[..., :2, :], masked),
         call("cross_entropy", T([[0, -inf, 1], [1000, 0, -1000.0]]), T([0, 2])),

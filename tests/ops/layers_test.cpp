@@ -46,6 +46,19 @@ TEST_CASE("Training moves the running statistics, and inference reads them", "[l
   CHECK(values(mean) == before);
 }
 
+TEST_CASE("Running statistics that a graph's loop has left are written through their aliases", "[layers]") {
+  const GraphFile graph = GraphFile::parse(R"({"weft": 1, "inputs": {"x": {"dtype": "float32", "shape": [2, 1]}},
+    "nodes": [
+      {"id": "mean", "op": "zeros", "args": [[1]]},
+      {"op": "for", "var": "t", "range": [100], "body": [
+        {"id": "mean", "op": "add", "args": ["%mean", 1]},
+        {"id": "alias", "op": "view", "args": ["%mean", [1]]}]},
+      {"id": "variance", "op": "ones", "args": [[1]]},
+      {"op": "batch_norm", "args": ["%x", "%mean", "%variance"], "kwargs": {"training": true, "momentum": 0.5}}],
+    "outputs": {"alias": "%alias"}})");
+  CHECK(values(graph.run({{"x", tensor({{1.0}, {3.0}})}}, Device::cpu()).at("alias")) == Doubles{51});
+}
+
 TEST_CASE("A large mean does not swamp a small spread", "[layers]") {
   const Tensor steps = (arange(20000) % 2).to(DType::Float32).view({1, 1, 100, 200});
   CHECK((group_norm(steps + 65536, 1, {.eps = 0}) - (2 * steps - 1)).abs().max().item<double>() < 1e-5);

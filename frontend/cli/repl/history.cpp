@@ -2,6 +2,7 @@
 
 #include <engine/check.h>
 #include <frontend/python_ops.h>
+#include <frontend/side_writes.h>
 #include <frontend/tensor_access.h>
 
 #include <algorithm>
@@ -20,7 +21,8 @@ Tensor snapshot(const Tensor& tensor, Device device) {
 bool may_alias_arguments(const Statement& statement, const Value& result) {
   if (!std::holds_alternative<Tensor>(result))
     return std::holds_alternative<frontend::List>(result) && statement.op != "size";
-  if (writes_in_place(statement) || statement.op == "to" || statement.op == "contiguous") return true;
+  if (writes_in_place(statement) || statement.op == "to" || statement.op == "contiguous" || statement.op == "dropout")
+    return true;
   const auto ops = frontend::all_ops();
   const auto op = std::ranges::find(ops, statement.op, &frontend::OpInfo::name);
   return op == ops.end() || op->family == "view";
@@ -65,6 +67,9 @@ class Tracer final : public Player {
     Value result = Player::execute(statement);
     std::set<std::size_t> memories;
     statement.for_each_name_read([&](std::string_view name) { memories.merge(read(name)); });
+    if (has_side_writes(statement)) {
+      for (const std::size_t memory : memories) last_writers_[memory] = now();
+    }
     if (writes_in_place(statement)) memories = write(statement);
     if (is_input_ || !may_alias_arguments(statement, result)) memories.clear();
     // Even an op that may alias, such as reshape, may make new memory.

@@ -5,6 +5,7 @@
 #include <engine/traits.h>
 #include <fmt/format.h>
 #include <frontend/python_ops.h>
+#include <frontend/side_writes.h>
 #include <frontend/suggest.h>
 #include <frontend/tensor_access.h>
 #include <runtime/evaluate.h>
@@ -88,7 +89,7 @@ void evaluate_what_can_fault(const History& entries, const frontend::Interpreter
   for (const Entry& entry : entries) {
     frontend::for_each_statement({&entry.statement, 1}, [&](const Statement& statement) {
       touched.insert(statement.ids.begin(), statement.ids.end());
-      if (writes_in_place(statement))
+      if (writes_in_place(statement) || has_side_writes(statement))
         statement.for_each_name_read([&](std::string_view name) { touched.emplace(name); });
     });
   }
@@ -141,8 +142,9 @@ void Session::commit(History entries) {
 void Session::undo_writes(const History& entries) {
   bool wrote = false;
   for (const Entry& entry : entries) {
-    frontend::for_each_statement({&entry.statement, 1},
-                                 [&](const Statement& one) { wrote = wrote || writes_in_place(one); });
+    frontend::for_each_statement({&entry.statement, 1}, [&](const Statement& one) {
+      wrote = wrote || writes_in_place(one) || has_side_writes(one);
+    });
   }
   if (!wrote) return;
   Player player(device_);

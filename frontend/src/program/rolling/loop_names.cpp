@@ -1,5 +1,7 @@
 #include "program/rolling/loop_names.h"
 
+#include <frontend/side_writes.h>
+
 #include <algorithm>
 #include <unordered_set>
 
@@ -30,7 +32,7 @@ bool passes_inplace(const Statement& call) {
 
 bool may_write(const Statement& call) {
   return call.op.ends_with('_') || call.op == "setitem" || call.op == "py.update" ||
-         keyword_of(call, "out") != nullptr || passes_inplace(call);
+         keyword_of(call, "out") != nullptr || passes_inplace(call) || has_side_writes(call);
 }
 
 std::string obstacle_in(const Statement& call) {
