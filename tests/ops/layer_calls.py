@@ -188,8 +188,8 @@ def by_mode() -> list[list[Call]]:
 
 def has_derivative_to_match(call: Call, order: int) -> bool:
     op, _, kwargs = call
-    # Where a size stays though the scale is not 1, PyTorch's backward pass may not be that of its forward pass.
-    if op == "interpolate" and "1.3" in str(kwargs.get("scale_factor")):
+    # Where its two kernels for an op differ, PyTorch's backward pass may not be that of its forward pass.
+    if op == "interpolate" and ("1.3" in str(kwargs.get("scale_factor")) or 41 in call[1][1:]):
         return False
     # Its second derivative forgets the frequencies.
     if order == 2 and kwargs.get("scale_grad_by_freq"):
@@ -210,6 +210,10 @@ def corners() -> list[Call]:
         call("interpolate", steps, scale_factor=[1.3, 1.5]),
         call("interpolate", steps[..., :1], scale_factor=[1.3, 126.0]),
         call("interpolate", steps[0].mT, scale_factor=1.3),
+        # A sample point falls on a boundary, and the two kernels round it differently.
+        call("interpolate", steps[0, :, :1, :2], 41, mode="nearest-exact"),
+        call("interpolate", steps[..., :1, :2], [1, 41], mode="nearest-exact"),
+        call("batch_norm", T([]), T([]), T([]), training=True),
         *each("interpolate", [steps], scale_factor=[[1.3, 1.2]], mode=["nearest-exact", "bilinear", "bicubic"]),
         *each("interpolate", [steps], scale_factor=[[1.3, 1.2]], mode=["bilinear"], antialias=[True]),
         *each(

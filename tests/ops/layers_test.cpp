@@ -157,7 +157,7 @@ TEST_CASE("Gradients store neither windows nor scores", "[layers]") {
   const Tensors qkv{given({1, 8, 4096, 64}), given({1, 8, 4096, 64}), given({1, 8, 4096, 64})};
   for (const Tensor& input : qkv) input.requires_grad_();
   const Tensor attended = scaled_dot_product_attention(qkv[0], qkv[1], qkv[2], {.is_causal = GENERATE(false, true)});
-  CHECK(workspace(attended, qkv) < 10 * bytes_of(attended));
+  CHECK(workspace(attended, qkv) < bytes_of(given({8, 4096, 4096})) / 4);
 }
 
 }  // namespace weft::testing

@@ -110,6 +110,10 @@ const Choices kOtherCalls = {
     "sort X, D",
     "topk X, 1, D",
     "linear X, Y",
+    "max_pool1d X, 2, K, 1",
+    "avg_pool2d X, 2, K, 0, true, true, 1",
+    R"(interpolate X | "scale_factor": 2)",
+    R"(l1_loss X, Y | "reduction": "none")",
     "detach X",
 };
 
@@ -168,6 +172,7 @@ const Choices kDifferentiableCalls = {
     "adaptive_avg_pool1d X, K",
     "conv1d X, Y, null, K, 1",
     "group_norm X, 1",
+    R"(smooth_l1_loss X, Y | "reduction": "none")",
     "scaled_dot_product_attention X, Y, Y",
     "masked_fill X, M, K",
     "div X, Q",

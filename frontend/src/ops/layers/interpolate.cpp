@@ -58,6 +58,8 @@ struct Stretch {
   std::int64_t to;
   /// The distance between sample points.
   double scale = 0;
+  /// See takes_small_kernel.
+  bool is_small = false;
 
   [[nodiscard]] double rounded(double x) const { return dtype == DType::Float32 ? static_cast<float>(x) : x; }
 
@@ -73,7 +75,8 @@ struct Stretch {
     const Expr at = Expr(engine::iota(count)).to(dtype);
     if (aligns_corners || filter == Filter::Nearest) return at * scale;
     const Expr centre = (at + 0.5).to(DType::Float64) * scale;
-    return (filter == Filter::NearestExact ? centre : centre - 0.5).to(dtype);
+    if (filter != Filter::NearestExact) return (centre - 0.5).to(dtype);
+    return is_small ? centre.to(dtype) : (centre - 0.5).to(dtype).to(DType::Float64) + 0.5;
   }
 
   [[nodiscard]] std::optional<Expr> weights(const Expr& fraction) const {
@@ -90,7 +93,7 @@ struct Stretch {
     if (filter == Filter::Linear) at = compute(Op::Max, at, like(at, 0));
     const Expr whole = floor_of(at.to(DType::Float32)).to(DType::Int64);
     const Expr index = compute(Op::Min, whole, like(whole, from - 1));
-    const std::optional<Expr> factors = weights(clamped(at - index.to(dtype), 0, 1));
+    const std::optional<Expr> factors = weights(clamped(at - index.to(at.dtype()), 0, 1));
     return {index - taps_before() + positions({factors ? factors->shape()[0] : 1, to}, 0), factors};
   }
 
@@ -251,6 +254,7 @@ Tensor interpolate(const Tensor& input, const InterpolateOptions& options) {
   for (const std::size_t i : order) {
     Stretch stretch{filter, options.align_corners == true, is_precise ? DType::Float64 : DType::Float32, old_sizes[i],
                     sizes[i]};
+    stretch.is_small = is_small;
     const bool is_plain = is_small && filter == Filter::Nearest;
     if (stretch.to == stretch.from && (is_plain || filter == Filter::Linear || options.antialias || is_bytes)) continue;
     const bool doubles = is_plain && stretch.to == 2 * stretch.from;

@@ -97,6 +97,8 @@ class Channels {
 Tensor batch_norm(const Tensor& input, const std::optional<Tensor>& running_mean,
                   const std::optional<Tensor>& running_var, const BatchNormOptions& options) {
   const DefaultFloatMode mode;
+  // PyTorch passes an empty vector too, though it has no dim of channels.
+  if (input.shape() == Shape{0}) return input.clone();
   const Channels channels("batch_norm", input);
   if (options.eps <= 0) fail("batch_norm: eps must be positive, but is {}", options.eps);
   std::vector<std::size_t> axes = axes_from(1, input.shape().size());
