@@ -30,6 +30,11 @@ if(PROJECT_IS_TOP_LEVEL)
     install(FILES /usr/share/doc/${package}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices
             RENAME ${package} OPTIONAL)
   endforeach()
+  # pocketfft's is the first comment of its header.
+  file(READ ${POCKETFFT_INCLUDE_DIR}/pocketfft_hdronly.h pocketfft LIMIT 4096)
+  string(REGEX REPLACE "\\*/.*" "*/\n" pocketfft "${pocketfft}")
+  file(WRITE ${PROJECT_BINARY_DIR}/notices/pocketfft "${pocketfft}")
+  install(FILES ${PROJECT_BINARY_DIR}/notices/pocketfft DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices)
 
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The Weft maintainers")

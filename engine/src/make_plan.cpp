@@ -18,6 +18,7 @@
 #include "schedule/assemble.h"
 #include "schedule/order_axes.h"
 #include "schedule/step_in_tiles.h"
+#include "simplify/absorb_windows.h"
 #include "simplify/flatten_pieces.h"
 #include "simplify/narrow_uniforms.h"
 #include "simplify/separate_outputs.h"
@@ -79,6 +80,7 @@ class Planner {
   }
 
   std::vector<Stage> make_stages() {
+    rewrite("absorb_windows", absorb_windows);
     // Last, since the simplifier would merge their copies.
     rewrite("store_factors", store_factors, target_);
     rewrite("copy_first_states", copy_first_states);

@@ -147,6 +147,10 @@ void throw_if_set(const Fault& fault) {
       throw FaultError("a probability is below 0, above 1 or NaN");
     case Requirement::EnoughSource:
       throw FaultError("the source has fewer elements than the mask has true ones");
+    case Requirement::CoveredSamples:
+      throw FaultError(
+          "the windows of istft leave a sample out, as their squares add up to next to nothing there; "
+          "use a shorter hop_length, center, or a window without zeros");
     case Requirement::Weights:
       throw FaultError(
           "the weights to draw from must be finite and not negative, and some in each row must be positive");

@@ -4,7 +4,7 @@ add_executable(cuda_tests ${sources})
 target_link_libraries(cuda_tests PRIVATE weft_test_main)
 target_include_directories(cuda_tests PRIVATE ${PROJECT_SOURCE_DIR}/runtime/src)
 
-# The stand-in takes the place of NVIDIA's three libraries for any program that has its folder on LD_LIBRARY_PATH.
+# The stand-in takes the place of NVIDIA's four libraries for any program that has its folder on LD_LIBRARY_PATH.
 set(stand_in_folder ${PROJECT_BINARY_DIR}/cuda-stand-in)
 file(GLOB sources CONFIGURE_DEPENDS stand_in/*.cpp)
 add_library(cuda_stand_in MODULE ${sources})
@@ -15,7 +15,7 @@ target_compile_definitions(cuda_stand_in PRIVATE STAND_IN_COMPILER="${CMAKE_CXX_
 target_compile_options(cuda_stand_in PRIVATE -fno-sanitize=all)
 target_link_options(cuda_stand_in PRIVATE -fno-sanitize=all)
 file(MAKE_DIRECTORY ${stand_in_folder})
-foreach(name libcuda.so.1 libnvrtc.so.13 libcublas.so.13)
+foreach(name libcuda.so.1 libnvrtc.so.13 libcublas.so.13 libcufft.so.12)
   file(CREATE_LINK libcuda_stand_in.so ${stand_in_folder}/${name} SYMBOLIC)
 endforeach()
 add_dependencies(cuda_tests cuda_stand_in)

@@ -264,6 +264,39 @@ std::vector<Case> library_cases() {
   };
 }
 
+std::vector<Case> fourier_cases() {
+  using enum Fourier::Kind;
+  // Each kind from a buffer that is read again afterwards, from one that is not aligned, and with a window.
+  const auto transforms = [](Inputs& in, DType dtype, std::int64_t length) {
+    Nodes results;
+    for (const Fourier::Kind kind : {Forward, Backward, FromReal, ToReal}) {
+      const Fourier transform{kind, length};
+      Shape shape = transform.input_row();
+      const NodePtr window = in.real(dtype, shape);
+      shape.insert(shape.begin(), 3);
+      const NodePtr x = in.real(dtype, shape);
+      const NodePtr shifted = slice(in.real(dtype, {element_count(shape) + 1}), 0, 1, element_count(shape));
+      results.insert(results.end(), {fourier(transform, {x}), fourier(transform, {reshape(shifted, shape)}),
+                                     fourier(transform, {apply(Op::Mul, x, broadcast(window, shape))})});
+    }
+    return results;
+  };
+  const auto looped = [](Inputs& in) -> Nodes {
+    const NodePtr row = stand_in(Float32, {5});
+    const NodePtr state = stand_in(Float32, {5});
+    const NodePtr spectrum = fourier({FromReal, 5}, {row});
+    const NodeList results = loop({7,
+                                   false,
+                                   {{in.real(Float32, {5}), state, fourier({ToReal, 5}, {spectrum})}},
+                                   {{in.real(Float32, {7, 5}), row}},
+                                   {spectrum, state}});
+    return {results.begin(), results.end()};
+  };
+  return {{"transforms of an even length", [&](Inputs& in) { return transforms(in, Float32, 6); }, 16},
+          {"transforms of an odd length", [&](Inputs& in) { return transforms(in, Float64, 7); }, 16},
+          {"transforms of a loop's slices", looped, 16}};
+}
+
 std::vector<Case> loop_cases() {
   using Step = std::function<NodePtr(const NodePtr&)>;
   // The next state is clamp(step(state), -3, 3) + slice, in whole numbers, so that no order of terms matters.

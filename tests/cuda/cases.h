@@ -48,6 +48,7 @@ std::vector<Case> arithmetic_cases();
 std::vector<Case> fold_cases();
 std::vector<Case> layout_cases();
 std::vector<Case> library_cases();
+std::vector<Case> fourier_cases();
 std::vector<Case> loop_cases();
 std::vector<Case> random_cases();
 std::vector<RandomProgram> random_programs();

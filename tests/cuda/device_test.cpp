@@ -71,6 +71,10 @@ TEST_CASE("Scans and reductions give the reference results in every mapping", "[
 }
 TEST_CASE("Joins, strides and gathers give the reference results", "[device][results]") { check_all(layout_cases()); }
 TEST_CASE("Library calls give the reference results", "[device][results]") { check_all(library_cases()); }
+TEST_CASE("Fourier transforms give the reference results, on unaligned buffers too", "[device][results]") {
+  check_all(fourier_cases());
+  for (const Case& test : fourier_cases()) CHECK((run(test, kCuda, 1) == run(test, kCuda)));
+}
 TEST_CASE("Loops give the reference results in every mapping", "[device][results]") { check_all(loop_cases()); }
 TEST_CASE("Random graphs give the reference results", "[device][results]") { check_all(random_cases()); }
 

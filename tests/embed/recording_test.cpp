@@ -132,6 +132,16 @@ TEST_CASE("A recording gives the bits of indexing, sorting and long sums", "[rec
       {x}, device);
 }
 
+TEST_CASE("A recording gives the bits of Fourier transforms", "[recording]") {
+  check_round_trip(
+      [](const Tensor& x, const Tensor& window) {
+        const Tensor spectra = stft(x, 8, {.window = window, .return_complex = true});
+        return Tensors{fft_fft(spectra, 5, {.dim = 1}), fft_ifft(spectra), fft_irfft(spectra, 7),
+                       istft(spectra, 8, {.window = window})};
+      },
+      {randn({2, 30}).eval(), (rand({8}) + 1).eval()}, Device::cpu());
+}
+
 TEST_CASE("A recording writes loops as for, which load as loops", "[recording]") {
   const Device device = Device::reference();
   const auto scans = [](const Tensors& x) {

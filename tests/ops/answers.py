@@ -83,8 +83,9 @@ def _function(op: str, plain_pair: bool) -> Callable[..., Any]:
         return OPERATORS[op]
     if op in OWN:
         return OWN[op]
-    if op.startswith("linalg_"):
-        return getattr(torch.linalg, op.removeprefix("linalg_"))
+    if op.startswith(("fft_", "linalg_")):
+        module, name = op.split("_", 1)
+        return getattr(getattr(torch, module), name)
     for owner in (F,) if op in FROM_FUNCTIONAL else (torch, torch.Tensor, F):
         if hasattr(owner, op):
             return getattr(owner, op)

@@ -11,12 +11,14 @@ import sys
 from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
+from types import ModuleType
 
 import torch
 
 sys.path.insert(0, str(Path(__file__).parent))
 
 import calls as first_calls
+import fourier_calls
 import layer_calls
 import pointwise_calls
 import selection_calls
@@ -34,6 +36,7 @@ CORNERS = [
     pointwise_calls.pointwise_corners,
     selection_calls.selection_corners,
 ]
+BY_MODE = {"layers": layer_calls, "fourier": fourier_calls}
 
 # For each order of derivative, how many calls of an op are kept: those that PyTorch takes, and those that it refuses.
 USUAL_SAMPLE = [(16, 4), (4, 1), (2, 0)]
@@ -75,16 +78,16 @@ def ask_corners(answers: Answers, calls: list[Call], second_too: bool) -> None:
             answers.ask(*call, 2)
 
 
-def ask_layers(answers: Answers, is_whole: bool) -> None:
-    """With their derivatives. Layers have many modes, so the sample is taken for each."""
-    groups = layer_calls.by_mode()
+def ask_by_mode(answers: Answers, family: ModuleType, is_whole: bool) -> None:
+    """With their derivatives. These families have many modes, so the sample is taken for each."""
+    groups = family.by_mode()
     for order in (0, 1, 2):
         for calls in groups:
-            chosen = [call for call in calls if order == 0 or layer_calls.has_derivative_to_match(call, order)]
+            chosen = [call for call in calls if order == 0 or family.has_derivative_to_match(call, order)]
             for call in chosen if is_whole else sample(chosen, order):
                 answers.ask(*call, order)
-        for call in layer_calls.corners():
-            if order == 0 or layer_calls.has_derivative_to_match(call, order):
+        for call in family.corners():
+            if order == 0 or family.has_derivative_to_match(call, order):
                 answers.ask(*call, order)
 
 
@@ -100,11 +103,11 @@ def main() -> None:
     # oneDNN's gelu gives NaN for infinity, unlike PyTorch's own.
     torch.backends.mkldnn.enabled = False
     lists = {calls.__name__: calls for calls in (*FAMILIES, *CORNERS, in_place)}
-    for name in arguments.names or [*lists, "layers"]:
+    for name in arguments.names or [*lists, *BY_MODE]:
         torch.manual_seed(0)
         answers = Answers()
-        if name == "layers":
-            ask_layers(answers, everything)
+        if name in BY_MODE:
+            ask_by_mode(answers, BY_MODE[name], everything)
         elif lists[name] in FAMILIES:
             ask_family(answers, list(lists[name]()), everything or name in KEPT_WHOLE, everything)
         else:

@@ -170,6 +170,8 @@ std::vector<Tensor> run(const Call& call, Device device, const weft::testing::Fl
   return results;
 }
 
+bool is_transform(const Call& call) { return call.place.starts_with("fourier."); }
+
 /// Whether PyTorch's own result depends on its math library, or on the order or the fusing of its arithmetic.
 bool rounds_freely(const Call& call, DType dtype) {
   static const std::set<std::string> kFunctions{
@@ -190,7 +192,7 @@ bool rounds_freely(const Call& call, DType dtype) {
       op == "abs" ||
       (is_complex(dtype) && (op == "mul" || op == "div" || op == "reciprocal" || op == "cumprod" || op == "square"));
   const bool is_layer = call.place.starts_with("layers.") && !op.starts_with("max_pool");
-  if (kSumsOfTerms.contains(op)) return true;
+  if (kSumsOfTerms.contains(op) || is_transform(call)) return true;
   return call.order > 0 || is_layer || kOps.contains(op) || call.keywords.contains("alpha") || complex_formula;
 }
 
@@ -207,9 +209,10 @@ std::string value_difference(const Call& call, const Tensor& got, const json& wa
   const double tolerance = rounds_freely(call, got.dtype()) ? tolerance_of(part) * std::max(call.order, 1) : 0;
   // Nothing cancels in a norm, so a tiny one has all its digits too.
   double least_scale = call.op == "norm" && call.order == 0 ? 0 : 1;
-  // In a gradient, terms of the size of its largest element cancel.
+  // In a gradient or a transform, terms of the size of its largest element cancel.
   for (const json& number : want[2]) {
-    if (call.order > 0 && number.is_number()) least_scale = std::max(least_scale, std::abs(real_of(number)));
+    if ((call.order > 0 || is_transform(call)) && number.is_number())
+      least_scale = std::max(least_scale, std::abs(real_of(number)));
   }
   for (std::size_t at = 0; at < bytes.size(); at += size) {
     weft::engine::Bits got_bits = 0;

@@ -147,6 +147,8 @@ const Choices kRoundingCalls = {
     "logcumsumexp X, D",
     "log_softmax X, D",
     "cumprod M, D",
+    "fft_fft X, null, D",
+    R"(fft_irfft X, 6, D, "ortho")",
 };
 
 const Choices kDifferentiableCalls = {
@@ -221,6 +223,7 @@ const Choices kDifferentiableCalls = {
     "sort X, D",
     "topk X, 1, D",
     "linear X, Y",
+    "fft_irfft X, 5, D",
 };
 
 bool gives_pair(std::string_view op) {

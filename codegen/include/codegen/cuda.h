@@ -64,8 +64,24 @@ struct MatrixProduct {
   engine::Location workspace;
 };
 
+/// Rows that lie end to end, for cuFFT.
+struct FourierBatch {
+  engine::Fourier transform;
+  DType dtype = DType::Float32;
+  std::int64_t rows = 1;
+  bool operator==(const FourierBatch&) const = default;
+};
+
+/// Both locations are multiples of kPackBytes. A transform to reals may overwrite its source.
+struct FourierCall {
+  /// A position in Program::fourier_batches.
+  std::size_t batch = 0;
+  engine::Location source;
+  engine::Location result;
+};
+
 struct Repeat;
-using Command = std::variant<Launch, MatrixProduct, Repeat>;
+using Command = std::variant<Launch, MatrixProduct, FourierCall, Repeat>;
 
 /// A loop whose steps are launched one by one. The locations of its commands are those of its body.
 struct Repeat {
@@ -77,6 +93,8 @@ struct Program {
   /// Each depends on codes and on a few coarse choices, and not on sizes.
   std::vector<std::string> sources;
   std::vector<Command> commands;
+  std::vector<FourierBatch> fourier_batches;
+  /// Without what cuFFT needs, which depends on the card.
   std::int64_t workspace_bytes = 0;
   bool multiplies_matrices = false;
 };

@@ -383,6 +383,17 @@ Value* sinh_or_cosh(Builder& b, Op op, Value* x) {
   return b.CreateSelect(b.CreateFCmpOLT(b.abs(x), b.like(x, 0x1p-14)), x, far);
 }
 
+/// In float64 the squares are exact, and cannot overflow.
+Value* hypot(Builder& b, Value* x, Value* y) {
+  Type* wide = b.vector_of(b.getDoubleTy());
+  Value* a = b.CreateFPExt(x, wide);
+  Value* c = b.CreateFPExt(y, wide);
+  Value* length = b.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, fma(b, a, a, b.CreateFMul(c, c)));
+  Value* infinity = b.like(x, HUGE_VAL);
+  Value* is_infinite = b.CreateOr(b.CreateFCmpOEQ(b.abs(x), infinity), b.CreateFCmpOEQ(b.abs(y), infinity));
+  return b.CreateSelect(is_infinite, infinity, b.CreateFPTrunc(length, x->getType()));
+}
+
 Value* on_vectors(Builder& b, Op op, ArrayRef<Value*> operands) {
   Value* x = operands[0];
   if (width_of(x) == 32 && b.isa != Isa::Sse2) {
@@ -396,6 +407,7 @@ Value* on_vectors(Builder& b, Op op, ArrayRef<Value*> operands) {
     if (op == Op::Erf) return erf(b, x);
     if (op == Op::Erfc) return erfc(b, x);
     if (op == Op::Sinh || op == Op::Cosh) return sinh_or_cosh(b, op, x);
+    if (op == Op::Hypot) return hypot(b, x, operands[1]);
   }
   if (op == Op::Erf) return straight_near_zero(b, op, x, 2 * std::numbers::inv_sqrtpi);
   if (op == Op::Tan || op == Op::Tanh || op == Op::Atanh) return straight_near_zero(b, op, x, 1);

@@ -1,5 +1,3 @@
-#include <engine/check.h>
-
 #include <algorithm>
 #include <array>
 #include <bit>
@@ -189,8 +187,43 @@ void add_call(const engine::Scatter& scatter, const LibraryCall& call, ProgramBu
                       {total, shape[axis], element_count(std::span(shape).subspan(axis + 1))});
 }
 
-void add_call(const engine::Fourier& /*transform*/, const LibraryCall& /*call*/, ProgramBuilder& /*builder*/) {
-  fail("cuda: this device has no Fourier transforms");
+/// cuFFT's result is undefined unless the imaginary parts that a real signal cannot have are zeros.
+NodePtr made_hermitian(const NodePtr& half, std::int64_t length) {
+  Shape shape = half->shape;
+  engine::Placement at = engine::at_origin(shape.size());
+  const std::size_t frequencies = shape.size() - 2;
+  shape[frequencies] = length % 2 == 0 ? 2 : 1;
+  at.steps[frequencies] = length % 2 == 0 ? length / 2 : 1;
+  shape.back() = at.starts.back() = 1;
+  return engine::overwrite(half, engine::constant(half->dtype, shape, 0), std::move(at));
+}
+
+/// Where cuFFT finds an operand, if not in a copy. One that is the caller's takes the room for a copy anyway, since the
+/// workspace may not depend on the alignment.
+Location place_for_cufft(const CallOperand& operand, bool is_ready, ProgramBuilder& builder) {
+  const bool stays = is_ready && builder.is_aligned(operand.location);
+  if (stays && operand.location.space == Location::Space::Workspace) return operand.location;
+  const Location room = room_for(*node_for(operand), builder);
+  return stays ? operand.location : room;
+}
+
+void add_call(const engine::Fourier& transform, const LibraryCall& call, ProgramBuilder& builder) {
+  const CallOperand& given = call.inputs[0];
+  const NodePtr plain = node_for(given);
+  NodePtr rows = call.inputs.size() == 1 ? plain : engine::elementwise(Op::Mul, {plain, node_for(call.inputs[1], 1)});
+  if (transform.kind == engine::Fourier::Kind::ToReal) rows = made_hermitian(rows, transform.length);
+  const auto is_at = [](const Location& place, const CallOperand& operand) {
+    return place.space == operand.location.space && place.byte_offset == operand.location.byte_offset;
+  };
+  const Location source = place_for_cufft(given, rows == plain && is_row_major(given.shape, given.strides), builder);
+  if (!is_at(source, given)) builder.add_graph({rows}, call.inputs, {&source, 1});
+  CallOperand result = call.output();
+  result.location = place_for_cufft(result, true, builder);
+  const std::int64_t count = element_count(result.shape) / element_count(transform.output_row());
+  builder.add_fourier({transform, result.dtype, count}, source, result.location);
+  if (!is_at(result.location, call.output())) {
+    builder.add_graph({node_for(result)}, {&result, 1}, {&call.output().location, 1});
+  }
 }
 
 }  // namespace

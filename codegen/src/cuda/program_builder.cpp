@@ -97,6 +97,18 @@ void ProgramBuilder::add_product(const MatrixProduct& product) {
   program_.multiplies_matrices = true;
 }
 
+void ProgramBuilder::add_fourier(const FourierBatch& batch, Location source, Location result) {
+  std::vector<FourierBatch>& known = program_.fourier_batches;
+  const auto position = static_cast<std::size_t>(std::ranges::find(known, batch) - known.begin());
+  if (position == known.size()) known.push_back(batch);
+  program_.commands.emplace_back(FourierCall{position, source, result});
+}
+
+bool ProgramBuilder::is_aligned(const Location& location) const {
+  return location.byte_offset % kPackBytes == 0 &&
+         (location.space == Location::Space::Workspace || (alignment_ == Alignment::Packs && !has_unaligned_slices_));
+}
+
 void ProgramBuilder::add_graph(const std::vector<engine::NodePtr>& nodes, std::span<const engine::CallOperand> operands,
                                std::span<const Location> results) {
   engine::Graph graph;

@@ -19,10 +19,13 @@ class ProgramBuilder {
   void add_routine(Routine routine, DType element, std::int64_t items, std::initializer_list<engine::Location> pointers,
                    std::initializer_list<std::int64_t> numbers);
   void add_product(const MatrixProduct& product);
+  void add_fourier(const FourierBatch& batch, engine::Location source, engine::Location result);
 
   engine::Location take_workspace(std::int64_t bytes);
   /// Whether inputs and outputs are slices of a loop, some of which lie off the alignment of their buffers.
   [[nodiscard]] bool has_unaligned_slices() const { return has_unaligned_slices_; }
+  /// Whether it is sure to be a multiple of kPackBytes.
+  [[nodiscard]] bool is_aligned(const engine::Location& location) const;
   Program finish() && { return std::move(program_); }
 
  private:

@@ -38,6 +38,9 @@ std::vector<OriginPtr> leaves_under(std::span<const Seed> seeds);
 NodeList gradients(std::span<const Seed> seeds, std::span<const OriginPtr> targets, const BackwardOptions& options,
                    const LiveGraphs& live);
 
+/// The adjoint of a view: each element of the source gets the sum of the elements of x that show it.
+NodePtr summed_into_source(NodePtr x, IndexMap map, const Shape& source);
+
 /// If the node is `table - lr * gradient`, for a gradient that is zero but for a few rows, the same value as a chain of
 /// writes to those rows. Else the node itself.
 NodePtr as_row_update(const NodePtr& update);

@@ -12,6 +12,7 @@ enum class Requirement : std::int64_t {
   Probability = std::numeric_limits<std::int64_t>::min() + 1,
   Weights,
   EnoughSource,
+  CoveredSamples,
 };
 
 }  // namespace weft::engine

@@ -141,6 +141,25 @@ NodePtr for_factor(const At& at) {
 
 NodePtr refuse_complex_product(const At&) { fail("backward: cumprod of complex numbers has no gradient in Weft"); }
 
+/// Scales the frequencies of half a spectrum that also stand for their mirror images.
+NodePtr with_images_scaled(const NodePtr& half, std::int64_t length, double scale) {
+  const NodePtr k = iota(length / 2 + 1);
+  const NodePtr images = constant(DType::Int64, k->shape, static_cast<Bits>(length)) - k;
+  const NodePtr has_image = compute(Op::And, is_below(like(k, 0), k), is_below(k, images));
+  const NodePtr ones = constant(half->dtype, k->shape, bits_from_integer(1, half->dtype));
+  const NodePtr scales = compute(Op::Where, has_image, like(ones, scale), ones);
+  return half * broadcast(reshape(scales, {k->shape[0], 1}), half->shape);
+}
+
+/// The transform in the other direction.
+NodePtr for_signal(const Fourier& transform, const NodePtr& g) {
+  using enum Fourier::Kind;
+  const auto [kind, length] = transform;
+  if (kind == FromReal) return fourier({ToReal, length}, {with_images_scaled(g, length, 0.5)});
+  if (kind == ToReal) return with_images_scaled(fourier({FromReal, length}, {g}), length, 2);
+  return fourier({kind == Forward ? Backward : Forward, length}, {g});
+}
+
 // NOLINTNEXTLINE(bugprone-macro-parentheses)
 #define WEFT_FORMULA(reads, expression) Formula(reads, [](const At& at) -> NodePtr { return expression; })
 
@@ -266,6 +285,7 @@ class Table {
     if (input_ == 0) return write.op ? g_ : scatter(g_, write.axis, x(1), constant(g_->dtype, x(1)->shape, 0));
     return gathered_along(g_, write.axis, x(1));
   }
+  Term operator()(const Fourier& transform) const { return for_signal(transform, g_); }
   /// A sort is recorded as a gather, and a loop as a rule (loop_adjoint.cpp). The rest have no floats as inputs.
   Term operator()(const auto&) const { throw_internal_error("a primitive has no adjoint"); }
 
@@ -320,7 +340,7 @@ unsigned reads_of(const Primitive& primitive, std::size_t input) {
   if (const std::optional<Formula> formula = formula_of(primitive, input)) return formula->reads;
   if (std::holds_alternative<Gather>(primitive)) return kB | kRest;
   const auto* call = std::get_if<Call>(&primitive);
-  if (call == nullptr) return kNone;
+  if (call == nullptr || std::holds_alternative<Fourier>(*call)) return kNone;
   return std::holds_alternative<Matmul>(*call) ? input_at(1 - input) : kB;
 }
 

@@ -1,5 +1,7 @@
 #include "gradient/index_adjoints.h"
 
+#include <engine/gradient.h>
+
 #include <algorithm>
 #include <numeric>
 
@@ -134,6 +136,13 @@ class ViewInverter {
 Term view_adjoint(NodePtr gradient, IndexMap map, const Shape& source) {
   Piece piece = ViewInverter(std::move(gradient), std::move(map)).run();
   return piece.value->shape == source ? Term(std::move(piece.value)) : Term(std::move(piece));
+}
+
+NodePtr summed_into_source(NodePtr x, IndexMap map, const Shape& source) {
+  const DType dtype = x->dtype;
+  GradientSum sum;
+  sum.add(view_adjoint(std::move(x), std::move(map), source));
+  return sum.take_total(dtype, source);
 }
 
 Term gather_adjoint(const NodePtr& gradient, const std::vector<int>& axes, std::span<const NodePtr> indices,

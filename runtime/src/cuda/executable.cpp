@@ -5,8 +5,10 @@
 
 #include <algorithm>
 #include <array>
+#include <deque>
 
 #include "cpu/threads.h"
+#include "cuda/fft.h"
 
 namespace weft::runtime::cuda {
 namespace {
@@ -29,15 +31,19 @@ struct LoadedProgram {
                           kernels[k] = card.kernels.get(card.context, program.sources[k]);
                       });
     commands = std::move(program.commands);
-    workspace_bytes = program.workspace_bytes;
-    if (program.multiplies_matrices) {
-      const Context::Current current(card.context);
-      card.blas.prepare();
+    workspace_bytes = fft_workspace.byte_offset = program.workspace_bytes;
+    const Context::Current current(card.context);
+    if (program.multiplies_matrices) card.blas.prepare();
+    for (const codegen::cuda::FourierBatch& batch : program.fourier_batches) {
+      const FftPlan& plan = fft_plans.emplace_back(batch, card.context);
+      workspace_bytes = std::max(workspace_bytes, checked_add(program.workspace_bytes, plan.workspace_bytes()));
     }
   }
 
   std::vector<LoadedKernel> kernels;
   std::vector<Command> commands;
+  std::deque<FftPlan> fft_plans;
+  engine::Location fft_workspace{engine::Location::Space::Workspace};
   std::int64_t workspace_bytes = 0;
 };
 
@@ -47,6 +53,7 @@ class Enqueuer {
   Enqueuer(const LoadedProgram& program, const RunBuffers& buffers, Card& card)
       : program_(program),
         buffers_(buffers),
+        fft_workspace_(program.fft_plans.empty() ? nullptr : buffers.at(program.fft_workspace)),
         card_(card),
         stream_(buffers.stream != nullptr ? buffers.stream : card.context.stream()) {}
 
@@ -91,6 +98,11 @@ class Enqueuer {
                         stream_);
   }
 
+  void operator()(const codegen::cuda::FourierCall& call) const {
+    count_kernels(1);
+    program_.fft_plans[call.batch].run(buffers_.at(call.source), buffers_.at(call.result), fft_workspace_, stream_);
+  }
+
  private:
   void launch_blocks(const Launch& launch, void* table, void* fault) const {
     const std::int64_t limit = card_.context.max_blocks();
@@ -105,6 +117,7 @@ class Enqueuer {
 
   const LoadedProgram& program_;
   RunBuffers buffers_;
+  void* fft_workspace_;
   Card& card_;
   Handle stream_;
   std::vector<std::int64_t> words_;

@@ -1,5 +1,5 @@
 // The stand-in's card: guarded memory, streams that put their work off, and blocks of threads as fibers.
-// One library is loaded under the names of the driver, NVRTC and cuBLAS. A misuse aborts with a message.
+// One library is loaded under the names of the driver, NVRTC, cuBLAS and cuFFT. A misuse aborts with a message.
 #pragma once
 
 #include <cstddef>
