@@ -75,7 +75,8 @@ Overload before_options(const Overload& plain) {
 /// Adds a member as a parameter, in the types of weft/positional.h.
 void add_by_position(const Form& form, Parameter member, Overload& overload) {
   member.type = form.options->member(member.name).type;
-  static const std::map<std::string_view, std::string> kWrappers{{"bool", "Flag"}, {"float", "Real"}, {"str", "Word"}};
+  static const std::map<std::string_view, std::string> kWrappers{
+      {"bool", "OnlyBool"}, {"float", "OnlyReal"}, {"str", "OnlyString"}};
   const auto wrapper = kWrappers.find(member.type.name);
   bool is_wrapped = wrapper != kWrappers.end();
   std::string type = is_wrapped ? wrapper->second : std::string(member.type.cpp);
@@ -83,7 +84,7 @@ void add_by_position(const Form& form, Parameter member, Overload& overload) {
   if (is_optional) type = "std::optional<" + type + ">";
   type = passing(member.type, type);
   const bool may_stand_alone = overload.is_template && overload.filling.empty();
-  if (may_stand_alone && member.default_text.empty() && (type == "Flag" || type == "DType")) {
+  if (may_stand_alone && member.default_text.empty() && (type == "OnlyBool" || type == "DType")) {
     // Only an exact match keeps x.var(true) from the deleted constructor of Dims.
     type = fmt::format("std::same_as<{}> auto", member.type.cpp);
     is_wrapped = false;
@@ -328,7 +329,7 @@ std::string cpp_type(const Parameter& parameter) {
   const std::string type(parameter.is_member && parameter.type.name == "Tensor" ? "Operand" : parameter.type.cpp);
   const bool may_be_absent =
       parameter.default_text.empty() ? parameter.is_member || parameter.takes_none : parameter.default_text == "None";
-  return may_be_absent && type != "Dims" && type != "Floats" ? "std::optional<" + type + ">" : type;
+  return may_be_absent && type != "Dims" && type != "FloatOrFloats" ? "std::optional<" + type + ">" : type;
 }
 
 void write_cpp_api(const Declarations& declarations, Files& files) {

@@ -24,10 +24,6 @@ std::size_t pending_nodes(const Tensor& tensor) {
   return engine::IndexedGraph(runtime::capture({&root, 1}).graph).size();
 }
 
-bool equal(const Tensor& a, const Tensor& b) {
-  return a.shape() == b.shape() && a.to_vector<double>() == b.to_vector<double>();
-}
-
 void on_small_stack(std::function<void()> work) {
   pthread_attr_t attributes;
   pthread_attr_init(&attributes);

@@ -18,7 +18,8 @@ std::int64_t unfused_bytes(const Node& node) {
   std::int64_t bytes = node.bytes();
   for (const NodePtr& input : node.inputs) {
     if (is_uniform(*input)) continue;
-    std::int64_t distinct = input->as<View>() != nullptr ? std::min(input->bytes(), input->inputs[0]->bytes()) : input->bytes();
+    std::int64_t distinct =
+        input->as<View>() != nullptr ? std::min(input->bytes(), input->inputs[0]->bytes()) : input->bytes();
     for (std::size_t axis = 0; input->as<Input>() != nullptr && axis < input->rank(); ++axis) {
       if (input->as<Input>()->strides[axis] == 0) distinct /= input->shape[axis];
     }

@@ -103,8 +103,8 @@ class TensorIndex {
 namespace autograd {
 
 std::vector<Tensor> grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
-                         const std::vector<Tensor>& grad_outputs = {}, std::optional<Flag> retain_graph = {},
-                         Flag create_graph = false, Flag allow_unused = false);
+                         const std::vector<Tensor>& grad_outputs = {}, std::optional<OnlyBool> retain_graph = {},
+                         OnlyBool create_graph = false, OnlyBool allow_unused = false);
 
 }  // namespace autograd
 

@@ -157,24 +157,24 @@ struct Dims : PerAxis<std::int64_t> {
 };
 
 /// Python's float or list of floats. Made without a value, it stands for None.
-struct Floats : PerAxis<double> {
-  Floats() = default;
+struct FloatOrFloats : PerAxis<double> {
+  FloatOrFloats() = default;
   template <class T>
     requires std::is_arithmetic_v<T>
-  Floats(T value) : SmallVector{detail::as_double(value)} {}
-  Floats(std::initializer_list<double> values) : SmallVector(values), is_list(true) {}
-  Floats(const std::vector<double>& values) : SmallVector(values.begin(), values.end()), is_list(true) {}
+  FloatOrFloats(T value) : SmallVector{detail::as_double(value)} {}
+  FloatOrFloats(std::initializer_list<double> values) : SmallVector(values), is_list(true) {}
+  FloatOrFloats(const std::vector<double>& values) : SmallVector(values.begin(), values.end()), is_list(true) {}
 
   bool is_list = false;
 };
 
 /// A convolution's padding: one size, a size for each spatial dim, "valid" or "same".
-struct Padding {
+struct ConvPadding {
   template <std::convertible_to<Dims> Sizes>
-  Padding(const Sizes& given) : sizes(given) {}
-  Padding(std::initializer_list<Int> given) : sizes(given) {}
+  ConvPadding(const Sizes& given) : sizes(given) {}
+  ConvPadding(std::initializer_list<Int> given) : sizes(given) {}
   template <std::convertible_to<std::string_view> Name>
-  Padding(const Name& name) : mode(name) {}
+  ConvPadding(const Name& name) : mode(name) {}
 
   Dims sizes = {};
   std::optional<std::string_view> mode = {};

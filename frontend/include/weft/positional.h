@@ -12,24 +12,24 @@ namespace weft {
 // The built-in types would take a slip for a value: a dim for a bool, 0 for a null string, and `{}` for 0 or false.
 
 /// A bool, and no number.
-struct Flag {
+struct OnlyBool {
   template <std::same_as<bool> T>
-  constexpr Flag(T value) : value(value) {}
+  constexpr OnlyBool(T value) : value(value) {}
   bool value;
 };
 
 /// A float or an integer, and no bool.
-struct Real {
+struct OnlyReal {
   template <class T>
     requires(std::floating_point<T> || detail::Integer<T>)
-  constexpr Real(T value) : value(detail::as_double(value)) {}
+  constexpr OnlyReal(T value) : value(detail::as_double(value)) {}
   double value;
 };
 
 /// A string that names an option.
-struct Word {
+struct OnlyString {
   template <std::convertible_to<std::string_view> T>
-  constexpr Word(const T& value) : value(value) {}
+  constexpr OnlyString(const T& value) : value(value) {}
   std::string_view value;
 };
 

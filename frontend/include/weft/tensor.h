@@ -127,7 +127,7 @@ class Tensor {
   [[nodiscard]] bool is_leaf() const;
   /// Adds its gradient to the grad() of each parameter that it depends on. Like any op, this only builds lazy tensors.
   void backward(const BackwardOptions& options = {}) const;
-  void backward(const Tensor& gradient, std::optional<Flag> retain_graph = {}, Flag create_graph = false) const;
+  void backward(const Tensor& gradient, std::optional<OnlyBool> retain_graph = {}, OnlyBool create_graph = false) const;
   /// What backward() has summed for a parameter. It is undefined before that, and after zero_grad().
   [[nodiscard]] Tensor grad() const;
   void zero_grad() const;
@@ -181,9 +181,9 @@ class Tensor {
   Tensor clamp_max(const Operand& max) const;
   Tensor clamp_min_(const Operand& min) const;
   Tensor clamp_max_(const Operand& max) const;
-  Tensor normal_(Real mean = 0, Real deviation = 1) const;
-  Tensor uniform_(Real from = 0, Real to = 1) const;
-  Tensor set_requires_grad(Flag wanted) const { return requires_grad_(wanted.value); }
+  Tensor normal_(OnlyReal mean = 0, OnlyReal deviation = 1) const;
+  Tensor uniform_(OnlyReal from = 0, OnlyReal to = 1) const;
+  Tensor set_requires_grad(OnlyBool wanted) const { return requires_grad_(wanted.value); }
   Tensor index(std::initializer_list<indexing::TensorIndex> indices) const;
   Tensor index_put_(std::initializer_list<indexing::TensorIndex> indices, const Operand& value) const;
   template <class T = void>

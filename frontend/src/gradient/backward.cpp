@@ -143,7 +143,7 @@ void Tensor::backward(const BackwardOptions& options) const {
   for (std::size_t i = 0; i < nodes.size(); ++i) accumulate(*roots[i], nodes[i]);
 }
 
-void Tensor::backward(const Tensor& gradient, std::optional<Flag> retain_graph, Flag create_graph) const {
+void Tensor::backward(const Tensor& gradient, std::optional<OnlyBool> retain_graph, OnlyBool create_graph) const {
   BackwardOptions options{.create_graph = create_graph.value};
   if (gradient.defined()) options.gradient = gradient;
   if (retain_graph) options.retain_graph = retain_graph->value;

@@ -88,18 +88,18 @@ Dims Converter<Dims>::from(const Value& value, Device device) {
   return holds<List>(value) ? Dims(list_of<Int, Shape>(value, device)) : Dims(Converter<Int>::from(value, device));
 }
 
-bool Converter<Floats>::matches(const Value& value) {
+bool Converter<FloatOrFloats>::matches(const Value& value) {
   return Converter<double>::matches(value) || is_list_of<double>(value);
 }
-Floats Converter<Floats>::from(const Value& value, Device device) {
+FloatOrFloats Converter<FloatOrFloats>::from(const Value& value, Device device) {
   if (holds<List>(value)) return list_of<double, std::vector<double>>(value, device);
   return Converter<double>::from(value, device);
 }
 
-bool Converter<Padding>::matches(const Value& value) {
+bool Converter<ConvPadding>::matches(const Value& value) {
   return holds<std::string>(value) || Converter<Dims>::matches(value);
 }
-Padding Converter<Padding>::from(const Value& value, Device device) {
+ConvPadding Converter<ConvPadding>::from(const Value& value, Device device) {
   if (holds<std::string>(value)) return std::get<std::string>(value);
   return Converter<Dims>::from(value, device);
 }

@@ -56,12 +56,12 @@ Tensor Tensor::clamp_max(const Operand& max) const { return clamp({.max = max});
 Tensor Tensor::clamp_min_(const Operand& min) const { return clamp_({.min = min}); }
 Tensor Tensor::clamp_max_(const Operand& max) const { return clamp_({.max = max}); }
 
-Tensor Tensor::normal_(Real mean, Real deviation) const {
+Tensor Tensor::normal_(OnlyReal mean, OnlyReal deviation) const {
   if (!(deviation.value >= 0)) fail("normal_: the deviation must be at least 0, but is {}", deviation.value);
   return copy_(randn(shape(), options()) * deviation.value + mean.value);
 }
 
-Tensor Tensor::uniform_(Real from, Real to) const {
+Tensor Tensor::uniform_(OnlyReal from, OnlyReal to) const {
   if (!(from.value <= to.value)) fail("uniform_: the range from {} to {} is empty", from.value, to.value);
   const Tensor values = rand(shape(), options()) * (to.value - from.value) + from.value;
   // Rounding may reach the end, which the range leaves out.
@@ -103,8 +103,8 @@ Tensor Tensor::index_put_(std::initializer_list<indexing::TensorIndex> indices, 
 std::ostream& operator<<(std::ostream& stream, const Shape& sizes) { return stream << to_string(sizes); }
 
 std::vector<Tensor> autograd::grad(const std::vector<Tensor>& outputs, const std::vector<Tensor>& inputs,
-                                   const std::vector<Tensor>& grad_outputs, std::optional<Flag> retain_graph,
-                                   Flag create_graph, Flag allow_unused) {
+                                   const std::vector<Tensor>& grad_outputs, std::optional<OnlyBool> retain_graph,
+                                   OnlyBool create_graph, OnlyBool allow_unused) {
   GradOptions options{
       .grad_outputs = grad_outputs, .create_graph = create_graph.value, .allow_unused = allow_unused.value};
   if (retain_graph) options.retain_graph = retain_graph->value;

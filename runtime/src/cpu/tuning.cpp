@@ -313,7 +313,9 @@ TunedPlan::TunedPlan(const engine::KernelPlan& plan, Isa isa, bool is_body) : st
           tuned.panel_bytes = tuned.product->panel_bytes();
           continue;
         }
-        const auto source = !code.recurs() && untuned.contains(points_of(nest)) ? codegen::cpu::Source{&code, isa} : CellTuner(*kernel, nest, cell, code, isa, is_body).tune(tuned);
+        const auto source = !code.recurs() && untuned.contains(points_of(nest))
+                                ? codegen::cpu::Source{&code, isa}
+                                : CellTuner(*kernel, nest, cell, code, isa, is_body).tune(tuned);
         const auto [found, is_new] = positions.try_emplace(source, sources.size());
         if (is_new) sources.push_back(source);
         tuned.source = found->second;

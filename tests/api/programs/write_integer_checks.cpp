@@ -13,11 +13,20 @@ namespace {
 using namespace weft::op_generator;
 
 /// An argument of each type that a required parameter has.
-const std::map<std::string_view, std::string> kSamples{
-    {"Tensor", "x"},     {"Tensors", "{x, x}"}, {"Operand", "x"},          {"Number", "1"},
-    {"int", "1"},        {"float", "1"},        {"bool", "true"},          {"str", "\"\""},
-    {"Shape", "{1, 1}"}, {"Dims", "{1, 1}"},    {"DType", "weft::kFloat"}, {"Device", "weft::kCPU"},
-    {"Floats", "1.0"},   {"Padding", "0"}};
+const std::map<std::string_view, std::string> kSamples{{"Tensor", "x"},
+                                                       {"Tensors", "{x, x}"},
+                                                       {"Operand", "x"},
+                                                       {"Number", "1"},
+                                                       {"int", "1"},
+                                                       {"float", "1"},
+                                                       {"bool", "true"},
+                                                       {"str", "\"\""},
+                                                       {"Shape", "{1, 1}"},
+                                                       {"Dims", "{1, 1}"},
+                                                       {"DType", "weft::kFloat"},
+                                                       {"Device", "weft::kCPU"},
+                                                       {"FloatOrFloats", "1.0"},
+                                                       {"ConvPadding", "0"}};
 
 std::vector<std::string> spellings(const Type& type) {
   if (type.name == "int") return {"n"};

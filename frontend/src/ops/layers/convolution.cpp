@@ -70,7 +70,7 @@ class Convolution {
 };
 
 /// For both ends of each axis together.
-Shape total_padding(const char* op, const Padding& padding, const Slides& slides) {
+Shape total_padding(const char* op, const ConvPadding& padding, const Slides& slides) {
   Shape totals(slides.size(), 0);
   if (padding.mode == "same") {
     if (std::ranges::any_of(slides, [](const Slide& slide) { return slide.stride != 1; })) {
