@@ -3,6 +3,12 @@ project(weft VERSION 0.1.0 DESCRIPTION "A lazy tensor engine that fuses joins, d
 
 option(WEFT_BUILD_TESTS "Build the tests and the examples" ${PROJECT_IS_TOP_LEVEL})
 option(WEFT_BUILD_PROGRAM "Build the weft program, which the tests need" ${PROJECT_IS_TOP_LEVEL})
+option(WEFT_BUILD_PYTHON "Build the Python package, for a Python_EXECUTABLE that has nanobind" OFF)
+
+if(SKBUILD AND CMAKE_CXX_COMPILER_LAUNCHER STREQUAL ccache)
+  # pip builds in a new folder each time, and ccache knows the sources by their paths from there.
+  set(CMAKE_CXX_COMPILER_LAUNCHER env CCACHE_BASEDIR=${PROJECT_SOURCE_DIR} ccache)
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "" FORCE)

@@ -29,6 +29,21 @@ function(weft_add_pytorch_test name)
                        "WEFT=$<TARGET_FILE:weft_program>;WEFT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
 endfunction()
 
+# Runs the current folder's test_*.py, or those that match a second argument, with the package and PyTorch.
+function(weft_add_python_tests name)
+  # A sanitized library does not load into a plain interpreter.
+  if(NOT WEFT_BUILD_PYTHON OR WEFT_SANITIZED)
+    return()
+  endif()
+  list(APPEND ARGN test_*.py)
+  list(GET ARGN 0 pattern)
+  add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+           COMMAND ${Python_EXECUTABLE} -m unittest discover -s ${CMAKE_CURRENT_SOURCE_DIR} -p ${pattern})
+  set(environment PYTHONPATH=${PROJECT_BINARY_DIR}/python WEFT=$<TARGET_FILE:weft_program>
+                  WEFT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
+  set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}")
+endfunction()
+
 file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(suite IN LISTS suites)
   cmake_path(GET suite PARENT_PATH folder)
