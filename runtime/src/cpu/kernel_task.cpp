@@ -303,13 +303,6 @@ class KernelTask final : public Task {
     return bytes;
   }
 
-  /// Tiles of a loop that run at the same time should lie far apart, or each one's prefetchers take the other's state.
-  [[nodiscard]] std::int64_t spread(std::int64_t number) const {
-    constexpr std::int64_t kParts = 4;
-    const std::int64_t part = tile_count_ / kParts;
-    return number < part * kParts ? number % kParts * part + number / kParts : number;
-  }
-
   /// Stops at a tile that faults, and returns its number.
   std::int64_t run_tiles(const Memory& memory, std::int64_t begin, std::int64_t end, Fault& fault) const {
     const std::size_t tile_axes = kernel_.tile_counts.size();
@@ -321,7 +314,7 @@ class KernelTask final : public Task {
                      static_cast<std::int64_t*>(alloca(most_arguments_ * sizeof(std::int64_t))),
                      &fault};
     for (std::int64_t number = begin; number < end; ++number) {
-      std::int64_t rest = moves_.empty() ? number : spread(number);
+      std::int64_t rest = number;
       for (std::size_t axis = tile_axes; axis-- > 0; rest /= kernel_.tile_counts[axis]) {
         cursor.tile[axis] = rest % kernel_.tile_counts[axis];
       }

@@ -17,6 +17,7 @@
 #include <exception>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <thread>
 
 #include "cpu/cores.h"
@@ -29,36 +30,54 @@ constexpr double kMinCyclesPerWorker = 20'000;
 /// Bridges the gap between two kernels, for which going to sleep would cost more than they take.
 constexpr std::chrono::microseconds kSpinTime{200};
 
+/// The consecutive items with which one worker begins. So from kernel to kernel it keeps to the part of a tensor that
+/// is in its cache, and what it fetches ahead is its own.
+struct alignas(64) Share {
+  std::atomic<std::int64_t> next;
+  std::int64_t end;
+
+  [[nodiscard]] bool has_items() const { return next < end; }
+};
+
 class Job {
  public:
-  Job(std::int64_t items, int workers, RangeTask task, const void* context)
-      : items_(items), workers_(workers), task_(task), context_(context) {}
-
-  [[nodiscard]] bool has_items() const { return next_ < items_; }
-
-  /// Long ranges at first keep the prefetchers busy, and short ones at the end let the workers finish together.
-  void run_next_range(int worker) noexcept {
-    std::int64_t begin = next_;
-    const std::int64_t end = begin + ceil_div(items_ - begin, 4 * workers_);
-    if (begin == end || !next_.compare_exchange_strong(begin, end)) return;
-    try {
-      task_(context_, worker, begin, end);
-    } catch (...) {
-      next_ = items_;
-      if (!has_failed_.exchange(true)) failure_ = std::current_exception();
+  Job(std::int64_t items, std::span<Share> shares, RangeTask task, const void* context)
+      : shares_(shares), task_(task), context_(context) {
+    std::int64_t begin = 0;
+    for (std::int64_t left = std::ssize(shares); Share & share : shares) {
+      begin = std::construct_at(&share, begin, begin + ceil_div(items - begin, left--))->end;
     }
   }
+
+  /// Returns whether any items were left. Long ranges at first keep the prefetchers busy, and short ones at the end let
+  /// the workers finish together.
+  bool run_next_range(int worker, std::size_t& finished_shares) noexcept {
+    for (; finished_shares < shares_.size() && !has_failed_; ++finished_shares) {
+      Share& share = shares_[(static_cast<std::size_t>(worker) + finished_shares) % shares_.size()];
+      for (std::int64_t begin = share.next; begin < share.end;) {
+        const std::int64_t end = begin + ceil_div(share.end - begin, 4);
+        if (!share.next.compare_exchange_weak(begin, end)) continue;
+        try {
+          task_(context_, worker, begin, end);
+        } catch (...) {
+          if (!has_failed_.exchange(true)) failure_ = std::current_exception();
+        }
+        return true;
+      }
+    }
+    return false;
+  }
+
+  [[nodiscard]] bool has_items() const { return !has_failed_ && std::ranges::any_of(shares_, &Share::has_items); }
 
   void rethrow_failure() const {
     if (failure_) std::rethrow_exception(failure_);
   }
 
  private:
-  std::int64_t items_;
-  int workers_;
+  std::span<Share> shares_;
   RangeTask task_;
   const void* context_;
-  std::atomic<std::int64_t> next_ = 0;
   std::atomic<bool> has_failed_ = false;
   std::exception_ptr failure_;
 };
@@ -86,7 +105,8 @@ class alignas(64) Helper {
     for (Helper& self = *static_cast<Helper*>(helper);;) {
       self.await(State::Offered);
       if (!self.change(State::Offered, State::Working)) continue;
-      while (self.job_->has_items()) self.job_->run_next_range(self.worker_);
+      for (std::size_t finished_shares = 0; self.job_->run_next_range(self.worker_, finished_shares);) {
+      }
       self.announce(State::Done);
     }
   }
@@ -171,10 +191,14 @@ int workers_for(std::int64_t items, double cycles) {
 void share_out(std::int64_t items, int workers, RangeTask task, const void* context) {
   int threads = get_num_threads();
   workers = std::min(workers, threads);
-  Job job(items, workers, task, context);
+  const auto share_count = static_cast<std::size_t>(workers);
+  auto* const shares =
+      static_cast<Share*>(__builtin_alloca_with_align(share_count * sizeof(Share), 8 * alignof(Share)));
+  Job job(items, {shares, share_count}, task, context);
   std::array<Helper*, kMaxThreads> team;
   int size = 0;
-  while (job.has_items()) {
+  std::size_t finished_shares = 0;
+  do {
     // Helpers that other callers had may have come free since the last range.
     for (int i = 0; i < threads - 1 && size < workers - 1 && job.has_items(); ++i) {
       Helper* const helper = helper_at(i);
@@ -184,8 +208,7 @@ void share_out(std::int64_t items, int workers, RangeTask task, const void* cont
         team[size++] = helper;
       }
     }
-    job.run_next_range(0);
-  }
+  } while (job.run_next_range(0, finished_shares));
   std::for_each_n(team.begin(), size, [](Helper* helper) { helper->dismiss(); });
   job.rethrow_failure();
 }
