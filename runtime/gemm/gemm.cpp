@@ -112,16 +112,11 @@ void pack(const Block& block, std::int64_t first_panel, std::int64_t end_panel) 
   }
 }
 
-/// What one pass down a panel fetches for a later block: a line for each two terms, or less.
-struct Lookahead {
-  const std::byte* next = nullptr;
-  std::int64_t step = 0;
-};
-
-/// The inner loop of all large products.
+/// The inner loop of all large products. With each two terms it fetches a line for a later block, `ahead_step` after the
+/// one before. These come singly, since to copy a struct of them would wait for the stores of the last totals.
 template <class Real, int kRows, int kVectors, bool kHasOffsets>
 [[gnu::noinline]] void multiply_panel(const Block& block, const Rows<Real>& rows, std::int64_t row, std::int64_t panel,
-                                      const Real* b, std::int64_t pitch, Lookahead ahead) {
+                                      const Real* b, std::int64_t pitch, const std::byte* ahead, std::int64_t ahead_step) {
   Totals<Real, kRows, kVectors> totals;
   const Real* a[kRows];
   WEFT_UNROLL
@@ -145,8 +140,8 @@ template <class Real, int kRows, int kVectors, bool kHasOffsets>
     b += pitch;
   };
   for (std::int64_t pairs = block.depth / 2; pairs > 0; --pairs) {
-    prefetch(ahead.next);
-    ahead.next += ahead.step;
+    prefetch(ahead);
+    ahead += ahead_step;
     add_term();
     add_term();
   }
@@ -171,11 +166,11 @@ void multiply_panels(const Block& block, const Rows<Real>& rows, std::int64_t ro
     const Real* b =
         is_in_place ? reinterpret_cast<const Real*>(block.b.data) + panel.first.b : packed_panel<Real>(block, index);
     const std::int64_t pitch = is_in_place ? block.b.depth_stride : kPanelColumns<Real>;
-    const Lookahead ahead{block.b.data + panel.ahead * size + share * step * (block.depth / 2), step};
+    const std::byte* const ahead = block.b.data + panel.ahead * size + share * step * (block.depth / 2);
     with_count<kPanelVectors>(panel.columns / kLanes<Real>, [&](auto vectors) WEFT_INLINE {
       if (rows.depth_offsets != nullptr)
-        return multiply_panel<Real, kRows, vectors, true>(block, rows, row, index, b, pitch, ahead);
-      multiply_panel<Real, kRows, vectors, false>(block, rows, row, index, b, pitch, ahead);
+        return multiply_panel<Real, kRows, vectors, true>(block, rows, row, index, b, pitch, ahead, step);
+      multiply_panel<Real, kRows, vectors, false>(block, rows, row, index, b, pitch, ahead, step);
     });
   }
 }
@@ -198,7 +193,8 @@ WEFT_INLINE inline void stream_panel(const Block& block, const Rows<RealOf<Store
     WEFT_UNROLL
     for (int i = 0; i < kRows; ++i) totals.sums[i][v] = multiply_add(splat(a[i][k]), x, totals.sums[i][v]);
   };
-  const std::int64_t ahead = (panel.ahead + first_vector * kLanes<Real> * block.depth) * std::int64_t{sizeof(Stored)};
+  const std::int64_t ahead =
+      (panel.ahead + first_vector * kLanes<Real> * block.column_strides.b) * std::int64_t{sizeof(Stored)};
   PanelReader<Stored, kVectors>(block, panel, first_vector)
       .template read<true>(begin, end, block.b.data + ahead, add_term);
   if (end == block.depth) return totals.finish(block, 0, index, first_vector * kLanes<Real>);

@@ -32,7 +32,7 @@ class PanelReader {
     }
   }
 
-  /// With `ahead`, a reader of transposed elements fetches as many bytes from there as it reads.
+  /// With `ahead`, a reader of transposed elements fetches as many bytes of the columns there as it reads.
   template <bool kFetches>
   WEFT_INLINE void read(std::int64_t begin, std::int64_t end, const std::byte* ahead, const auto& use) const {
     const auto use_scaled = [&](std::int64_t k, int v, Vector<Real> x) WEFT_INLINE {
@@ -87,16 +87,17 @@ class PanelReader {
     constexpr std::int64_t kTerms = std::int64_t{kSide} * kParts;
     const std::int64_t pitch = stride_ * std::int64_t{sizeof(Stored)};
     for (; k + kTerms <= end; k += kTerms) {
+      if constexpr (kFetches) {
+        WEFT_UNROLL
+        for (std::int64_t i = 0; i < kVectors * kWidth; i += kColumnsInFetch) prefetch(ahead + i * pitch);
+        ahead += kLineBytes;
+      }
       WEFT_UNROLL
       for (int v = 0; v < kVectors; ++v) {
         const std::byte* column = reinterpret_cast<const std::byte*>(first_ + k) + v * kWidth * pitch;
         Vector<Real> lanes[kSide];
         WEFT_UNROLL
-        for (int i = 0; i < kSide; ++i) {
-          lanes[i] = pieces_at<Real>(column + i * pitch, kSide * pitch);
-          if (kFetches && i * kVectorBytes % kLineBytes == 0) prefetch(ahead + std::int64_t{i} * kVectorBytes);
-        }
-        ahead += std::int64_t{kSide} * kVectorBytes;
+        for (int i = 0; i < kSide; ++i) lanes[i] = pieces_at<Real>(column + i * pitch, kSide * pitch);
         transpose_pieces<Real>(lanes);
         WEFT_UNROLL
         for (int i = 0; i < kTerms; ++i) use(k + i, v, widened_part<Stored>(lanes[i / kParts], i % kParts));

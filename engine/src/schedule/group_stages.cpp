@@ -251,6 +251,8 @@ class Grouping {
     const SharedAxis axis{a.extent, std::max(a.block, b.block), a.is_last || b.is_last, std::max(a.least, b.least)};
     const bool blocks_agree = a.block == 0 || b.block == 0 || a.block == b.block;
     if (a.extent != b.extent || !blocks_agree || (axis.is_last && axis.block % target_.lanes != 0)) return std::nullopt;
+    // A reduction's short blocks would make a product read its other factor again and again.
+    if (axis.block != 0 && axis.block < axis.least) return std::nullopt;
     return axis;
   }
 

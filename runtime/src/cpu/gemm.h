@@ -14,6 +14,8 @@ constexpr std::int64_t vector_bytes(codegen::cpu::Isa isa) { return std::int64_t
 constexpr int panel_vectors(codegen::cpu::Isa isa) { return isa == codegen::cpu::Isa::Avx512 ? 4 : 2; }
 constexpr int kKernelRows = 6;
 constexpr int kStreamedRows = 4;
+/// A transposed panel that is streamed is fetched ahead in runs of this many columns. Memory serves several runs best.
+constexpr std::int64_t kColumnsInFetch = 4;
 /// The most terms in a block. Six rows of them stay in the L1 cache, and their sum is as accurate as a library's.
 constexpr std::int64_t kBlockDepth = 256;
 /// How many rows of a are copied at a time, and how far apart they then lie.

@@ -154,7 +154,8 @@ class Product::Run {
     const std::int64_t width = block_.panels[index].columns;
     const std::int64_t start = block_.panels[index].first.b;
     const std::int64_t next_panels = block_.panel_count * width * p_.depth_;
-    if (block_.column_strides.b != 1) return start + next_panels + first_term * (width - 1);
+    const std::int64_t columns_in_run = p_.method_ == Method::Streamed ? kColumnsInFetch : width;
+    if (block_.column_strides.b != 1) return start + next_panels + first_term * (columns_in_run - 1);
     if (block_.b.depth_stride == width)
       return start + (block_.is_last ? next_panels - first_term * width : block_.depth * width);
     return block_.panels[0].first.b + block_.depth * (block_.b.depth_stride + index * width);
@@ -244,7 +245,7 @@ Product::Product(const engine::Nest& nest, const engine::Code& code, Isa isa, Op
   estimate_cycles(nest, rows, in_tile(lane_axis_));
 
   const std::int64_t size = size_of(c_.dtype);
-  const std::int64_t row_bytes = round_up(block_panels_ * panel_columns_ * size, engine::kBufferAlignment);
+  const std::int64_t row_bytes = round_up(block_panels_ * panel_vectors(isa) * lanes_ * size, engine::kBufferAlignment);
   packed_offset_ = block_rows_ * row_bytes;
   copied_offset_ = packed_offset_ + (method_ == Method::Streamed ? block_rows_ : block_depth_) * row_bytes;
   if (copies_rows_) copied_bytes_ = (rows > kStreamedRows ? kCopiedRows : rows) * kCopiedPitch * size;
@@ -282,6 +283,8 @@ void Product::choose_method(std::int64_t rows) {
     method_ = Method::InPlace;
   } else if (rows <= kStreamedRows) {
     method_ = Method::Streamed;
+    // The next panel is fetched during this one, so a narrow one leaves less to wait for at the start.
+    if (!has_rows_of_lanes) panel_columns_ = std::min(panel_columns_, kWidestVector);
   }
   copies_rows_ = a_.dtype != c_.dtype || (method_ == Method::Streamed ? a_depth_.size() > 1 || a_depth_[0].stride != 1
                                                                       : pitch_of(a_, a_depth_) >= kMaxPitchInPlace / 2);
