@@ -1,9 +1,11 @@
 #include "products/factors.h"
 
+#include <engine/layout.h>
 #include <engine/products.h>
 #include <engine/traits.h>
 
 #include <algorithm>
+#include <numeric>
 
 #include "fusion/loop_shapes.h"
 #include "index_maps.h"
@@ -51,9 +53,10 @@ class Terms {
     return traced({product.inputs[input], without(input == 0 ? depth_axis_ + 1 : depth_axis_ - 1)}, reach);
   }
 
-  /// Adds the digits that a reshape under the factor asks for. Returns whether there were any.
+  /// Adds the digits that a reshape under the factor asks for. Returns whether there were any. Another product's
+  /// result is stored, and so can be read in any shape.
   bool split_for(const Factor& factor) {
-    return factor.source->as<Reshape>() != nullptr &&
+    return factor.source->as<Reshape>() != nullptr && !is_dot(*factor.source->inputs[0]) &&
            split_at(flat_index(factor.map, factor.source->shape), factor.source->inputs[0]->shape);
   }
   void split_result(const Node& product, const Shape& wanted) {
@@ -144,6 +147,19 @@ class Terms {
 }  // namespace
 
 bool is_converted_in_registers(const Node& node) { return widens(node) || scaled_input(node).has_value(); }
+
+NodePtr exchanged(NodePtr x, std::size_t from_end) {
+  std::vector<std::size_t> order(x->rank());
+  std::iota(order.begin(), order.end(), 0);
+  std::swap(order[order.size() - 1 - from_end], order[order.size() - 2 - from_end]);
+  return permute(std::move(x), order);
+}
+
+Strides strides_in_memory(const Node& node) {
+  if (const auto* buffer = node.as<Input>()) return buffer->strides;
+  if (node.as<View>() == nullptr) return row_major_strides(node.shape);
+  return layout_through(node, {0, row_major_strides(node.inputs[0]->shape)})->strides;
+}
 
 NodePtr as_dot(const Node& product, const Shape& wanted) {
   using enum Terms::Reach;

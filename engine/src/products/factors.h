@@ -11,4 +11,10 @@ namespace weft::engine {
 /// The same value as a Matmul, from a Dot. The product's readers would like axes as in `wanted`, a shape of its size.
 NodePtr as_dot(const Node& product, const Shape& wanted);
 
+/// Exchanges the axes `from_end` and `from_end + 1` places before the last.
+NodePtr exchanged(NodePtr x, std::size_t from_end);
+
+/// Those with which the node is read, if it or the source of its view is stored.
+Strides strides_in_memory(const Node& node);
+
 }  // namespace weft::engine

@@ -5,8 +5,8 @@
 #include <engine/traits.h>
 
 #include <map>
-#include <numeric>
 
+#include "products/factors.h"
 #include "simplify/simplify.h"
 
 namespace weft::engine {
@@ -16,14 +16,6 @@ namespace {
 constexpr std::int64_t kMinRows = 16;
 // A factor of up to this many panels may be one wide panel.
 constexpr std::int64_t kMaxPanelsInOne = 4;
-
-/// Exchanges the axes `from_end` and `from_end + 1` places before the last.
-NodePtr exchanged(NodePtr x, std::size_t from_end) {
-  std::vector<std::size_t> order(x->rank());
-  std::iota(order.begin(), order.end(), 0);
-  std::swap(order[order.size() - 1 - from_end], order[order.size() - 2 - from_end]);
-  return permute(std::move(x), order);
-}
 
 /// The same elements as an Input, before any widening, or null.
 NodePtr as_input(const NodePtr& node) {

@@ -2,8 +2,10 @@
 
 #include <algorithm>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "products/factors.h"
+#include "products/source_order.h"
 
 namespace weft::engine {
 namespace {
@@ -15,6 +17,8 @@ constexpr std::int64_t kMinResultOfWholeDepth = 1 << 13;
 constexpr std::int64_t kMinPartOfDepth = 1024;
 constexpr std::int64_t kMinTermsInParts = 1 << 21;
 constexpr std::int64_t kMaxParts = 32;
+// More rows take several tiles, each of which would transpose the factor again.
+constexpr std::int64_t kMaxRowsOfTurnedFactor = 192;
 
 // A GPU's library uses units that generated code does not, and wins as soon as its launch is repaid.
 constexpr std::int64_t kMaxTermsOnThreadBlocks = 1 << 22;
@@ -93,7 +97,13 @@ NodePtr shaped_product(NodePtr product, const Shape& wanted, const Target& targe
 
 IndexedGraph shape_products(IndexedGraph graph, const Target& target) {
   std::unordered_map<NodeId, Shape> reshaped;
+  std::unordered_set<NodeId> turned;
   for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].as<Matmul>() != nullptr && !target.has_thread_blocks &&
+        graph[id].shape[graph[id].rank() - 2] <= kMaxRowsOfTurnedFactor &&
+        is_computed_across_sources(graph, graph.input(id, 1))) {
+      turned.insert(id);
+    }
     if (graph[id].as<Reshape>() != nullptr && graph[id].inputs[0]->as<Matmul>() != nullptr) {
       reshaped.try_emplace(graph.input(id, 0), graph[id].shape);
     }
@@ -101,6 +111,7 @@ IndexedGraph shape_products(IndexedGraph graph, const Target& target) {
   return std::move(graph).rewritten([&](NodeId id, NodePtr node) {
     if (node->as<Matmul>() == nullptr) return node;
     const Shape wanted = reshaped.contains(id) ? reshaped[id] : node->shape;
+    if (turned.contains(id)) node = with_inputs(*node, {node->inputs[0], in_order_of_sources(node->inputs[1])});
     return shaped_product(std::move(node), wanted, target);
   });
 }

@@ -1,22 +1,18 @@
 #include "products/store_factors.h"
 
-#include <engine/layout.h>
 #include <engine/loop.h>
 #include <engine/traits.h>
 
 #include <algorithm>
 
 #include "planned_nodes.h"
+#include "products/factors.h"
 
 namespace weft::engine {
 namespace {
 
 NodePtr with_contiguous_rows(const NodePtr& factor) {
-  const auto* buffer = factor->as<Input>();
-  if (buffer == nullptr && factor->as<View>() == nullptr) return factor;
-  const Strides strides = buffer != nullptr
-                              ? buffer->strides
-                              : layout_through(*factor, {0, row_major_strides(factor->inputs[0]->shape)})->strides;
+  const Strides strides = strides_in_memory(*factor);
   if (std::abs(strides.back()) <= 1) return factor;
   Shape distinct = factor->shape;
   for (std::size_t axis = 0; axis < distinct.size(); ++axis) {
