@@ -112,11 +112,12 @@ void pack(const Block& block, std::int64_t first_panel, std::int64_t end_panel) 
   }
 }
 
-/// The inner loop of all large products. With each two terms it fetches a line for a later block, `ahead_step` after the
-/// one before. These come singly, since to copy a struct of them would wait for the stores of the last totals.
+/// The inner loop of all large products. With each two terms it fetches a line for a later block, `ahead_step` after
+/// the one before. These come singly, since to copy a struct of them would wait for the stores of the last totals.
 template <class Real, int kRows, int kVectors, bool kHasOffsets>
 [[gnu::noinline]] void multiply_panel(const Block& block, const Rows<Real>& rows, std::int64_t row, std::int64_t panel,
-                                      const Real* b, std::int64_t pitch, const std::byte* ahead, std::int64_t ahead_step) {
+                                      const Real* b, std::int64_t pitch, const std::byte* ahead,
+                                      std::int64_t ahead_step) {
   Totals<Real, kRows, kVectors> totals;
   const Real* a[kRows];
   WEFT_UNROLL
@@ -259,8 +260,10 @@ void multiply_in(const Block& block) {
       multiply_rows(block, rows, count);
     }
     for (std::int64_t index = 0; block.is_last && index < block.panel_count; ++index) {
-      if (!stores_vectors<Real>(block, block.panels[index]))
-        write_out<Real>(block, index, rows.first, rows.first + count);
+      if (stores_vectors<Real>(block, block.panels[index])) continue;
+      for (std::int64_t column = 0; column < block.panels[index].columns; column += kLanes<Real>) {
+        write_out<Real>(block, index, column, rows.first, rows.first + count);
+      }
     }
     rows.first += count;
   }

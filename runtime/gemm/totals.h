@@ -51,30 +51,36 @@ struct Totals {
   }
 };
 
-/// Moves a panel's finished totals to a result whose columns are not contiguous. Its rows often are.
+/// Moves finished totals, from `column` of a panel up to a vector's worth, to a result whose columns are not
+/// contiguous. Its rows often are. More columns at a time would crowd each other out of the cache.
 template <class Real>
-void write_out(const Block& block, std::int64_t index, std::int64_t row, std::int64_t end) {
+void write_out(const Block& block, std::int64_t index, std::int64_t column, std::int64_t row, std::int64_t end) {
   constexpr int kSide = kPieceLanes<Real>;
   const Panel panel = block.panels[index];
-  Real* const result = reinterpret_cast<Real*>(block.c) + panel.first.c;
   const std::int64_t stride = block.column_strides.c;
-  const auto totals = [&](std::int64_t i) { return place_in<Real>(block.totals, block, i, index); };
+  const std::int64_t columns = panel.columns < kLanes<Real> ? panel.columns : kLanes<Real>;
+  const std::int64_t pitch = block.panel_count * kPanelColumns<Real>;
+  const Offsets* const rows = block.rows;
+  Real* const result = reinterpret_cast<Real*>(block.c) + panel.first.c + column * stride;
+  const Real* const totals = place_in<Real>(block.totals, block, 0, index) + column;
   while (row < end) {
-    Real* const first = result + block.rows[row].c;
-    bool has_piece = row + kSide <= end && panel.columns >= kLanes<Real>;
-    for (int i = 1; has_piece && i < kSide; ++i) has_piece = block.rows[row + i].c == block.rows[row].c + i;
-    for (std::int64_t j = 0; !has_piece && j < panel.columns; ++j) first[j * stride] = totals(row)[j];
-    for (std::int64_t j = 0; has_piece && j < panel.columns; j += kLanes<Real>) {
-      Vector<Real> lanes[kSide];
-      WEFT_UNROLL
-      for (int i = 0; i < kSide; ++i) lanes[i] = load<Vector<Real>>(totals(row + i) + j);
-      transpose_pieces<Real>(lanes);
-      WEFT_UNROLL
-      for (int i = 0; i < kLanes<Real>; ++i) {
-        std::memcpy(first + (j + i) * stride, reinterpret_cast<const Real*>(&lanes[i % kSide]) + i / kSide * kSide, 16);
-      }
+    Real* const first = result + rows[row].c;
+    bool has_piece = row + kSide <= end && columns == kLanes<Real>;
+    for (int i = 1; has_piece && i < kSide; ++i) has_piece = rows[row + i].c == rows[row].c + i;
+    if (!has_piece) {
+      for (std::int64_t j = 0; j < columns; ++j) first[j * stride] = totals[row * pitch + j];
+      ++row;
+      continue;
     }
-    row += has_piece ? kSide : 1;
+    Vector<Real> lanes[kSide];
+    WEFT_UNROLL
+    for (int i = 0; i < kSide; ++i) lanes[i] = load<Vector<Real>>(totals + (row + i) * pitch);
+    transpose_pieces<Real>(lanes);
+    WEFT_UNROLL
+    for (int i = 0; i < kLanes<Real>; ++i) {
+      std::memcpy(first + i * stride, reinterpret_cast<const Real*>(&lanes[i % kSide]) + i / kSide * kSide, 16);
+    }
+    row += kSide;
   }
 }
 

@@ -205,7 +205,7 @@ TEST_CASE("Holding a value without naming it changes nothing that is stored, and
   const engine::NodePtr held = frontend::node_of(x);
   x["0"] = 0;
   x.eval();
-  CHECK(equal(frontend::make_tensor(held, DType::Float32, Device::cpu()), before));
+  CHECK(equal(frontend::make_tensor(held, DType::Float32, Device::cpu()).to(Device::reference()), before));
 }
 
 TEST_CASE("New scalars and new random numbers plan nothing") {

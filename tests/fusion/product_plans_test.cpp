@@ -54,6 +54,32 @@ TEST_CASE("Attention never stores its scores whole", "[products]") {
   }
 }
 
+TEST_CASE("A product's tiles keep their rows beside a long reduction", "[products]") {
+  const Tensor levels = given({80, 200}).matmul(given({4, 200, 3000}));
+  const auto plan = plan_of({levels - levels.max()});
+  const engine::Nest& product = std::get<engine::Kernel>(plan.steps[0]).nests[0];
+  const auto rows = std::ranges::find(product.axes, 80, &engine::NestAxis::extent);
+  REQUIRE(rows != product.axes.end());
+  CHECK(rows->tile_size >= 40);
+}
+
+TEST_CASE("A factor is computed in the order in which its sources lie", "[products]") {
+  const Tensor bands = given({80, 200});
+  const Tensor power = view_as_complex(given({3000, 200, 2})).t().abs().square();
+  const auto last_extent = [](const std::vector<Tensor>& results) {
+    return std::get<engine::Kernel>(plan_of(results).steps[0]).nests[0].axes.back().extent;
+  };
+  CHECK(last_extent({bands.matmul(power)}) % 200 == 0);
+  CHECK(last_extent({given({2000, 200}).matmul(power)}) == 3000);
+
+  manual_seed(2);
+  const Tensor a = randn({9, 20}).eval();
+  const Tensor b = randn({33, 20}).eval().t();
+  const Tensor scale = randn({20, 1}).eval();
+  const Tensor fused = a.matmul((b * scale).relu() + b).eval();
+  CHECK(equal(fused, a.matmul(((b * scale).relu() + b).eval())));
+}
+
 TEST_CASE("A convolution reads its windows in place", "[products]") {
   const Tensor image = given({1, 64, 512, 512});
   const Tensor weight = given({64, 64, 3, 3});

@@ -58,8 +58,8 @@ std::array<Side, 2> sides_of(const Stage& stage) {
 /// Each tile reads its part of the other factor anew: from the L2 cache, the last-level cache or memory.
 std::int64_t least_side(const Side& side, const Side& other, const Target& target) {
   const std::int64_t rows = other.bytes <= 256 << 10   ? kFewRows
-                            : other.bytes <= 512 << 10 ? 24
-                            : other.bytes <= 8 << 20   ? 48
+                            : other.bytes <= 512 << 10 ? 32
+                            : other.bytes <= 8 << 20   ? 64
                                                        : 192;
   return std::max(rows, !side.suits_lanes ? 1 : (other.extent <= kFewRows ? 2 : 4) * target.lanes);
 }

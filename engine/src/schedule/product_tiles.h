@@ -1,7 +1,7 @@
 // The tiles of matrix products on a CPU. A tile of r rows and c columns reads each element of one factor for c
 // multiplications, and of the other for r. So where other nests want long rows, a product wants a square.
 //
-//   x @ w, of [1024, 1536]      tiles of 128 x 384, and of at least 48 x 48 wherever it fuses
+//   x @ w, of [1024, 1536]      tiles of 128 x 384, and of at least 64 x 64 wherever it fuses
 //   v @ w, of [1, 576]          tiles of 1 x 16: each weight is read once anyway
 #pragma once
 

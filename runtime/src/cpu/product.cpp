@@ -24,6 +24,7 @@ constexpr std::int64_t kStreamedPanels = 64;
 constexpr std::int64_t kMaxRowsOfOnePanel = 18;
 /// Terms that lie further apart would fall into few sets of the cache, and lose the prefetchers.
 constexpr std::int64_t kMaxPitchInPlace = 1024;
+constexpr std::int64_t kMaxColumnsWithoutCopy = 64;
 constexpr std::int64_t kWidestVector = 16;
 
 /// The offsets of consecutive points, in row-major order.
@@ -36,7 +37,10 @@ void list_offsets(std::span<const Digit<Stride>> digits, std::int64_t first, std
     counters[i] = std::exchange(first, above) - above * digits[i].extent;
     offset = offset + digits[i].stride * counters[i];
   }
-  for (Stride& next : offsets) {
+  // After one round of the lower digits, the offsets repeat with a shift.
+  std::size_t round = 1;
+  for (std::size_t i = 1; i < digits.size(); ++i) round *= static_cast<std::size_t>(digits[i].extent);
+  for (Stride& next : offsets.first(std::min(round, offsets.size()))) {
     next = offset;
     for (std::size_t i = digits.size(); i-- > 0;) {
       offset = offset + digits[i].stride;
@@ -44,6 +48,8 @@ void list_offsets(std::span<const Digit<Stride>> digits, std::int64_t first, std
       offset = offset + digits[i].stride * -std::exchange(counters[i], 0);
     }
   }
+  const Stride shift = digits.empty() ? Stride{} : digits[0].stride;
+  for (std::size_t i = round; i < offsets.size(); ++i) offsets[i] = offsets[i - round] + shift;
 }
 
 void add_digit(std::vector<Digit<std::int64_t>>& digits, std::int64_t extent, std::int64_t stride) {
@@ -240,7 +246,7 @@ Product::Product(const engine::Nest& nest, const engine::Code& code, Isa isa, Op
   for (const Axis& axis : row_axes_) rows *= in_tile(axis);
   std::int64_t lines = 1;
   for (const Axis& axis : column_axes_) lines *= in_tile(axis);
-  choose_method(rows);
+  choose_method(rows, lines * in_tile(lane_axis_));
   block_panels_ = std::min(block_panels_, lines * (in_tile(lane_axis_) / panel_columns_ + 2));
   estimate_cycles(nest, rows, in_tile(lane_axis_));
 
@@ -274,7 +280,7 @@ void Product::sort_axes(const engine::Nest& nest, const engine::Code& code) {
   column_axes_.erase(lanes);
 }
 
-void Product::choose_method(std::int64_t rows) {
+void Product::choose_method(std::int64_t rows, std::int64_t columns) {
   const auto pitch_of = [](const Operand& factor, const std::vector<Digit<std::int64_t>>& depth) {
     return std::abs(depth.back().stride) * size_of(factor.dtype);
   };
@@ -286,8 +292,10 @@ void Product::choose_method(std::int64_t rows) {
     // The next panel is fetched during this one, so a narrow one leaves less to wait for at the start.
     if (!has_rows_of_lanes) panel_columns_ = std::min(panel_columns_, kWidestVector);
   }
-  copies_rows_ = a_.dtype != c_.dtype || (method_ == Method::Streamed ? a_depth_.size() > 1 || a_depth_[0].stride != 1
-                                                                      : pitch_of(a_, a_depth_) >= kMaxPitchInPlace / 2);
+  // Far terms are worth a copy if several panels read them.
+  const bool has_far_terms = pitch_of(a_, a_depth_) >= kMaxPitchInPlace / 2 && columns > kMaxColumnsWithoutCopy;
+  const bool is_scattered = a_depth_.size() > 1 || a_depth_[0].stride != 1;
+  copies_rows_ = a_.dtype != c_.dtype || (method_ == Method::Streamed ? is_scattered : has_far_terms);
   // Blocks of one depth, in whole vectors on any target.
   block_depth_ = std::min(depth_, round_up(ceil_div(depth_, ceil_div(depth_, kBlockDepth)), kWidestVector));
   block_rows_ = ceil_div(rows, ceil_div(rows, kBlockRows));

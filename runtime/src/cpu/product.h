@@ -42,7 +42,7 @@ class Product {
   class Run;
 
   void sort_axes(const engine::Nest& nest, const engine::Code& code);
-  void choose_method(std::int64_t rows);
+  void choose_method(std::int64_t rows, std::int64_t columns);
   void estimate_cycles(const engine::Nest& nest, std::int64_t rows, std::int64_t columns);
 
   Operand a_;
