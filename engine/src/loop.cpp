@@ -159,11 +159,13 @@ std::vector<NodePtr> applied(const Graph& body, std::span<const NodePtr> values)
   std::vector<NodePtr> copies(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
+    if (const auto* leaf = node.as<StandIn>()) {
+      copies[id] = values[leaf->slot];
+      continue;
+    }
     NodeList inputs;
     for (const NodeId input : graph.inputs(id)) inputs.push_back(copies[input]);
-    const auto* leaf = node.as<StandIn>();
-    copies[id] = leaf != nullptr ? values[leaf->slot]
-                                 : std::make_shared<Node>(node.dtype, node.shape, node.primitive, std::move(inputs));
+    copies[id] = std::make_shared<Node>(node.dtype, node.shape, node.primitive, std::move(inputs));
     if (node.as<Result>() != nullptr) copies[id]->inputs[0]->results.push_back(copies[id]);
   }
   std::vector<NodePtr> outputs(body.outputs.size());

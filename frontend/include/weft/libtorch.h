@@ -121,7 +121,7 @@ namespace std {
 
 template <size_t Position>
   requires(Position < 2)
-weft::Tensor get(const weft::ValuesIndices& pair) {
+weft::Tensor get(const weft::ValuesIndices& pair) {  // NOLINT(bugprone-std-namespace-modification)
   return Position == 0 ? pair.values : pair.indices;
 }
 

@@ -64,7 +64,7 @@ int nvrtcCompileProgram(Program* program, int /*option_count*/, const char* cons
                               "' && " STAND_IN_COMPILER " -include '" STAND_IN_DEVICE_HEADER
                               "' -std=c++20 -w -shared -fPIC -fno-exceptions -ffp-contract=off -fsanitize=alignment"
                               " -fsanitize-undefined-trap-on-error kernel.cpp -o kernel.so 2>log";
-  const int status = std::system(command.c_str());
+  const int status = std::system(command.c_str());  // NOLINT(bugprone-command-processor)
   program->log = contents_of(folder + "/log");
   const std::string library = contents_of(folder + "/kernel.so");
   const std::size_t bytes = library.size();

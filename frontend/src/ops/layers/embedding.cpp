@@ -116,7 +116,7 @@ class Bags {
     if (!ids_) return reshaped(fold(combiner, x, {1}), {count_, width});
     // One more bag takes what lies past the last offset.
     const Expr start = engine::constant(x.dtype(), {count_ + 1, width}, identity_of(combiner, x.dtype()));
-    return engine::slice(engine::scatter(start, 0, placed(*ids_, x.shape(), 0), x, *traits_of(combiner).step), 0, 0,
+    return engine::slice(engine::scatter(start, 0, placed(*ids_, x.shape(), 0), x, traits_of(combiner).step), 0, 0,
                          count_);
   }
 
