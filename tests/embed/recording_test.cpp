@@ -77,6 +77,7 @@ TEST_CASE("A recording gives the bits of every op in the table that takes one or
     for (const frontend::OpInfo& op : frontend::all_ops()) {
       for (const std::string_view form : {"x", "xx", "x1", "xx1"}) {
         const auto function = [&](const Tensors& x) {
+          manual_seed(1);  // Some ops are random.
           frontend::List arguments;
           for (const char kind : form) {
             arguments.push_back(kind == 'x' ? frontend::Value(x[arguments.size()]) : frontend::Value(std::int64_t{1}));

@@ -304,7 +304,7 @@ Refs Tensor::tensor_split(const Dims& indices_or_sections, Int dim) const& {
 Refs Tensor::tensor_split(const Tensor& tensor_indices_or_sections, Int dim) const& {
   const Tensor& cuts = tensor_indices_or_sections;
   if (cuts.dtype() != DType::Int64 || cuts.dim() > 1) {
-    fail("tensor_split: the sections or indices must be int64 of rank 0 or 1, but are {} with shape {}",
+    fail("tensor_split: indices_or_sections must be int64 of rank 0 or 1, but is {} with shape {}",
          name_of(cuts.dtype()), to_string(cuts.shape()));
   }
   return tensor_split(cuts.dim() == 0 ? Dims(cuts.item().as_integer()) : Dims(cuts.to_vector<std::int64_t>()), dim);
