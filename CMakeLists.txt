@@ -22,6 +22,8 @@ include(cmake/own_flags.cmake)
 # Contraction into FMA would change the results of the reference evaluator.
 add_compile_options(-Wall -Wextra -Wpedantic -ffp-contract=off)
 
+string(REGEX MATCH -fsanitize WEFT_SANITIZED "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}")
+
 include(GNUInstallDirs)
 find_package(fmt REQUIRED)
 
@@ -59,7 +61,6 @@ include(cmake/package.cmake)
 
 if(WEFT_BUILD_TESTS)
   enable_testing()
-  string(REGEX MATCH -fsanitize WEFT_SANITIZED "${CMAKE_CXX_FLAGS} ${CMAKE_CXX_FLAGS_RELEASE}")
   add_subdirectory(tests)
   add_subdirectory(examples)
 endif()

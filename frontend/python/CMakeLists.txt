@@ -15,18 +15,26 @@ target_link_options(weft_python PRIVATE LINKER:--disable-new-dtags)
 set_target_properties(nanobind-static-ps PROPERTIES EXPORT_COMPILE_COMMANDS OFF COMPILE_WARNING_AS_ERROR OFF)
 
 # The build tree's package links to the sources, so that an edit needs no build.
-file(GLOB old_entries ${package}/*)
+file(GLOB_RECURSE old_entries ${package}/*)
 foreach(entry IN LISTS old_entries)
   if(IS_SYMLINK ${entry})
     file(REMOVE ${entry})
   endif()
 endforeach()
-file(MAKE_DIRECTORY ${package})
-file(GLOB entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weft weft/*)
-list(REMOVE_ITEM entries __pycache__)
+file(GLOB_RECURSE entries CONFIGURE_DEPENDS RELATIVE ${CMAKE_CURRENT_SOURCE_DIR}/weft weft/*.py weft/py.typed)
 foreach(entry IN LISTS entries)
+  cmake_path(GET entry PARENT_PATH folder)
+  file(MAKE_DIRECTORY ${package}/${folder})
   file(CREATE_LINK ${CMAKE_CURRENT_SOURCE_DIR}/weft/${entry} ${package}/${entry} SYMBOLIC)
 endforeach()
+
+# A sanitized library does not load into a plain interpreter.
+if(NOT WEFT_SANITIZED)
+  list(TRANSFORM entries PREPEND weft/)
+  nanobind_add_stub(weft_stubs MODULE weft._native RECURSIVE INCLUDE_PRIVATE PATTERN_FILE ${CMAKE_CURRENT_SOURCE_DIR}/stubs.pattern
+                    PYTHON_PATH ${PROJECT_BINARY_DIR}/python OUTPUT_PATH ${package} OUTPUT ${package}/_native/__init__.pyi
+                    DEPENDS weft_python ${entries})
+endif()
 
 if(SKBUILD)
   set_target_properties(weft_python weft PROPERTIES INSTALL_RPATH $ORIGIN)

@@ -1,4 +1,4 @@
-// Ops by name, for graph files, the prompt, the C API and the op reference.
+// Ops by name, for graph files, Python, the C API and the op reference.
 #pragma once
 
 #include <weft/tensor.h>
@@ -22,10 +22,17 @@ struct Symbol {
   [[nodiscard]] virtual std::string text() const = 0;
 };
 
+/// Only Python has such numbers, and graph files do not.
+struct Complex {
+  double real;
+  double imag;
+  bool operator==(const Complex&) const = default;
+};
+
 /// An argument or a result, with Python's distinctions. The first alternative is None; a string is an option such as
 /// "replicate"; an op with several results gives a List.
 struct Value : std::variant<std::monostate, bool, std::int64_t, double, std::string, DType, Tensor, List,
-                            std::shared_ptr<const Symbol>> {
+                            std::shared_ptr<const Symbol>, Complex> {
   using variant::variant;
 };
 
@@ -73,5 +80,6 @@ std::span<const OpInfo> all_ops();
 /// Ops that create a tensor from nothing put it on `device`. Throws weft::Error for an unknown op or keyword, with
 /// the nearest name.
 Value call_op(std::string_view name, std::span<const Value> arguments, const Keywords& keywords, Device device);
+Value call_op(const OpInfo& op, std::span<const Value> arguments, const Keywords& keywords, Device device);
 
 }  // namespace weft::frontend

@@ -9,5 +9,13 @@ namespace nb = nanobind;
 
 void bind_errors(nb::module_& module);
 void bind_process(nb::module_& module);
+void bind_dtypes_and_devices(nb::module_& module);
+void bind_observer(nb::module_& module);
+void bind_tensor(nb::module_& module);
+void bind_indexing(nb::module_& module);
+void bind_ops(nb::module_& module);
+void bind_control_flow(nb::module_& module);
+void bind_exchange(nb::module_& module);
+void bind_files(nb::module_& module);
 
 }  // namespace weft::python

@@ -40,7 +40,7 @@ Operand Converter<Operand>::from(const Value& value, Device) { return *operand_o
 
 bool Converter<Number>::matches(const Value& value) {
   if (const auto* tensor = std::get_if<Tensor>(&value)) return tensor->dim() == 0;
-  return holds<bool>(value) || holds<std::int64_t>(value) || holds<double>(value);
+  return holds<bool>(value) || holds<std::int64_t>(value) || holds<double>(value) || holds<Complex>(value);
 }
 Number Converter<Number>::from(const Value& value, Device) {
   return holds<Tensor>(value) ? std::get<Tensor>(value).item() : operand_of(value)->number();
@@ -59,7 +59,9 @@ Int Converter<Int>::from(const Value& value, Device device) {
   return Converter<Number>::from(value, device).as_integer();
 }
 
-bool Converter<double>::matches(const Value& value) { return Converter<Number>::matches(value); }
+bool Converter<double>::matches(const Value& value) {
+  return !holds<Complex>(value) && Converter<Number>::matches(value);
+}
 double Converter<double>::from(const Value& value, Device device) {
   return Converter<Number>::from(value, device).real();
 }

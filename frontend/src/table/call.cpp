@@ -1,5 +1,5 @@
 // Matching a call's arguments to one of an op's forms, as Python would.
-#include <engine/check.h>
+#include <frontend/errors.h>
 #include <frontend/suggest.h>
 
 #include <algorithm>
@@ -65,13 +65,13 @@ void check_keyword(const OpInfo& op, std::string_view keyword) {
   if (std::ranges::any_of(op.forms, [&](const OpForm& form) { return parameter_named(form, keyword).has_value(); }))
     return;
   if (const std::string_view reason = look_up(kLeftOut, keyword); !reason.empty()) {
-    fail("{}: the argument '{}' is not supported: {}", op.name, keyword, reason);
+    fail_with<ArgumentError>("{}: the argument '{}' is not supported: {}", op.name, keyword, reason);
   }
   std::vector<std::string_view> names;
   for (const OpForm& form : op.forms) {
     for (const OpForm::Parameter& parameter : form.parameters) names.push_back(parameter.name);
   }
-  fail("{}: there is no argument '{}'{}", op.name, keyword, suggestion(keyword, names));
+  fail_with<ArgumentError>("{}: there is no argument '{}'{}", op.name, keyword, suggestion(keyword, names));
 }
 
 /// One attempt to give each parameter of a form its value.
@@ -152,7 +152,7 @@ class Binding {
   }
 
   const OpForm& form_;
-  std::vector<const Value*> values_;
+  SmallVector<const Value*, 12> values_;
   Value spread_;
   bool fits_ = false;
   std::function<std::string()> fault_;
@@ -168,7 +168,8 @@ bool asks_in_place(const OpForm& form, std::span<const Value* const> values) {
 Value call_form(const OpInfo& op, const OpForm& form, std::span<const Value* const> values, Device device) {
   if (!op.is_in_place_form && !asks_in_place(form, values)) return form.call({values, device});
   const auto* target = std::get_if<Tensor>(values[0]);
-  if (target == nullptr) fail("{}: the target must be a tensor, but is {}", op.name, describe(*values[0]));
+  if (target == nullptr)
+    fail_with<ArgumentError>("{}: the target must be a tensor, but is {}", op.name, describe(*values[0]));
   // NOLINTNEXTLINE(bugprone-suspicious-stringview-data-usage): the table's names are literals.
   return detail::write_result(op.name.data(), *target, std::get<Tensor>(form.call({values, device})));
 }
@@ -176,7 +177,10 @@ Value call_form(const OpInfo& op, const OpForm& form, std::span<const Value* con
 }  // namespace
 
 Value call_op(std::string_view name, std::span<const Value> arguments, const Keywords& keywords, Device device) {
-  const OpInfo& op = op_named(name);
+  return call_op(op_named(name), arguments, keywords, device);
+}
+
+Value call_op(const OpInfo& op, std::span<const Value> arguments, const Keywords& keywords, Device device) {
   for (const auto& keyword : keywords) check_keyword(op, keyword.first);
   const OpForm* nearest = &op.forms[0];
   int furthest = 0;
@@ -186,7 +190,7 @@ Value call_op(std::string_view name, std::span<const Value> arguments, const Key
     if (binding.progress() > furthest) nearest = &form;
     furthest = std::max(furthest, binding.progress());
   }
-  fail("{}: {}", name, Binding(*nearest, arguments, keywords).fault());
+  fail_with<ArgumentError>("{}: {}", op.name, Binding(*nearest, arguments, keywords).fault());
 }
 
 }  // namespace weft::frontend

@@ -1,17 +1,20 @@
 #include "tensor/checks.h"
 
+#include <frontend/errors.h>
+
 #include <algorithm>
 
 namespace weft::frontend {
 
 std::size_t axis_of(const char* op, std::int64_t dim, std::size_t rank) {
   const std::int64_t count = std::max<std::int64_t>(static_cast<std::int64_t>(rank), 1);
-  if (dim < -count || dim >= count) fail("{}: dim {} is out of range, which is {} to {}", op, dim, -count, count - 1);
+  if (dim < -count || dim >= count)
+    fail_with<IndexError>("{}: dim {} is out of range, which is {} to {}", op, dim, -count, count - 1);
   return static_cast<std::size_t>(dim < 0 ? dim + count : dim);
 }
 
 std::size_t existing_axis(const char* op, std::int64_t dim, const Tensor& x) {
-  if (x.dim() == 0) fail("{}: a tensor of rank 0 has no dim {}", op, dim);
+  if (x.dim() == 0) fail_with<IndexError>("{}: a tensor of rank 0 has no dim {}", op, dim);
   return axis_of(op, dim, x);
 }
 

@@ -1,10 +1,11 @@
 #include "tensor/index_program.h"
 
-#include <engine/check.h>
+#include <frontend/errors.h>
 #include <frontend/index.h>
 #include <weft/functions.h>
 
 #include <algorithm>
+#include <complex>
 #include <limits>
 
 #include "tensor/dtypes.h"
@@ -171,11 +172,23 @@ IndexItem item_of(const Value& value, Device device) {
   if (const auto* index = std::get_if<std::int64_t>(&value)) return *index;
   if (const auto* index = std::get_if<Tensor>(&value)) return *index;
   if (!std::holds_alternative<bool>(value) && !std::holds_alternative<List>(value)) {
-    fail("an index holds integers, slices, lists, bools, tensors, None and ..., but got {}", describe(value));
+    fail_with<IndexError>("an index holds integers, slices, lists, bools, tensors, None and ..., but got {}",
+                          describe(value));
   }
   const Literal literal = literal_of("index", value);
   if (literal.values.empty()) return zeros(literal.shape, {.dtype = DType::Int64, .device = device});
   return tensor(literal, {.device = device});
+}
+
+Tensor read_items(const Tensor& x, std::span<const IndexItem> items) {
+  return read_selection(select_items("getitem", x, items));
+}
+
+void write_items(const Tensor& x, std::span<const IndexItem> items, const Value& value) {
+  const Selection selection = select_items("setitem", x, items);
+  const std::optional<Operand> operand = operand_of(value);
+  if (!operand) fail_with<ArgumentError>("setitem: the value must be a tensor or a number, but is {}", describe(value));
+  write_selection(selection, *operand);
 }
 
 IndexSteps parse_index(std::string_view text) {
@@ -234,6 +247,7 @@ std::optional<Operand> operand_of(const Value& value) {
   if (const auto* number = std::get_if<std::int64_t>(&value)) return *number;
   if (const auto* number = std::get_if<double>(&value)) return *number;
   if (const auto* number = std::get_if<bool>(&value)) return *number;
+  if (const auto* number = std::get_if<Complex>(&value)) return std::complex(number->real, number->imag);
   return std::nullopt;
 }
 
@@ -282,15 +296,11 @@ std::vector<std::string_view> Expression::names() const {
 Value Expression::evaluate(const Resolver& resolve) const { return value_of(with_names(text_, steps_, resolve)); }
 
 Tensor Expression::getitem(const Tensor& input, const Resolver& resolve) const {
-  return read_selection(select_items("getitem", input, items_of(with_names(text_, steps_, resolve), input.device())));
+  return read_items(input, items_of(with_names(text_, steps_, resolve), input.device()));
 }
 
 void Expression::setitem(const Tensor& input, const Value& value, const Resolver& resolve) const {
-  const Device device = input.device();
-  const Selection selection = select_items("setitem", input, items_of(with_names(text_, steps_, resolve), device));
-  const std::optional<Operand> operand = operand_of(value);
-  if (!operand) fail("setitem: the value must be a tensor or a number, but is {}", describe(value));
-  write_selection(selection, *operand);
+  write_items(input, items_of(with_names(text_, steps_, resolve), input.device()), value);
 }
 
 }  // namespace frontend

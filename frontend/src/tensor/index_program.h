@@ -20,8 +20,6 @@ struct IndexProgram {
 };
 
 Value value_of(const IndexProgram& program);
-/// Lists become tensors on `device`.
-IndexItem item_of(const Value& value, Device device);
 PerAxis<IndexItem> items_of(const IndexProgram& program, Device device);
 
 /// A number, or nested lists of numbers and of tensors with one element.

@@ -1,5 +1,6 @@
 #include "tensor/indexing.h"
 
+#include <frontend/errors.h>
 #include <runtime/evaluate.h>
 
 #include <algorithm>
@@ -22,7 +23,8 @@ class SelectionBuilder {
       : op_(op), x_(x), shape_(x.shape()), starts_(shape_.size(), 0), unnamed_(x.dim()) {
     for (const IndexItem& item : items) unnamed_ -= axes_used(item);
     if (unnamed_ < 0) {
-      fail("{}: the index names {} dims, but the tensor has shape {}", op, x.dim() - unnamed_, to_string(shape_));
+      fail_with<IndexError>("{}: the index names {} dims, but the tensor has shape {}", op, x.dim() - unnamed_,
+                            to_string(shape_));
     }
     for (const IndexItem& item : items) std::visit([&](const auto& each) { add(each); }, item);
   }
@@ -55,7 +57,7 @@ class SelectionBuilder {
     if (is_mask(index)) return add_mask(index);
     if (index.dim() == 0 && is_integer(index.dtype())) return add(index.item().as_integer());
     if (index.dtype() != DType::Int64 && index.dtype() != DType::Int32) {
-      fail("{}: an index tensor must be int64, int32 or bool, but is {}", op_, name_of(index.dtype()));
+      fail_with<IndexError>("{}: an index tensor must be int64, int32 or bool, but is {}", op_, name_of(index.dtype()));
     }
     add_picker(index);
     keep(1);
@@ -67,8 +69,8 @@ class SelectionBuilder {
       return add(NewAxis{});
     }
     if (!std::equal(mask.shape().begin(), mask.shape().end(), &shape_[axis_])) {
-      fail("{}: a mask of shape {} does not match the tensor's shape {} from dim {} on", op_, to_string(mask.shape()),
-           to_string(shape_), axis_);
+      fail_with<IndexError>("{}: a mask of shape {} does not match the tensor's shape {} from dim {} on", op_,
+                            to_string(mask.shape()), to_string(shape_), axis_);
     }
     add_picker(mask.to(DType::Bool));
     keep(mask.dim());
@@ -230,7 +232,8 @@ Expr true_positions(const Expr& mask, Device device) {
 }
 
 Expr checked_indices(const char* op, Op check, const Expr& index, std::int64_t size) {
-  if (size == 0 && element_count(index.shape()) > 0) fail("{}: every index is out of range for a dim of size 0", op);
+  if (size == 0 && element_count(index.shape()) > 0)
+    fail_with<IndexError>("{}: every index is out of range for a dim of size 0", op);
   const Expr wide = index.to(DType::Int64);
   return compute(check, wide, like(wide, size));
 }

@@ -1,27 +1,13 @@
 // The meaning of x[index], for reading and for writing.
 #pragma once
 
-#include <weft/tensor.h>
-
-#include <optional>
-#include <span>
-#include <variant>
+#include <frontend/index_items.h>
 
 #include "tensor/dtypes.h"
 #include "tensor/expr.h"
 
 namespace weft::frontend {
 
-struct NewAxis {};
-struct Ellipsis {};
-struct Slice {
-  std::optional<std::int64_t> start;
-  std::optional<std::int64_t> end;
-  std::int64_t step = 1;
-};
-
-/// Lists and bools have become tensors.
-using IndexItem = std::variant<NewAxis, Ellipsis, std::int64_t, Slice, Tensor>;
 std::int64_t axes_used(const IndexItem& item);
 
 /// An index in two stages: the view that its integers and slices give, and then the tensors that pick from that view.

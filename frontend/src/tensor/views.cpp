@@ -1,5 +1,6 @@
 #include "tensor/views.h"
 
+#include <frontend/errors.h>
 #include <runtime/evaluate.h>
 
 #include <algorithm>
@@ -141,7 +142,8 @@ SliceRange slice_range(const char* op, std::int64_t size, std::optional<std::int
 }
 
 std::int64_t position_of(const char* op, std::int64_t index, std::size_t axis, std::int64_t size) {
-  if (index < -size || index >= size) fail("{}: index {} is out of range for dim {} of size {}", op, index, axis, size);
+  if (index < -size || index >= size)
+    fail_with<IndexError>("{}: index {} is out of range for dim {} of size {}", op, index, axis, size);
   return index < 0 ? index + size : index;
 }
 

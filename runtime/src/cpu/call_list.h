@@ -2,6 +2,7 @@
 
 #include <codegen/cpu.h>
 #include <engine/plan.h>
+#include <runtime/interruption.h>
 
 #include <array>
 
@@ -21,7 +22,7 @@ class CallList {
   void add(const engine::Cell& cell, codegen::cpu::Routine routine, const codegen::cpu::Frame& frame,
            const Move* moves);
   /// Stops after a step that faults.
-  void run(std::int64_t steps, const engine::Fault& fault);
+  void run(std::int64_t steps, const engine::Fault& fault, Interruption* interruption);
 
  private:
   struct Call {

@@ -2,6 +2,7 @@
 #include "cpu/kernel_task.h"
 
 #include <alloca.h>
+#include <runtime/interruption.h>
 #include <xmmintrin.h>
 
 #include <algorithm>
@@ -260,10 +261,11 @@ class KernelTask final : public Task {
     std::mutex mutex;
     std::int64_t first_failure = tile_count_;
     Fault first_fault;
+    Interruption* const interruption = Interruption::current();
     parallel_for(tile_count_, workers_, [&](int worker, std::int64_t begin, std::int64_t end) {
       Fault fault;
       const std::int64_t failure =
-          run_tiles({memory.buffers, memory.scratch + worker * worker_bytes_}, begin, end, fault);
+          run_tiles({memory.buffers, memory.scratch + worker * worker_bytes_}, begin, end, fault, interruption);
       _mm_sfence();  // Publishes the stores that went around the cache.
       if (failure == end) return;
       const std::lock_guard lock(mutex);
@@ -304,7 +306,8 @@ class KernelTask final : public Task {
   }
 
   /// Stops at a tile that faults, and returns its number.
-  std::int64_t run_tiles(const Memory& memory, std::int64_t begin, std::int64_t end, Fault& fault) const {
+  std::int64_t run_tiles(const Memory& memory, std::int64_t begin, std::int64_t end, Fault& fault,
+                         Interruption* interruption) const {
     const std::size_t tile_axes = kernel_.tile_counts.size();
     Cursor cursor = {memory,
                      {static_cast<std::int64_t*>(alloca(tile_axes * sizeof(std::int64_t))), tile_axes},
@@ -318,10 +321,11 @@ class KernelTask final : public Task {
       for (std::size_t axis = tile_axes; axis-- > 0; rest /= kernel_.tile_counts[axis]) {
         cursor.tile[axis] = rest % kernel_.tile_counts[axis];
       }
+      if (number > 0) Interruption::poll(interruption);
       CallList list(memory.scratch + list_offset_);
       cursor.list = moves_.empty() ? nullptr : &list;
       for (const NestCalls& calls : nests_) run_nest(calls, cursor);
-      list.run(steps_, fault);
+      list.run(steps_, fault, interruption);
       if (fault.kind != Fault::Kind::None) return number;
     }
     return end;

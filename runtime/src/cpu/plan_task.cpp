@@ -3,6 +3,7 @@
 #include <alloca.h>
 #include <engine/check.h>
 #include <runtime/counters.h>
+#include <runtime/interruption.h>
 
 #include <algorithm>
 #include <chrono>
@@ -65,7 +66,10 @@ class PlanTask final : public Task {
   [[nodiscard]] std::int64_t launches() const override { return launches_; }
 
   void run(const Memory& memory) const override {
-    for (const std::unique_ptr<Task>& task : tasks_) task->run(memory);
+    for (const std::unique_ptr<Task>& task : tasks_) {
+      Interruption::poll(Interruption::current());
+      task->run(memory);
+    }
   }
 
  private:

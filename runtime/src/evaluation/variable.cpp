@@ -1,3 +1,5 @@
+#include <runtime/interruption.h>
+
 #include <algorithm>
 #include <array>
 #include <utility>
@@ -79,6 +81,7 @@ Variable::Variable(engine::NodePtr node, Device device) : device_(device), list_
 Variable::~Variable() { list_.assign(*this, nullptr); }
 
 void Variable::assign(engine::NodePtr node) {
+  const Interruption shield;  // The owner holds its lock, and has recorded the write.
   relieve_if_due();
   list_.assign(*this, std::move(node));
 }

@@ -1,5 +1,7 @@
 #include "evaluation/write_in_place.h"
 
+#include <runtime/interruption.h>
+
 #include "evaluation/policy.h"
 #include "evaluation/relief.h"
 #include "evaluation/run.h"
@@ -68,6 +70,7 @@ void write_in_place(const NodePtr& node, Device device) {
     if (is_free && first.empty()) {
       store_repeated_work(work);
       if (write->growth_axis) write->storage->room->filled = node->shape[*write->growth_axis];
+      const Interruption shield;
       std::optional<Writing> writing;
       if (write->overwrites) writing.emplace(*write->storage);
       return settle(work, device, lock, {write->storage});

@@ -5,6 +5,7 @@
 #include <engine/loop.h>
 #include <runtime/backend.h>
 #include <runtime/counters.h>
+#include <runtime/interruption.h>
 
 #include <algorithm>
 #include <array>
@@ -96,6 +97,7 @@ class Evaluator final : public Executable {
     std::vector<Arrays> results(graph_.size());
     std::vector<std::size_t> uses(graph_.size());
     for (engine::NodeId id = 0; id < graph_.size(); ++id) {
+      Interruption::poll(Interruption::current());
       Arrays inputs;
       for (const engine::NodeId input : graph_.inputs(id)) {
         inputs.insert(inputs.end(), results[input].begin(), results[input].end());

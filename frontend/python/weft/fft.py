@@ -1,0 +1,3 @@
+"""Fourier transforms, as in torch.fft."""
+
+from weft._native.fft import *  # noqa: F403
