@@ -36,6 +36,11 @@ if(NOT WEFT_SANITIZED)
                     DEPENDS weft_python ${entries})
 endif()
 
+# So that torch.compile finds the back end there too, as pyproject.toml lets it find an installed one.
+file(WRITE ${package}-${PROJECT_VERSION}.dist-info/METADATA "Name: weft\nVersion: ${PROJECT_VERSION}\n")
+file(WRITE ${package}-${PROJECT_VERSION}.dist-info/entry_points.txt
+     "[torch_dynamo_backends]\nweft = weft.backend:compile_graph\n")
+
 if(SKBUILD)
   set_target_properties(weft_python weft PROPERTIES INSTALL_RPATH $ORIGIN)
   install(TARGETS weft_python weft LIBRARY DESTINATION weft COMPONENT wheel NAMELINK_SKIP)

@@ -17,5 +17,7 @@ void bind_ops(nb::module_& module);
 void bind_control_flow(nb::module_& module);
 void bind_exchange(nb::module_& module);
 void bind_files(nb::module_& module);
+void bind_translation(nb::module_& module);
+void bind_two_pass_plan(nb::module_& module);
 
 }  // namespace weft::python

@@ -15,4 +15,6 @@ NB_MODULE(_native, module) {
   bind_control_flow(module);
   bind_exchange(module);
   bind_files(module);
+  bind_translation(module);
+  bind_two_pass_plan(module);
 }

@@ -64,13 +64,19 @@ void Variant::run(const std::vector<ConstBuffer>& inputs, const std::vector<Buff
                   void* stream) const {
   SmallVector<const void*, 16> sources;
   for (const ConstBuffer& input : inputs) sources.push_back(input.data);
-  for (const runtime::StoragePtr& storage : trace_.captured) sources.push_back(storage->address());
   SmallVector<void*, 8> targets;
   for (const Buffer& output : outputs) targets.push_back(const_cast<void*>(output.data));
+  run(sources, targets, workspace, stream, trace_.draws > 0 ? take_start(trace_.draws) : 0);
+}
+
+void Variant::run(std::span<const void* const> inputs, std::span<void* const> outputs, void* workspace, void* stream,
+                  std::uint64_t random_start) const {
+  SmallVector<const void*, 16> sources(inputs.begin(), inputs.end());
+  for (const runtime::StoragePtr& storage : trace_.captured) sources.push_back(storage->address());
   SmallVector<engine::Bits, 16> scalars(trace_.scalars.begin(), trace_.scalars.end());
-  if (trace_.draws > 0) scalars.push_back(take_start(trace_.draws));
+  if (trace_.draws > 0) scalars.push_back(random_start);
   const std::int64_t start = round_up(reinterpret_cast<std::intptr_t>(workspace), engine::kBufferAlignment);
-  executable_->run({sources, targets, reinterpret_cast<void*>(start), stream, scalars});
+  executable_->run({sources, outputs, reinterpret_cast<void*>(start), stream, scalars});
 }
 
 }  // namespace weft::frontend

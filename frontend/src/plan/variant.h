@@ -27,6 +27,9 @@ class Variant {
 
   void run(const std::vector<ConstBuffer>& inputs, const std::vector<Buffer>& outputs, void* workspace,
            void* stream) const;
+  /// Takes the address of each first element. Random numbers start at `random_start`.
+  void run(std::span<const void* const> inputs, std::span<void* const> outputs, void* workspace, void* stream,
+           std::uint64_t random_start) const;
 
  private:
   const Trace& trace_;

@@ -6,6 +6,7 @@
 #include <engine/float_mode.h>
 #include <engine/shape.h>
 #include <pthread.h>
+#include <runtime/host_team.h>
 #include <weft/resources.h>
 #include <xmmintrin.h>
 
@@ -19,6 +20,7 @@
 #include <mutex>
 #include <span>
 #include <thread>
+#include <utility>
 
 #include "cpu/cores.h"
 
@@ -180,6 +182,21 @@ Helper* helper_at(std::size_t position) {
   return helpers[position];
 }
 
+thread_local const HostTeam* host_team = nullptr;
+
+/// The whole team comes, and those who are not needed leave: libgomp would end the threads that a smaller team lacks.
+void run_on_host_team(Job& job, int workers) {
+  const OpenMp& open_mp = host_team->open_mp;
+  auto work = [&] {
+    const int worker = open_mp.thread_number();
+    const DefaultFloatMode mode;
+    for (std::size_t finished_shares = 0; worker < workers && job.run_next_range(worker, finished_shares);) {
+    }
+  };
+  open_mp.parallel([](void* data) { (*static_cast<decltype(work)*>(data))(); }, &work, host_team->threads, 0);
+  job.rethrow_failure();
+}
+
 }  // namespace
 
 int workers_for(std::int64_t items, double cycles) {
@@ -195,6 +212,7 @@ void share_out(std::int64_t items, int workers, RangeTask task, const void* cont
   auto* const shares =
       static_cast<Share*>(__builtin_alloca_with_align(share_count * sizeof(Share), 8 * alignof(Share)));
   Job job(items, {shares, share_count}, task, context);
+  if (host_team != nullptr) return run_on_host_team(job, workers);
   std::array<Helper*, kMaxThreads> team;
   int size = 0;
   std::size_t finished_shares = 0;
@@ -214,3 +232,12 @@ void share_out(std::int64_t items, int workers, RangeTask task, const void* cont
 }
 
 }  // namespace weft::runtime::cpu
+
+namespace weft::runtime {
+
+HostTeam::HostTeam(OpenMp open_mp, unsigned threads)
+    : open_mp(open_mp), threads(threads), outer_(std::exchange(cpu::host_team, this)) {}
+
+HostTeam::~HostTeam() { cpu::host_team = outer_; }
+
+}  // namespace weft::runtime
