@@ -25,16 +25,26 @@ endif()
 
 if(PROJECT_IS_TOP_LEVEL)
   install(DIRECTORY docs/ TYPE DOC)
-  # The notices of what is linked in statically, as Debian has them.
-  foreach(package llvm-19-dev nlohmann-json3-dev libcli11-dev)
-    install(FILES /usr/share/doc/${package}/copyright DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices
-            RENAME ${package} OPTIONAL)
+
+  # The notices of what is linked in statically or carried, as Debian has them.
+  if(SKBUILD)
+    set(packages llvm-19-dev nlohmann-json3-dev libsleef-dev libfmt-dev libminizip-dev libzstd-dev)
+    set(notices DESTINATION weft/notices COMPONENT wheel)
+  else()
+    set(packages llvm-19-dev nlohmann-json3-dev libcli11-dev)
+    set(notices DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices)
+  endif()
+  foreach(package IN LISTS packages)
+    install(FILES /usr/share/doc/${package}/copyright ${notices} RENAME ${package} OPTIONAL)
   endforeach()
   # pocketfft's is the first comment of its header.
   file(READ ${POCKETFFT_INCLUDE_DIR}/pocketfft_hdronly.h pocketfft LIMIT 4096)
   string(REGEX REPLACE "\\*/.*" "*/\n" pocketfft "${pocketfft}")
   file(WRITE ${PROJECT_BINARY_DIR}/notices/pocketfft "${pocketfft}")
-  install(FILES ${PROJECT_BINARY_DIR}/notices/pocketfft DESTINATION ${CMAKE_INSTALL_DOCDIR}/notices)
+  install(FILES ${PROJECT_BINARY_DIR}/notices/pocketfft ${notices})
+  if(WEFT_BUILD_PYTHON)
+    install(FILES ${WEFT_NANOBIND_NOTICE} ${notices} RENAME nanobind)
+  endif()
 
   set(CPACK_GENERATOR DEB)
   set(CPACK_PACKAGE_CONTACT "The Weft maintainers")
@@ -42,6 +52,7 @@ if(PROJECT_IS_TOP_LEVEL)
   set(CPACK_STRIP_FILES ON)
   set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
   set(CPACK_DEBIAN_PACKAGE_SECTION science)
+  set(CPACK_DEBIAN_PACKAGE_SUGGESTS python3) # For the prompt.
   set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
   set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
   include(CPack)

@@ -24,6 +24,3 @@ endif()
 if(WEFT_BUILD_PROGRAM)
   add_subdirectory(cli)
 endif()
-
-include(GNUInstallDirs)
-install(PROGRAMS python/weft_export.py DESTINATION ${CMAKE_INSTALL_DATADIR}/weft)

@@ -21,14 +21,6 @@ function(weft_add_tests name)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT WEFT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
 endfunction()
 
-# Needs a Python with PyTorch, named by WEFT_PYTHON when the tests run. Without one the test shows as skipped.
-function(weft_add_pytorch_test name)
-  add_test(NAME ${name} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} COMMAND sh -c
-           "exec \"\${WEFT_PYTHON:-python3}\" -B tests/support/run_with_pytorch.py \"$0\"" ${CMAKE_CURRENT_SOURCE_DIR})
-  set_tests_properties(${name} PROPERTIES SKIP_RETURN_CODE 77 ENVIRONMENT
-                       "WEFT=$<TARGET_FILE:weft_program>;WEFT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache")
-endfunction()
-
 # Runs the current folder's test_*.py, or those that match a second argument, with the package and PyTorch.
 function(weft_add_python_tests name)
   # A sanitized library does not load into a plain interpreter.

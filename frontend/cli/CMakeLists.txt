@@ -1,9 +1,7 @@
 find_package(CLI11 REQUIRED)
-find_library(LIBEDIT edit REQUIRED)
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS *.cpp)
+file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(weft_program ${sources})
 set_target_properties(weft_program PROPERTIES OUTPUT_NAME weft)
-target_include_directories(weft_program PRIVATE .)
 target_compile_definitions(weft_program PRIVATE WEFT_VERSION="${PROJECT_VERSION}")
-target_link_libraries(weft_program PRIVATE weft::weft fmt::fmt CLI11::CLI11 ${LIBEDIT})
+target_link_libraries(weft_program PRIVATE weft::weft fmt::fmt CLI11::CLI11)

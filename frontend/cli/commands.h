@@ -43,7 +43,7 @@ void run(const Options& options);
 void bench(const Options& options);
 void explain(const Options& options);
 void compile(const Options& options);
-/// Reports its errors itself, and returns false if a script had any.
-bool repl(const Options& options);
+/// The process becomes Python's.
+[[noreturn]] void repl(const Options& options);
 
 }  // namespace weft::cli

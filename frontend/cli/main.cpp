@@ -6,7 +6,6 @@
 #include <iostream>
 
 #include "commands.h"
-#include "forms.h"
 
 namespace weft::cli {
 namespace {
@@ -69,7 +68,8 @@ int parse_and_run(int argc, char** argv) {
   bench_command.add_flag("--json", options.json, "Print JSON");
 
   CLI::App& explain_command = add_graph_command(app, "explain", "Show how a graph file is fused, or its code", options);
-  explain_command.add_option("--emit", options.emit, "What to show")->check(CLI::IsMember(form_names()));
+  explain_command.add_option("--emit", options.emit, "What to show")
+      ->check(CLI::IsMember({"plan", "loops", "dot", "llvm", "asm", "cuda", "ptx", "passes"}));
 
   for (CLI::App* command : {&run_command, &bench_command}) {
     command->add_option("--kernels", options.kernels, "A folder that `weft compile` filled")->type_name("DIR");
@@ -83,7 +83,7 @@ int parse_and_run(int argc, char** argv) {
       ->type_name("NAME=FIRST[:LAST[:STEP]]");
   compile_command.add_option("-o,--output", options.output, "The folder for the kernels")->required()->type_name("DIR");
 
-  CLI::App& repl_command = *app.add_subcommand("repl", "Try PyTorch lines at a prompt, or pipe a script to it");
+  CLI::App& repl_command = *app.add_subcommand("repl", "Try PyTorch lines at a Python prompt, or pipe a script to it");
   add_device(repl_command, options);
 
   try {
@@ -101,7 +101,7 @@ int parse_and_run(int argc, char** argv) {
   } else if (compile_command.parsed()) {
     compile(options);
   } else if (repl_command.parsed()) {
-    if (!repl(options)) return kBadInput;
+    repl(options);
   } else {
     std::cerr << app.help();
     return kBadCommandLine;

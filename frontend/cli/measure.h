@@ -1,4 +1,4 @@
-// Counting and timing the work behind some tensors, for the subcommands and the prompt.
+// Counting and timing the work behind some tensors.
 #pragma once
 
 #include <frontend/json.h>

@@ -1,6 +1,7 @@
-find_package(Python 3.10 REQUIRED COMPONENTS Interpreter Development.Module)
+find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Module)
 find_package(nanobind 3 REQUIRED CONFIG HINTS ${Python_SITELIB})
 
+set(WEFT_NANOBIND_NOTICE ${nanobind_DIR}/../../nanobind-${nanobind_VERSION}.dist-info/licenses/LICENSE CACHE INTERNAL "")
 set(package ${PROJECT_BINARY_DIR}/python/weft)
 
 file(GLOB sources CONFIGURE_DEPENDS native/*.cpp)
@@ -41,7 +42,27 @@ file(WRITE ${package}-${PROJECT_VERSION}.dist-info/METADATA "Name: weft\nVersion
 file(WRITE ${package}-${PROJECT_VERSION}.dist-info/entry_points.txt
      "[torch_dynamo_backends]\nweft = weft.backend:compile_graph\n")
 
+function(weft_write_launcher file path_to_package interpreter)
+  configure_file(repl.in ${file} @ONLY FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE
+                 WORLD_READ WORLD_EXECUTE)
+endfunction()
+weft_write_launcher(${PROJECT_BINARY_DIR}/libexec/weft/repl ../../python ${Python_EXECUTABLE})
+
 if(SKBUILD)
   set_target_properties(weft_python weft PROPERTIES INSTALL_RPATH $ORIGIN)
-  install(TARGETS weft_python weft LIBRARY DESTINATION weft COMPONENT wheel NAMELINK_SKIP)
+  install(TARGETS weft_python LIBRARY DESTINATION weft COMPONENT wheel)
+  install(DIRECTORY ${package}/_native DESTINATION weft COMPONENT wheel)
+  install(CODE "set(module [[$<TARGET_FILE_NAME:weft_python>]])\nset(library [[$<TARGET_FILE:weft>]])" COMPONENT wheel)
+  install(SCRIPT carry_libraries.cmake COMPONENT wheel)
+elseif(WEFT_BUILD_PROGRAM)
+  # The prompt, for the program's own use. It outlives the virtual environment that it was built in.
+  cmake_path(SET home NORMALIZE ${CMAKE_INSTALL_BINDIR}/../libexec/weft)
+  cmake_path(ABSOLUTE_PATH home BASE_DIRECTORY ${CMAKE_INSTALL_PREFIX} OUTPUT_VARIABLE full_home)
+  file(RELATIVE_PATH lib_from_package ${full_home}/weft ${CMAKE_INSTALL_FULL_LIBDIR})
+  file(REAL_PATH ${Python_EXECUTABLE} lasting_python)
+  weft_write_launcher(repl . ${lasting_python})
+  set_target_properties(weft_python PROPERTIES INSTALL_RPATH $ORIGIN/${lib_from_package})
+  install(PROGRAMS ${CMAKE_CURRENT_BINARY_DIR}/repl DESTINATION ${home})
+  install(TARGETS weft_python LIBRARY DESTINATION ${home}/weft)
+  install(DIRECTORY weft DESTINATION ${home} PATTERN __pycache__ EXCLUDE)
 endif()

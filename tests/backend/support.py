@@ -1,6 +1,7 @@
 """Calls a function in eager mode and through the back end, and compares all that a caller can see."""
 
 import copy
+import logging
 import unittest
 import warnings
 
@@ -54,6 +55,7 @@ class BackendCase(unittest.TestCase):
     def setUp(self):
         torch.manual_seed(0)
         torch.compiler.reset()
+        logging.disable(logging.WARNING)  # PyTorch logs whole graphs for a scan.
         self.enterContext(warnings.catch_warnings())
         warnings.simplefilter("ignore", weft.backend.FallbackWarning)
 

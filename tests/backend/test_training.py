@@ -129,6 +129,7 @@ class Training(BackendCase):
         self.assert_eager(vision.double(), normal((3, 2, 8, 8), dtype=torch.float64))
         encoder = nn.TransformerEncoderLayer(8, 2, 16, dropout=0, batch_first=True).double()
         self.assert_eager(encoder, normal((2, 5, 8), dtype=torch.float64))
+        torch.compiler.reset()  # Dynamo cannot trace the fused layer once it has made the sizes free.
         with torch.no_grad():
             self.assert_eager(encoder.eval(), normal((2, 5, 8), dtype=torch.float64))
 

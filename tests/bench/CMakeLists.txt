@@ -7,4 +7,4 @@ endforeach()
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 add_test(NAME bench_report COMMAND Python3::Interpreter -B -m unittest report_test
          WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
-weft_add_pytorch_test(bench_fairness)
+weft_add_python_tests(bench_fairness)

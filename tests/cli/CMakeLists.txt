@@ -1,6 +1,10 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
-foreach(name ahead program prompt terminal)
+set(names ahead program)
+if(WEFT_BUILD_PYTHON AND NOT WEFT_SANITIZED)
+  list(APPEND names prompt prompt_export terminal)
+endif()
+foreach(name IN LISTS names)
   add_test(NAME cli_${name} COMMAND Python3::Interpreter -B -m unittest ${name}_test
            WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR})
   set_tests_properties(cli_${name} PROPERTIES ENVIRONMENT

@@ -54,7 +54,7 @@ class Terminal(ProgramTest):
         self.enter("")
         self.assertIn("tensor([ 0,  1,  4, 10])", self.enter("values"))
         self.assertIn("tensor(15)", self.enter(UP + ".sum()"))
-        self.type("values.cum\t", r"cummax cummin cumprod cumsum.*values.cum$")
+        self.type("values.cum\t\t", r"cummax.*cummin.*cumprod.*values.cum$")
         self.enter("p\t(0)")
         self.quit()
         self.start()
@@ -73,9 +73,10 @@ class Terminal(ProgramTest):
         self.enter("for t in range(3):", NEXT)
         self.type("    x += 1", r"x \+= 1")
         self.type(CTRL_C, "cancelled.*" + FIRST)
+        self.assertIn("tensor([0.])", self.enter("x"))
         self.type("for t in range(1000000): x += 1; print(x)\r", r"tensor\(\[3\.\]\)")
         self.type(CTRL_C, "cancelled.*" + FIRST)
-        self.assertIn("tensor([0.])", self.enter("x"))
+        self.assertIn("tensor([True])", self.enter("x >= 3"))
         self.quit()
 
     def test_the_tour_takes_edits_and_offers_a_wrong_line_again(self):

@@ -1,1 +1,1 @@
-weft_add_pytorch_test(exporter)
+weft_add_python_tests(exporter)

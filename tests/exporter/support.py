@@ -8,7 +8,7 @@ import unittest
 from pathlib import Path
 
 import torch
-import weft_export
+import weft.export
 from safetensors.torch import load_file, save_file
 from torch.utils._pytree import tree_leaves
 
@@ -22,12 +22,12 @@ class ExportCase(unittest.TestCase):
         self.path = self.folder / "model.json"
 
     def export(self, code, *args, **options):
-        self.exported = weft_export.export(code, args, self.path, **options)
+        self.exported = weft.export(code, args, self.path, **options)
         self.graph = json.loads(self.path.read_text())
         return self.exported
 
     def refusal(self, code, *args, **options):
-        with self.assertRaises(weft_export.ExportError) as caught:
+        with self.assertRaises(weft.export.ExportError) as caught:
             self.export(code, *args, **options)
         return str(caught.exception)
 

@@ -1,4 +1,6 @@
-"""Modules, and the ops that Weft runs through a decomposition."""
+"""Modules, gradients, and ops of many kinds."""
+
+from types import SimpleNamespace
 
 import torch
 import torch.nn.functional as F
@@ -72,6 +74,7 @@ OPS = {
     ),
     "accumulating write": lambda x, i: x[0].index_put((i[0],), x[1], accumulate=True),
     "write to a diagonal": lambda x, i: (y := x.clone()).diagonal(1, 1, 2).add_(1).sum() + y,
+    "write to a transposed diagonal": lambda x, i: (y := x.clone()).mT.diagonal(1, 1, 2).zero_().sum() + y,
     "functions": lambda x, i: (x.tan(), x.atan(), x.asin(), x.acos(), x.sinh(), x.cosh(), x.atanh(), x.fmod(0.7)),
     "exact logarithms": lambda x, i: ((2.0 ** (i * 29).double()).log2().floor(), (10.0**i).log10().floor()),
     "windows": lambda x, i: (torch.hann_window(6) * x, torch.hamming_window(6, periodic=False), torch.hann_window(1)),
@@ -97,8 +100,8 @@ class Models(ExportCase):
         self.assert_matches(encoder, src=torch.randn(1, 9, 8))
 
         recurrent = nn.LSTM(4, 5, num_layers=2, bidirectional=True).eval()
-        self.export(recurrent, torch.randn(3, 2, 4), free={"input": "_, batch"})
-        self.assert_matches(recurrent, input=torch.randn(3, 1, 4))
+        self.export(recurrent, torch.randn(3, 2, 4), free={"input": "length, batch"})
+        self.assert_matches(recurrent, input=torch.randn(30, 1, 4))
 
         vision = nn.Sequential(
             nn.Conv2d(3, 4, 3), nn.BatchNorm2d(4), nn.ReLU(True), nn.AdaptiveAvgPool2d(1), nn.Flatten()
@@ -150,7 +153,60 @@ class Models(ExportCase):
                 self.export(function, torch.randn(3, 4, 6), torch.randint(4, (3, 4)), free={"x": "n", "i": "n"})
                 self.assert_matches(function, x=torch.randn(5, 4, 6), i=torch.randint(4, (5, 4)))
 
-    def test_complex128_and_random_results(self):
-        self.assertTrue(self.export(lambda z: z.cumsum(0), torch.randn(4, dtype=torch.complex128)).values_checked)
-        self.assertFalse(self.export(lambda x: x + torch.randn_like(x), torch.zeros(4)).values_checked)
-        self.assertEqual(len(self.run_graph(x=torch.zeros(4))["output"].unique()), 4)
+    def test_complex128(self):
+        table = torch.randn(20, dtype=torch.complex128)
+        self.export(lambda x: torch.view_as_real((x * table).cumsum(0)), torch.randn(20))
+        self.assert_matches(lambda x: torch.view_as_real((x * table).cumsum(0)), x=torch.randn(20))
+
+    def test_a_cache_that_is_an_object(self):
+        class Cache:
+            def __init__(self, *keys):
+                self.layers, self.capacity = [SimpleNamespace(keys=each) for each in keys], 99
+
+        def attend(x, cache):
+            cache.layers[0].keys = torch.cat([cache.layers[0].keys, x])
+            return (x @ cache.layers[0].keys.T).softmax(-1)
+
+        cache = Cache(torch.randn(2, 4))
+        self.export(attend, torch.randn(1, 4), cache, free={"cache_layers_0_keys": "past"})
+        self.assertEqual(len(cache.layers[0].keys), 2)
+        x, keys = torch.randn(1, 4), torch.randn(7, 4)
+        expected = {"output": attend(x, Cache(keys)), "cache_layers_0_keys": torch.cat([keys, x])}
+        torch.testing.assert_close(self.run_graph(x=x, cache_layers_0_keys=keys), expected)
+
+
+def loss_of(x):
+    y = torch.zeros_like(x)
+    y[1:] += x[:-1] * x[1:]
+    return y.cumsum(0).square().sum()
+
+
+class Gradients(ExportCase):
+    def test_through_slice_assignment(self):
+        def slope(x):
+            with torch.enable_grad():
+                x = x.detach().requires_grad_()
+                return torch.autograd.grad(loss_of(x), x)
+
+        self.export(slope, torch.randn(5), free={"x": "n"})
+        self.assert_matches(slope, x=torch.randn(9))
+
+    def test_by_torch_func(self):
+        self.export(lambda x: torch.func.grad(loss_of)(x), torch.randn(5))
+        self.assert_matches(torch.func.grad(loss_of), x=torch.randn(5))
+
+    def test_a_step_of_training(self):
+        model = nn.Linear(3, 1)
+        optimizer, before = torch.optim.SGD(model.parameters(), 0.1), model.weight.clone()
+
+        def step(x):
+            optimizer.zero_grad()
+            loss = model(x).square().mean()
+            loss.backward()
+            optimizer.step()
+            return loss
+
+        self.export(step, torch.randn(4, 3))
+        self.assertTrue(torch.equal(model.weight, before) and model.weight.grad is None)
+        results = self.run_graph(x=(x := torch.randn(4, 3)))
+        torch.testing.assert_close(results, {"output": step(x), "model_weight": model.weight, "model_bias": model.bias})

@@ -99,6 +99,21 @@ class FreeSizes(ExportCase):
         self.assert_matches(select, x=torch.randn(20, 3), at=torch.tensor(2))
         self.assert_matches(select, x=-torch.rand(4, 3), at=torch.tensor(0))
 
+    def test_slices_at_places_that_tensors_give(self):
+        def store(cache, new, at):
+            cache, start = cache.clone(), at.item()
+            cache[:, start : start + 2] = new
+            cache[0, at + 1 :] += 1
+            return cache, cache[..., start:].sum(1), cache[:, start : start + 2] * new
+
+        self.export(store, torch.randn(3, 8), torch.randn(3, 2), torch.tensor(1))
+        for at in (0, 6, -4):
+            self.assert_matches(store, cache=torch.randn(3, 8), new=torch.randn(3, 2), at=torch.tensor(at))
+
+    def test_a_slice_that_takes_all_of_the_example(self):
+        self.export(lambda x: x[:5] * 2, torch.randn(3), free={"x": "n"})
+        self.assert_matches(lambda x: x[:5] * 2, x=torch.randn(8))
+
     def test_a_size_that_the_code_fixes(self):
         def total(x):
             return sum(x[i] for i in range(x.size(0)))

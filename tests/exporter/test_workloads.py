@@ -1,8 +1,5 @@
-"""The manual's example and the benchmark's workloads."""
+"""The benchmark's workloads."""
 
-import contextlib
-import io
-import runpy
 import sys
 from pathlib import Path
 
@@ -15,15 +12,10 @@ sys.path.append(str(HERE.parent / "bench"))
 import headline  # noqa: E402
 import ports  # noqa: E402
 
-READ_THEIR_DATA = {"lovasz_hinge"}  # torch.export refuses it.
+READ_THEIR_DATA = {"lovasz_hinge"}  # It branches on values.
 
 
 class Workloads(ExportCase):
-    def test_the_manuals_example(self):
-        with contextlib.chdir(self.folder), contextlib.redirect_stdout(io.StringIO()) as printed:
-            runpy.run_path(str(HERE / "manual_example.py"))
-        self.assertIn(printed.getvalue(), (HERE.parents[1] / "docs/exporter.md").read_text())
-
     def test_every_workload_gives_pytorchs_results(self):
         for function, inputs in [*headline.workloads(), *ports.workloads(largest_size=20)]:
             if function.__name__ in READ_THEIR_DATA:

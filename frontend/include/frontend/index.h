@@ -1,4 +1,4 @@
-// Indices and integer expressions that are parsed once and used many times, for graph files and the prompt.
+// Indices and integer expressions that are parsed once and used many times, for graph files.
 #pragma once
 
 #include <frontend/op_table.h>

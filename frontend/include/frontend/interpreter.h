@@ -16,16 +16,12 @@ struct Rounds;
 /// Its message names the node, with the round of each loop around it, and then the cause.
 class StatementError : public Error {
  public:
-  StatementError(const std::string& place, const Error& cause, std::string rounds, std::size_t origin);
+  StatementError(const std::string& place, const Error& cause);
 
-  std::string cause;
   /// The cause is an engine::FaultError, so it may belong to an earlier node that was still lazy.
   bool is_fault;
   /// The cause is the limit on nodes.
   bool is_past_limit;
-  /// Such as "t = 2". Empty outside loops.
-  std::string rounds;
-  std::size_t origin;
 };
 
 class Interpreter {

@@ -5,9 +5,6 @@
 
 namespace weft::frontend {
 
-/// Such as "cumsum(input: tensor, dim: int, *, dtype: dtype = None)".
-std::string signature_text(std::string_view op, const OpForm& form);
-
 /// The page docs/ops.md.
 std::string op_reference();
 /// The JSON Schema of graph files, docs/graph.schema.json.

@@ -1,4 +1,4 @@
-// The form that graph files and the prompt's Python are both read into.
+// The form that graph files are read into.
 #pragma once
 
 #include <frontend/index.h>
@@ -33,8 +33,6 @@ struct Statement {
   std::vector<Statement> body = {};
   /// The names that nothing after it reads, so that their tensors can be let go.
   std::vector<std::string> expiring = {};
-  /// Where the prompt's input has it.
-  std::size_t origin = 0;
   /// A loop without them is unrolled.
   std::shared_ptr<const LoopNames> names = {};
 

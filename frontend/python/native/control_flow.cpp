@@ -20,9 +20,8 @@ detail::StatesAndOutputs scan(const nb::callable& body, const Tensors& initial, 
     const nb::gil_scoped_acquire gil;
     return nb::cast<detail::StatesAndOutputs>(body(Tensors(states), Tensors(slices)));
   };
-  return released([&] {
-    return detail::scan(step, initial, sequences, {.dim = dim, .reverse = reverse, .length = length});
-  });
+  return released(
+      [&] { return detail::scan(step, initial, sequences, {.dim = dim, .reverse = reverse, .length = length}); });
 }
 
 /// `rule` takes the gradients, the inputs and the outputs, and gives a tensor or None for each input.

@@ -50,7 +50,8 @@ void bind_devices(nb::module_& module) {
           "__eq__", [](Device a, Device b) { return a == b; }, nb::is_operator(),
           nb::sig("def __eq__(self, other: object, /) -> Bool"))
       .def("__hash__", [](Device device) { return 4 * device.index + static_cast<int>(device.kind); })
-      .def("__reduce__", [](Device device) { return nb::make_tuple(nb::type<Device>(), nb::make_tuple(device.name())); })
+      .def("__reduce__",
+           [](Device device) { return nb::make_tuple(nb::type<Device>(), nb::make_tuple(device.name())); })
       .def("__str__", &Device::name)
       .def("__repr__", [](Device device) {
         return device.is_cuda() ? fmt::format("device(type='cuda', index={})", device.index)

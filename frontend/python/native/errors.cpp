@@ -52,8 +52,8 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
 }  // namespace
 
 void bind_errors(nb::module_& module) {
-  exceptions.error = add_exception(module, "Error", "A fault in a shape, a dtype, an index, a file or a device.",
-                                   PyExc_RuntimeError);
+  exceptions.error =
+      add_exception(module, "Error", "A fault in a shape, a dtype, an index, a file or a device.", PyExc_RuntimeError);
   const auto add_kind = [&](const char* name, const char* doc, nb::handle builtin) {
     return add_exception(module, name, doc, nb::make_tuple(exceptions.error, builtin));
   };

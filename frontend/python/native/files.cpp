@@ -1,5 +1,5 @@
 // Tensor files and graph files. Paths come as bytes, since they need not be UTF-8.
-#include <frontend/program.h>
+#include <frontend/file_io.h>
 #include <frontend/tensor_files.h>
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/string.h>
@@ -41,13 +41,11 @@ void bind_graph_files(nb::module_& module) {
       .def_static("parse", &GraphFile::parse)
       .def_prop_ro("input_names", &GraphFile::input_names)
       .def_prop_ro("output_names", &GraphFile::output_names)
-      .def("build",
-           [](const GraphFile& graph, const NamedTensors& inputs, Device device) {
-             return released([&] { return graph.build(inputs, device); });
-           })
-      .def("save", [](const GraphFile& graph, const nb::bytes& path) {
-        frontend::write_file(path_of(path), {frontend::write_graph(graph.program())});
+      .def("build", [](const GraphFile& graph, const NamedTensors& inputs, Device device) {
+        return released([&] { return graph.build(inputs, device); });
       });
+  module.def("write_file",
+             [](const nb::bytes& path, std::string_view text) { frontend::write_file(path_of(path), {text}); });
 }
 
 }  // namespace

@@ -145,7 +145,8 @@ bool is_functional(const OpInfo& op) {
 
 /// weft/_methods.py has those whose method differs from the function.
 bool is_method(const OpInfo& op) {
-  return !is_layer(op) && !op.name.starts_with("fft_") && !op.name.starts_with("linalg_") && is_among(op.forms[0].parameters[0].type, {"tensor", "tensor or number"}) &&
+  return !is_layer(op) && !op.name.starts_with("fft_") && !op.name.starts_with("linalg_") &&
+         is_among(op.forms[0].parameters[0].type, {"tensor", "tensor or number"}) &&
          !is_among(op.name, {"real", "imag", "where", "split"});
 }
 

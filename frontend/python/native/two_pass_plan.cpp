@@ -48,9 +48,8 @@ runtime::HostTeam borrow(const Team& team) {
 void make_plan(TwoPassPlan* self, const std::string& text, const std::vector<std::string>& inputs,
                const std::vector<Integers>& input_strides, const std::vector<std::string>& outputs,
                const std::vector<std::string>& dtypes, const std::vector<Integers>& shapes,
-               const std::vector<Integers>& strides,
-               const std::vector<std::pair<std::size_t, std::size_t>>& in_place, const Positions& parameters,
-               const Positions& unsteady) {
+               const std::vector<Integers>& strides, const std::vector<std::pair<std::size_t, std::size_t>>& in_place,
+               const Positions& parameters, const Positions& unsteady) {
   frontend::TwoPassOptions options{as_strides(input_strides), {}, {}, parameters, unsteady};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const std::optional<DType> dtype = dtype_named(dtypes.at(i));

@@ -49,13 +49,19 @@ newaxis = None
 
 _methods.add_methods()
 
+
+def load_ipython_extension(shell: object) -> None:
+    """`%load_ext weft` gives IPython the prompt's commands."""
+    _importlib.import_module("weft.prompt.ipython").attach(shell)
+
+
 if _TYPE_CHECKING:
     from weft.export import export as export
 else:
 
     def __getattr__(name):
-        if name == "export":  # It needs PyTorch.
-            return _importlib.import_module("weft.export")
+        if name in ("backend", "export"):  # They need PyTorch.
+            return _importlib.import_module(f"weft.{name}")
         raise AttributeError(
             f"module 'weft' has no attribute '{name}'", name=name, obj=_importlib.import_module("weft")
         )

@@ -13,7 +13,6 @@ from weft._types import DeviceLike, DTypeLike
 PYTHON_DTYPES = {bool: dtypes.bool, int: dtypes.int64, float: dtypes.float64, complex: dtypes.complex128}
 DLPACK_CPU, DLPACK_CUDA = 1, 2
 
-_from_capsule = observed("from_dlpack", _native.from_capsule)
 _copy_out = observed("copy_out", _native.copy_out)
 _to_bytes = observed("to_bytes", _native.to_bytes)
 
@@ -41,7 +40,7 @@ def from_dlpack(source: Any, *, device: DeviceLike | None = None, copy: bool | N
     if isinstance(source, Tensor):
         result = source.detach() if copy is False else source.detach().clone()
     else:
-        result = _from_capsule(_capsule_of(source), copy is not False)
+        result = _native.from_capsule(_capsule_of(source), copy is not False)
     return result if device is None else result.to(device)
 
 
@@ -74,7 +73,7 @@ def as_argument(value: Any) -> Any:
     elif isinstance(value, range):
         return list(value)
     elif isinstance(value, float):
-        return float(value)
+        return float.__float__(value)  # Past the conversion of a subclass, which the prompt would notice.
     elif _is_array(value):
         return _from_array(value) if hasattr(value, "__dlpack__") else value.item()
     elif hasattr(value, "__index__"):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import sys
 from collections.abc import Mapping
 from typing import Any
 
@@ -14,7 +13,6 @@ from weft._types import DeviceLike
 
 Path = str | os.PathLike[str]
 
-read_tensor = observed("load", _native.TensorFile.read)
 _build = observed("a graph file", _native.GraphFile.build)
 
 
@@ -27,8 +25,12 @@ def to_be_written(path: Path) -> bytes:
     if "\0" in os.fspath(path):
         raise ValueError("embedded null byte")
     os.stat(os.path.dirname(path) or ".")
-    sys.audit("open", path, "w", os.O_WRONLY)
     return os.fsencode(path)
+
+
+def write_text(path: Path, text: str) -> None:
+    """Whole, or not at all."""
+    _native.write_file(to_be_written(path), text)
 
 
 def open_tensors(path: Path) -> Any:
@@ -38,7 +40,7 @@ def open_tensors(path: Path) -> Any:
 def load(path: Path, device: DeviceLike | None = None) -> Any:
     """The tensor in a .npy file, or a dict of those in a .npz or safetensors file, or in a checkpoint's folder."""
     file = open_tensors(path)
-    tensors = {name: read_tensor(file, name, device or _native.get_default_device()) for name in file.names}
+    tensors = {name: file.read(name, device or _native.get_default_device()) for name in file.names}
     return tensors[""] if file.is_npy else tensors
 
 

@@ -57,12 +57,12 @@ class Protocols:
     def __len__(self: Tensor) -> Int:
         if self.dim() == 0:
             raise TypeError("a tensor of rank 0 has no len()")
-        return self.size(0)
+        return int(self.size(0))  # int() tells the prompt that it can follow this size no further.
 
     def __iter__(self: Tensor) -> Iterator[Tensor]:
         if self.dim() == 0:
             raise TypeError("a tensor of rank 0 cannot be iterated over")
-        return (self.select(0, position) for position in range(self.size(0)))
+        return (self.select(0, position) for position in range(len(self)))
 
     def __reversed__(self: Tensor) -> Tensor:
         return self.flip(0)

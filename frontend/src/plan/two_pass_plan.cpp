@@ -1,6 +1,6 @@
+#include <engine/check.h>
 #include <engine/region.h>
 #include <frontend/binding.h>
-#include <engine/check.h>
 #include <frontend/two_pass_plan.h>
 #include <weft/gradients.h>
 

@@ -54,13 +54,10 @@ List parts_of(Value value) {
 
 }  // namespace
 
-StatementError::StatementError(const std::string& place, const Error& cause, std::string rounds, std::size_t origin)
+StatementError::StatementError(const std::string& place, const Error& cause)
     : Error(place + ": " + cause.what()),
-      cause(cause.what()),
       is_fault(dynamic_cast<const engine::FaultError*>(&cause) != nullptr),
-      is_past_limit(dynamic_cast<const TooManyNodes*>(&cause) != nullptr),
-      rounds(std::move(rounds)),
-      origin(origin) {}
+      is_past_limit(dynamic_cast<const TooManyNodes*>(&cause) != nullptr) {}
 
 void Interpreter::run(std::span<const Statement> statements) {
   frames_.clear();
@@ -245,8 +242,7 @@ StatementError Interpreter::located(const Error& error) const {
     facts.insert(facts.begin(), fmt::format("id '{:.80}'", fmt::to_string(fmt::join(statement.ids, "', '"))));
   }
   facts.insert(facts.end(), rounds.begin(), rounds.end());
-  return {fmt::format("{} ({})", path, fmt::join(facts, ", ")), error, fmt::to_string(fmt::join(rounds, ", ")),
-          statement.origin};
+  return {fmt::format("{} ({})", path, fmt::join(facts, ", ")), error};
 }
 
 }  // namespace weft::frontend

@@ -13,7 +13,7 @@ constexpr std::string_view kIntroduction = R"(# Ops
 
 <!-- Generated from frontend/ops.def. `WEFT_UPDATE_DOCS=1 ./dev test -R files` writes it again. -->
 
-Names, argument order and keywords are PyTorch's, in [graph files](graph-files.md) and at the [prompt](prompt.md).
+Names, argument order and keywords are PyTorch's, in [graph files](graph-files.md) and in [Python](python.md).
 Arguments after `*` are keywords only. A rank-0 tensor may stand for a number, and `3.0` for an int.
 The result is a tensor unless `->` says otherwise.
 )";
@@ -118,9 +118,8 @@ std::string rule_for(const OpInfo& op) {
   return rule_for(names, op.summary, keywords);
 }
 
-}  // namespace
-
-std::string signature_text(std::string_view op, const OpForm& form) {
+/// Such as "(input: tensor, dim: int, *, dtype: dtype = None)".
+std::string signature_text(const OpForm& form) {
   std::vector<std::string> parts;
   bool keywords_only = false;
   for (const OpForm::Parameter& parameter : form.parameters) {
@@ -129,9 +128,11 @@ std::string signature_text(std::string_view op, const OpForm& form) {
     parts.push_back(fmt::format("{}: {}{}{}", parameter.name, parameter.type,
                                 parameter.default_text.empty() ? "" : " = ", parameter.default_text));
   }
-  return fmt::format("{}({}){}", op, fmt::join(parts, ", "),
+  return fmt::format("({}){}", fmt::join(parts, ", "),
                      form.result == "tensor" ? "" : fmt::format(" -> {}", form.result));
 }
+
+}  // namespace
 
 std::string op_reference() {
   std::string text(kIntroduction);
@@ -142,7 +143,7 @@ std::string op_reference() {
     family = op.family;
     std::vector<std::string> forms;
     forms.reserve(op.forms.size());
-    for (const OpForm& form : op.forms) forms.push_back("`" + signature_text("", form) + "`");
+    for (const OpForm& form : op.forms) forms.push_back("`" + signature_text(form) + "`");
     const std::string in_place = std::string(op.name) + "_";
     text += fmt::format("| `{}`{} | {} | ", op.name, is_op(in_place) ? ", `" + in_place + "`" : "",
                         fmt::join(forms, "<br>"));

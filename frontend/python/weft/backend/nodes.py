@@ -8,7 +8,7 @@ from torch import Tensor, fx
 from torch._ops import OpOverload, OpOverloadPacket
 from torch._subclasses.fake_tensor import FakeTensor
 
-from weft.translation.graph import DTYPES
+from weft.translation.limits import DTYPES
 from weft.translation.translator import tensors_in
 
 # All that their functions do is dispatch ops.

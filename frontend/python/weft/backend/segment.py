@@ -13,7 +13,7 @@ from torch import Tensor, fx
 from weft import _native
 from weft.backend.fallbacks import Fallback, Reporter
 from weft.backend.passes import Layout, Passes, layout_of
-from weft.translation.graph import Graph, Value, dtype_name
+from weft._graph import Graph, Value, dtype_name
 
 # A plan holds its code and its constants, but no memory of a run.
 MOST_PLANS = 64

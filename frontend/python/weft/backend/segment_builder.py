@@ -19,9 +19,11 @@ from weft.backend.scope import OpenScope, Scope
 from weft.backend.segment import Output, Segment
 from weft.translation import calls
 from weft.translation.aliases import is_dense, storage_of
-from weft.translation.graph import Untranslatable, Value
+from weft._graph import Value
+from weft.translation.limits import Untranslatable
 from weft.translation.numbers import SYMBOLIC, expr_of, numbers_in
-from weft.translation.translator import Failure, NeedsValues, Translator, tensors_in
+from weft.translation.limits import NeedsValues
+from weft.translation.translator import Failure, Translator, tensors_in
 
 _ARITHMETIC = {name + ending for name in ("add", "sub", "mul", "div") for ending in ("", "_")}
 

@@ -9,7 +9,8 @@ from typing import NamedTuple
 
 from torch import Tensor
 
-from weft.translation.graph import Graph, Node, Untranslatable, Value
+from weft._graph import Graph, Node, Value
+from weft.translation.limits import Untranslatable
 from weft.translation.numbers import hint_of
 
 

@@ -13,7 +13,8 @@ from torch._ops import OpOverload
 from torch.utils import _pytree as pytree
 
 from weft import _native
-from weft.translation.graph import Graph, Untranslatable, dtype_name
+from weft._graph import Graph, dtype_name
+from weft.translation.limits import Untranslatable
 from weft.translation.numbers import hint_of, unknown_symbols
 
 

@@ -11,7 +11,7 @@ from torch._ops import OpOverload
 from torch.utils import _pytree as pytree
 
 from weft.translation.calls import op_name
-from weft.translation.graph import Untranslatable
+from weft.translation.limits import Untranslatable
 
 Decomposition = Callable[..., Any]
 
@@ -265,6 +265,6 @@ def decomposition_of(op: OpOverload, needs_gradient: bool) -> Decomposition | No
     if name.endswith("_") and torch.Tag.inplace_view not in op.tags and hasattr(torch.ops.aten, name[:-1]):
         out_of_place = getattr(torch.ops.aten, name[:-1])
         return lambda x, *args, **kwargs: x.copy_(out_of_place(x, *args, **kwargs))
-    if op._schema.is_mutable or (needs_gradient and name not in _WITH_THE_OPS_GRADIENT):
+    if op._schema.is_mutable or (needs_gradient and name not in _WITH_THE_OPS_GRADIENT and "_backward" not in name):
         return None
     return torch._decomp.decomposition_table.get(op)

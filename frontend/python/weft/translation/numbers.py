@@ -7,7 +7,8 @@ import sympy
 import torch
 from torch.utils import _pytree as pytree
 
-from weft.translation.graph import ATOM, PRODUCT, SUM, Graph, Untranslatable, Value, encode
+from weft._graph import ATOM, PRODUCT, SUM, Graph, Value, encode
+from weft.translation.limits import Untranslatable
 
 SYMBOLIC = (torch.SymInt, torch.SymFloat, torch.SymBool)
 
@@ -32,7 +33,10 @@ def expr_of(number: Any) -> sympy.Basic:
 
 def hint_of(number: Any) -> Any:
     """Its value in the example, or None if that depends on a tensor's values."""
-    return number.node.hint if isinstance(number, SYMBOLIC) else number
+    if not isinstance(number, SYMBOLIC):
+        return number
+    # PyTorch may have learnt such a number since.
+    return number.node.pytype(expr_of(number)) if expr_of(number).is_Number else number.node.hint
 
 
 def numbers_in(values: Any) -> list[Any]:

@@ -16,7 +16,8 @@ from torch.utils._python_dispatch import TorchDispatchMode
 from weft.translation import calls
 from weft.translation.aliases import Aliases, storage_of
 from weft.translation.decompositions import Decomposition, decomposition_of
-from weft.translation.graph import DTYPES, Graph, Untranslatable, Value, dtype_name, encode
+from weft._graph import Graph, Value, dtype_name, encode
+from weft.translation.limits import DTYPES, NeedsValues, Untranslatable
 from weft.translation.numbers import SYMBOLIC, Numbers, expr_of, hint_of, unknown_symbols
 from weft.translation.recurrent import CELLS, Step, recurrent_layers
 
@@ -30,10 +31,6 @@ _QUESTIONS = set(
 _VIEWS_OR_COPIES = {"reshape", "flatten", "unflatten", "view_as", "contiguous"}
 # Their schemas do not say that they update the running statistics, if this argument is true.
 _SIDE_WRITES = {"batch_norm": "training", "native_batch_norm": "training", "instance_norm": "use_input_stats"}
-
-
-class NeedsValues(Untranslatable):
-    """A size or a number depends on a tensor's values, which a plan does not have."""
 
 
 class Failure(NamedTuple):
@@ -118,7 +115,7 @@ class Translator(TorchDispatchMode):
             is_detached = self.needs_gradients and not torch.is_grad_enabled()
             return self.graph.call("detach", self.value_of(x)) if is_detached else self.value_of(x)
         if isinstance(x, complex):
-            return self.graph.call("view_as_complex", self.graph.call("tensor", [x.real, x.imag], dtype="float64"))
+            return self.graph.complex_number(x)
         if isinstance(x, list | tuple):
             return [self.operand(item) for item in x]
         return self.import_number(x) if isinstance(x, SYMBOLIC) else x
@@ -190,9 +187,9 @@ class Translator(TorchDispatchMode):
                     return rule(functools.partial(self._run, op, args, kwargs), *args, **kwargs)
                 if call := calls.spell(op, name, arguments):
                     return self._call(call, op, args, kwargs, bool(written))
-            except NeedsValues:
-                raise
             except Untranslatable as reason:
+                if reason.is_final:
+                    raise
                 refusal = reason
         decomposition = decomposition_of(op, self.needs_gradients)
         if decomposition is None or op in self._open_ops:
@@ -200,7 +197,7 @@ class Translator(TorchDispatchMode):
         try:
             result = self._decompose(op, decomposition, args, kwargs)
         except Untranslatable as reason:
-            raise reason if isinstance(reason, NeedsValues) or not str(refusal) else refusal from None
+            raise reason if reason.is_final or not str(refusal) else refusal from None
         return result if decomposition == op.decompose or written else self._adopt(result, op, args, kwargs)
 
     def _run(self, op: OpOverload, args: Any, kwargs: Any) -> Any:
@@ -274,13 +271,13 @@ class Translator(TorchDispatchMode):
         wholes, position = self.operand(sequences), len(graph.nodes)
         count = self.operand(length)
         with graph.loop(count) as t:
-            slices = [self._blank(x, x.shape[1:]) for x in sequences]
+            slices = [self.blank(x, x.shape[1:]) for x in sequences]
             for part, whole in zip(slices, wholes, strict=True):
                 self.give(part, graph.call("getitem", whole, t.text))
             results = step(*states, *slices)
             # All are read before any is bound, since one state may take the place of another.
             following = [graph.call("clone", self.operand(x)) for x in results[: len(states)]]
-            stacks = [self._blank(y, [length, *y.shape]) for y in results[len(states) :]]
+            stacks = [self.blank(y, [length, *y.shape]) for y in results[len(states) :]]
             preamble: list[Any] = []
             for stack, y in zip(stacks, results[len(states) :], strict=True):
                 with graph.adding_to(preamble):
@@ -291,7 +288,7 @@ class Translator(TorchDispatchMode):
         graph.nodes[position:position] = preamble
         return [*states, *stacks]
 
-    def _blank(self, like: Tensor, shape: Sequence[Any]) -> Tensor:
+    def blank(self, like: Tensor, shape: Sequence[Any]) -> Tensor:
         """A fake tensor that no op has made."""
         with torch.utils._python_dispatch._disable_current_modes(), torch._C.DisableTorchFunction(), self.fake_mode:
             return torch.empty(shape, dtype=like.dtype, device=like.device)
@@ -351,7 +348,7 @@ class Translator(TorchDispatchMode):
             self._assign(target.base, ", ".join(target.items), source)
         else:
             self._assign(target, "...", source)
-        return run()
+        return x if unknown_symbols([x, source]) else run()
 
     def _assign(self, tensor: Value, index: str, source: Any) -> None:
         value = self.operand(source)

@@ -1,7 +1,5 @@
 #include "program/rolling/loop_names.h"
 
-#include <frontend/side_writes.h>
-
 #include <algorithm>
 #include <unordered_set>
 
@@ -9,6 +7,15 @@
 
 namespace weft::frontend {
 namespace {
+
+/// Whether the call may write to an operand beside giving its result: to running statistics, or for a max_norm.
+bool has_side_writes(const Statement& call) {
+  if (call.op == "batch_norm" || call.op == "instance_norm") return true;
+  constexpr std::size_t kPositionOfMaxNorm = 3;
+  return call.op.starts_with("embedding") &&
+         (call.arguments.size() > kPositionOfMaxNorm ||
+          std::ranges::any_of(call.keywords, [](const auto& keyword) { return keyword.first == "max_norm"; }));
+}
 
 using Names = std::unordered_set<std::string_view>;
 
