@@ -39,7 +39,7 @@ class _GivenDraws(TorchDispatchMode):
 
 
 def to_weft(tensors: Tensors) -> dict[str, weft.Tensor]:
-    return {name: weft.from_dlpack(x.detach().cpu(), copy=False).contiguous() for name, x in tensors.items()}
+    return {name: weft.from_dlpack(x.detach().cpu()).contiguous() for name, x in tensors.items()}
 
 
 class Checker:

@@ -148,7 +148,7 @@ class Observer(TorchFunctionMode):
             stack.enter_context(mock.patch.object(torch.SymBool, "__bool__", branch))
             stack.enter_context(mock.patch.object(eager_transforms, "grad_and_value_impl", _grad_and_value))
             # Libraries then leave out their tests of values.
-            stack.enter_context(mock.patch.multiple(torch.compiler, _is_compiling_flag=True, _is_exporting_flag=True))
+            stack.enter_context(mock.patch.multiple(torch.compiler, is_compiling=lambda: True, is_exporting=lambda: True))
             for scope in _global_scopes(program):
                 for name in _BUILTINS.keys() - scope.keys():
                     scope[name] = _BUILTINS[name]

@@ -28,6 +28,14 @@ def _modules_of(code: Any) -> Iterator[tuple[str, nn.Module]]:
                 yield from value.named_modules(prefix=name) if isinstance(value, nn.Module) else ()
 
 
+def _tensors_of(call: inspect.BoundArguments) -> Tensors:
+    """Those in **kwargs go by their keywords."""
+    arguments: dict[str, Any] = {}
+    for name, value in call.arguments.items():
+        arguments |= value if call.signature.parameters[name].kind is inspect.Parameter.VAR_KEYWORD else {name: value}
+    return named_tensors(arguments)
+
+
 def add_state(results: Tensors, name: str, last_value: Tensor) -> None:
     """A run changes no input, so the last value of each tensor that the code writes to is an output."""
     if results.setdefault(name, last_value) is not last_value:
@@ -59,7 +67,7 @@ class Program:
             raise ExportError(f"the example does not fit the function's parameters: {error}") from error
 
     def inputs_of(self, args: Sequence[Any]) -> Tensors:
-        return named_tensors(self._bind(args).arguments)
+        return _tensors_of(self._bind(args))
 
     def call(self, inputs: Tensors) -> Tensors:
         """The results, and what the code has put in place of an argument's tensor or of a buffer."""
@@ -75,7 +83,7 @@ class Program:
                 for key, old in before.items():
                     if id(old) in self.weights and now[key] is not old:
                         replaced[self.weights[id(old)][0]], now[key] = now[key], old
-        replaced |= {name: x for name, x in named_tensors(call.arguments).items() if x is not inputs.get(name)}
+        replaced |= {name: x for name, x in _tensors_of(call).items() if x is not inputs.get(name)}
         for name, x in replaced.items():
             add_state(results, name, x)
         return results

@@ -83,4 +83,6 @@ def named_results(result: Any) -> Tensors:
 
 def plain(tensor: Tensor) -> Tensor:
     """A row-major copy that shares no memory, as a file holds it."""
+    if tensor.layout != torch.strided:
+        raise ExportError(f"Weft has no tensors of the layout {tensor.layout}; call to_dense()")
     return tensor.detach().resolve_conj().resolve_neg().clone(memory_format=torch.contiguous_format)

@@ -209,6 +209,7 @@ _OWN: dict[str, Decomposition] = {
         for name in "add sub mul div neg abs exp log sqrt eq ne lt le gt ge maximum minimum".split()
     },
     "prims.where": torch.where,
+    "prims.fma": lambda a, b, c: a * b + c,
 }
 
 # PyTorch's table is meant to be applied after autograd. Of its formulas, these have the op's gradient too.
