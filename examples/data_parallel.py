@@ -10,9 +10,10 @@ from pathlib import Path
 
 import torch
 import torch.distributed as dist
-import weft
 from torch import Tensor, nn
 from torch.nn.parallel import DistributedDataParallel
+
+import weft
 
 PROCESSES = 2
 

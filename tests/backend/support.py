@@ -6,9 +6,10 @@ import unittest
 import warnings
 
 import torch
+from torch.utils._pytree import tree_leaves
+
 import weft
 import weft.backend
-from torch.utils._pytree import tree_leaves
 
 
 def tensors_in(values):

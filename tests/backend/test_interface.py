@@ -6,9 +6,10 @@ import threading
 from unittest import mock
 
 import torch
-import weft
 from support import BackendCase, compiled, kernels_of, normal
 from torch._dynamo.utils import counters
+
+import weft
 from weft.backend import FallbackWarning, passes, segment
 
 

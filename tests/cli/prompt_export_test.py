@@ -51,7 +51,9 @@ class Export(PromptTest):
 
     def test_the_anova_loop_runs_at_other_sizes_as_one_kernel(self):
         self.printed(textwrap.dedent(ANOVA) + "%export anova.json x -> a_prev")
-        self.assertEqual(self.read_json("anova.json")["inputs"]["x"]["shape"], ["batch_size", "num_fields", "embed_dim"])
+        self.assertEqual(
+            self.read_json("anova.json")["inputs"]["x"]["shape"], ["batch_size", "num_fields", "embed_dim"]
+        )
         self.write_npy("x.npy", (2, 3, 1), [1, 2, 3, 4, 5, 6])
         self.weft("run anova.json -i x=x.npy -o y.npy --stats stats.json")
         self.assertEqual(self.read_npy("y.npy"), ((2, 4, 1), [0, 0, 0, 6, 0, 0, 0, 120]))

@@ -86,7 +86,8 @@ class Language(PromptTest):
             while total < m: total += n
             print(xs, sum(xs), total, {n: "a"}[2], dict(zip("ab", SHAPE)), sorted(xs, key=lambda i: -i % m), [0] * n)
             print(json.dumps(SHAPE), type(n), isinstance(n, int), pickle.loads(pickle.dumps(Larger(n))).twice(), 2**70)
-            print(1 / n, 2.0 ** n, -n // 3, n << m, divmod(m, n), 1 < n <= m, round(m / n), max(n, m), n in xs, [*range(m)])
+            print(1 / n, 2.0 ** n, -n // 3, n << m, divmod(m, n), 1 < n <= m, round(m / n), max(n, m))
+            print(n in xs, [*range(m)])
             print('''a
             b''', "%d" % n, math.sqrt(n), n.bit_length(), bool(n - 2), xs[n:m], hash(n))
         """

@@ -8,9 +8,10 @@ import unittest
 from pathlib import Path
 
 import torch
-import weft.export
 from safetensors.torch import load_file, save_file
 from torch.utils._pytree import tree_leaves
+
+import weft.export
 
 WEFT = os.environ["WEFT"]
 

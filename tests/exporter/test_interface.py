@@ -35,7 +35,9 @@ class Refusals(ExportCase):
                 raise AssertionError
             return x
 
-        self.assertRegex(self.refusal(shy, torch.ones(2)), r"test_interface.py:\d+: .*`raise AssertionError` failed in shy")
+        self.assertRegex(
+            self.refusal(shy, torch.ones(2)), r"test_interface.py:\d+: .*`raise AssertionError` failed in shy"
+        )
 
     def test_hidden_state(self):
         class Stateful(nn.Module):

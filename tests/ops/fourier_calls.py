@@ -18,7 +18,12 @@ def _window(size: int, dtype: torch.dtype = torch.float32) -> torch.Tensor:
 
 
 def _transforms() -> Calls:
-    signals = [values(2, 3, 4), _complex(2, 3, 4), values(5, 2, dtype=torch.float64), _complex(3, 2, 4).permute(1, 2, 0)]
+    signals = [
+        values(2, 3, 4),
+        _complex(2, 3, 4),
+        values(5, 2, dtype=torch.float64),
+        _complex(3, 2, 4).permute(1, 2, 0),
+    ]
     yield from each(TRANSFORMS, signals, [None, 1, 2, 3, 6, 7], [-1, 0, 1], [None, "backward", "forward", "ortho"])
 
 

@@ -1,6 +1,7 @@
 """Runs the same lines under PyTorch and under Weft."""
 
 import math
+import re
 import textwrap
 import unittest
 
@@ -50,4 +51,4 @@ class Comparison(unittest.TestCase):
                 self.assert_same(run(weft, lines), run(torch, lines))
 
     def agree_on_each_line(self, lines):
-        self.agree(*(line.replace("; ", "\n") for line in textwrap.dedent(lines).strip().split("\n")))
+        self.agree(*(re.sub("; +", "\n", line) for line in textwrap.dedent(lines).strip().split("\n")))

@@ -10,12 +10,14 @@ class Gradients(Comparison):
             x.requires_grad_(); before = x.grad; (x * x).sum().backward(); (x * 3).backward(x.detach()); before, x.grad
             x.requires_grad = True; y = x.exp(); x.is_leaf, y.is_leaf, y.requires_grad, y.detach().requires_grad
             w = torch.ones(3, requires_grad=True); torch.autograd.grad((x @ w).sum(), w)
-            w = torch.nn.Parameter(x); g, = torch.autograd.grad((w ** 3).sum(), [w], create_graph=True); g.sum().backward(); w.grad
-            x.requires_grad_(); x.grad = torch.ones(2, 3); x.sum().backward(); kept = x.grad; x.grad = None; kept, x.grad
+            w = torch.nn.Parameter(x); g, = torch.autograd.grad((w ** 3).sum(), [w], create_graph=True); \
+                g.sum().backward(); w.grad
+            x.requires_grad_(); x.grad = torch.ones(2, 3); x.sum().backward(); g = x.grad; x.grad = None; g, x.grad
             x.requires_grad_(); x.sum().backward(); x.data -= x.grad; x.grad.zero_(); x.data = x.data * 2; x, x.grad
             x.requires_grad_(); y = (x * 2).detach_(); y
             import copy; x.requires_grad_().sum().backward(); y = copy.deepcopy(x); y.data.add_(1); x, y, y.grad
-            import pickle; pickle.loads(pickle.dumps([x.T, i, x.bfloat16(), x[:0], x.dtype, x.shape, x.device, x.clone().requires_grad_()]))
+            import pickle; pickle.loads(pickle.dumps([x.T, i, x.bfloat16(), x[:0], x.dtype, x.shape, x.device]))
+            import pickle; pickle.loads(pickle.dumps(x.requires_grad_()))
         """)
 
     def test_training(self):

@@ -45,23 +45,29 @@ class Lines(Comparison):
 
     def test_what_a_tensor_tells(self):
         self.agree_on_each_line("""
-            x.shape, x.size(), x.size(-1), x.size(dim=0), x.shape[1:], x.shape.numel(), x.shape + (1,), x.shape == (2, 3)
+            x.shape, x.size(), x.size(-1), x.size(dim=0), x.shape[1:]
+            x.shape.numel(), x.shape + (1,), x.shape == (2, 3)
             x.ndim, x.dim(), x.numel(), len(x), x.T.stride(), x.stride(0), x.T.is_contiguous(), x.element_size()
             x.dtype, x.dtype is torch.float, x.dtype.is_floating_point, i.dtype == torch.long, x.device, x.device.type
             x.device == torch.device("cpu"), str(x.device), x.is_cuda, torch.is_tensor(x), isinstance(x, torch.Tensor)
             x[0, 0].item(), i[0].item(), (i > 0)[0].item(), int(x[0, 0]), float(i[0]), bool(i[1]), complex(x[0, 0])
-            x.tolist(), i.tolist(), (x > 0).tolist(), x[0, 0].tolist(), x[:, :0].tolist(), x[:0].tolist(), x.half().tolist()
+            x.tolist(), i.tolist(), (x > 0).tolist(), x[0, 0].tolist()
+            x[:, :0].tolist(), x[:0].tolist(), x.half().tolist()
             str(x), repr(i), f"{x[0, 0]:.2f} {x[0, 0]} {i}", repr(x.double()), repr(x.requires_grad_())
-            [(f.eps, f.max, f.min, f.tiny, f.bits) for f in map(torch.finfo, (torch.half, torch.bfloat16, x.dtype, torch.double))]
+            [(f.eps, f.max, f.min, f.tiny, f.bits) for f in map(torch.finfo, (torch.half, torch.bfloat16))]
+            [(f.eps, f.max, f.min, f.tiny, f.bits) for f in map(torch.finfo, (x.dtype, torch.double))]
             [(f.max, f.min, f.bits) for f in map(torch.iinfo, (torch.uint8, torch.int8, torch.long))]
         """)
 
     def test_calls(self):
         self.agree_on_each_line("""
             x.max(1).values, x.sort(descending=True).indices, x.max(), torch.max(x, -x), tuple(x.topk(2)), x.chunk(2)
-            x.view(3, 2), x.view((3, 2)), x.reshape(x.shape[::-1]), x.permute(1, 0), torch.zeros(x.shape), torch.ones(())
-            x.sum(axis=0, keepdims=True), torch.sum(input=x, dim=(0, 1)), x.split(split_size=2, dim=1), torch.equal(x, x)
-            torch.zeros(2, dtype=int), torch.ones(2, dtype=float), x.to(bool), x.to(i), x.to("cpu", torch.half), x.type_as(i)
+            x.view(3, 2), x.view((3, 2)), x.reshape(x.shape[::-1]), x.permute(1, 0)
+            torch.zeros(x.shape), torch.ones(())
+            x.sum(axis=0, keepdims=True), torch.sum(input=x, dim=(0, 1))
+            x.split(split_size=2, dim=1), torch.equal(x, x)
+            torch.zeros(2, dtype=int), torch.ones(2, dtype=float), x.to(bool)
+            x.to(i), x.to("cpu", torch.half), x.type_as(i)
             x.long(), x.int(), x.bool(), x.double(), x.bfloat16(), x.byte().dtype, x.cpu() is x, x.float() is x
             x.add_(1) is x, x.contiguous() is x, F.relu(x, inplace=True) is x, x.clone() is x, x
             out = torch.empty(4, 3); torch.cat([x, x], out=out) is out, out
@@ -70,18 +76,19 @@ class Lines(Comparison):
             y = x; x.unsqueeze_(0).squeeze_(0).t_(); y
             torch.fft.rfft(x).real, torch.fft.irfft(torch.fft.rfft(x), n=3), torch.linalg.vector_norm(x, dim=1)
             F.pad(x, (1, 0), value=2), F.softmax(x, dim=-1), F.one_hot(i), F.cross_entropy(x, i), F.linear(x, x)
-            torch.einsum("ij,kj->ik", x, x), torch.einsum(x, [..., 0], [...]), torch.where(x > 0), torch.meshgrid(i, i, indexing="ij")
-            torch.Tensor([1, 2]), torch.Tensor(2, 3).shape, torch.Tensor().shape, torch.LongTensor([1]), torch.tensor(range(3))
+            torch.einsum("ij,kj->ik", x, x), torch.einsum(x, [..., 0], [...])
+            torch.where(x > 0), torch.meshgrid(i, i, indexing="ij")
+            torch.Tensor([1, 2]), torch.Tensor(2, 3).shape, torch.Tensor().shape
+            torch.LongTensor([1]), torch.tensor(range(3))
             torch.broadcast_tensors(x, x[0]), torch.as_tensor(x) is x, torch.tensor([x[0, 0], x[1, 1]]), torch.pi
         """)
 
     def test_errors_are_the_exceptions_that_pytorch_raises(self):
-        for (
-            line
-        ) in """x[2]; x[0, 0, 0]; x[:, torch.tensor([3])].tolist(); x[i > 0, i > 0]; x[1.5]; x[x]; x.sum(2); x.size(5)
-            x.view(4); x + i; bool(x); x.item(); (i // 0).tolist(); i.div_(2); x.cumsum(); x.sum(dimm=0); x + "a"; x + None
-            torch.cat(x); len(x[0, 0]); list(x[0, 0]); range(x[0, 0]); x[:1.5]; x.cumsun; torch.cumsun; x + [1]; x.exp(object())
-            x.requires_grad_().add_(1); x.sum().backward()""".replace("\n", ";").split(";"):
+        lines = """x[2]; x[0, 0, 0]; x[:, torch.tensor([3])].tolist(); x[i > 0, i > 0]; x[1.5]; x[x]; x.sum(2)
+            x.size(5); x.view(4); x + i; bool(x); x.item(); (i // 0).tolist(); i.div_(2); x.cumsum(); x.sum(dimm=0)
+            x + "a"; x + None; torch.cat(x); len(x[0, 0]); list(x[0, 0]); range(x[0, 0]); x[:1.5]; x.cumsun
+            torch.cumsun; x + [1]; x.exp(object()); x.requires_grad_().add_(1); x.sum().backward()"""
+        for line in lines.replace("\n", ";").split(";"):
             with self.subTest(line):
                 with self.assertRaises(Exception) as expected:
                     run(torch, line)

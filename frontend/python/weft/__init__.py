@@ -13,7 +13,7 @@ from weft._native.ops import *
 from weft._native.dtypes import *
 from weft._spellings import *
 
-from weft import _methods, _native, _spellings
+from weft import _methods, _native as _native, _spellings
 from weft import autograd as autograd, cuda as cuda, fft as fft, linalg as linalg, nn as nn
 from weft._arrays import as_tensor as as_tensor, from_dlpack as from_dlpack, from_numpy as from_numpy, tensor as tensor
 from weft._evaluation import eval as eval, explain as explain
@@ -59,7 +59,7 @@ if _TYPE_CHECKING:
     from weft.export import export as export
 else:
 
-    def __getattr__(name):
+    def __getattr__(name: str) -> object:
         if name in ("backend", "export"):  # They need PyTorch.
             return _importlib.import_module(f"weft.{name}")
         raise AttributeError(

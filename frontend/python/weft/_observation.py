@@ -1,6 +1,6 @@
 """The calls that an observer sees, such as the prompt's record: all ops, and what else makes or reads tensors.
 
-An observer takes a call's name, arguments and keywords, makes the call itself through `FUNCTIONS`, and gives the result.
+An observer takes a call's name, arguments and keywords, makes the call through `FUNCTIONS`, and gives the result.
 """
 
 import functools

@@ -1,6 +1,6 @@
 """Draws the library's DOT text of a plan as SVG, since a notebook's machine need not have Graphviz.
 
-Each kernel is a band, one below the other, in which each op stands to the right of its operands. Inputs stand at the left.
+Each kernel is a band, in which each op stands to the right of its operands. Inputs stand at the left.
 """
 
 import re

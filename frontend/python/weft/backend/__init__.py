@@ -18,7 +18,7 @@ def compile_graph(
     options: Mapping[str, Any] | None = None,
     mode: str | None = None,
 ) -> Callable[..., Any]:
-    """Takes the option `fallback`: if it is False, an op that Weft lacks is an error. Inductor's modes change nothing."""
+    """With the option `fallback` False, an op that Weft lacks is an error. Inductor's modes change nothing."""
     rest = dict(options or {})
     allows_fallback = rest.pop("fallback", True)
     if rest or not isinstance(allows_fallback, bool):

@@ -21,7 +21,9 @@ _BOOKKEEPING = set(
     """requires_grad_ retain_grad register_hook backward detach_ _get_data_attr data grad item tolist numpy data_ptr
     untyped_storage set_ resize_ resize_as_ share_memory_ manual_seed _make_grads""".split()
 )
-_ASSERTIONS = set("_assert_scalar _check _check_is_size _assert sym_constrain_range sym_constrain_range_for_size".split())
+_ASSERTIONS = set(
+    "_assert_scalar _check _check_is_size _assert sym_constrain_range sym_constrain_range_for_size".split()
+)
 
 
 def name_of(node: fx.Node) -> str:

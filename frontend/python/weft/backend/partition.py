@@ -19,8 +19,8 @@ from weft.backend.scope import Scope
 from weft.backend.segment import Segment
 from weft.backend.segment_builder import SegmentBuilder
 from weft.translation.aliases import storage_of
-from weft.translation.numbers import expr_of, numbers_in
 from weft.translation.limits import NeedsValues
+from weft.translation.numbers import expr_of, numbers_in
 from weft.translation.translator import Failure, tensors_in
 
 _AUTOCAST = (torch.amp._enter_autocast, torch.amp._exit_autocast)

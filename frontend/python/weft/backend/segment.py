@@ -11,9 +11,9 @@ import torch
 from torch import Tensor, fx
 
 from weft import _native
+from weft._graph import Graph, Value, dtype_name
 from weft.backend.fallbacks import Fallback, Reporter
 from weft.backend.passes import Layout, Passes, layout_of
-from weft._graph import Graph, Value, dtype_name
 
 # A plan holds its code and its constants, but no memory of a run.
 MOST_PLANS = 64
@@ -52,7 +52,7 @@ class Segment:
             # 0.0 equals -0.0.
             signs = str(numbers) if has_floats else ""
             passes = passes_for(tuple(map(layout_of, tensors)), numbers, parameters, leaves, signs)
-            results = passes and passes.run(tensors)
+            results = passes.run(tensors) if passes else None
             if results is None:
                 results = fx.Interpreter(torch.nn.Module(), graph=self.twin).run(*twin_inputs)
             return results
@@ -72,7 +72,7 @@ class Segment:
         def evaluated(exprs: Sequence[sympy.Basic]) -> tuple[int, ...]:
             return tuple(int(expr.xreplace(values)) for expr in exprs)
 
-        outputs = [(evaluated(x.shape), evaluated(x.strides), x.dtype) for x in self.outputs]
+        outputs: list[Layout] = [(evaluated(x.shape), evaluated(x.strides), x.dtype) for x in self.outputs]
         outputs += [layouts[position] for position in self.written]
         graph = self._graph_for(layouts, numbers, leaves)
         try:

@@ -4,6 +4,7 @@ Only tensors with memory of their own leave a segment. PyTorch makes the views o
 mode, and autograd knows them for views.
 """
 
+import itertools
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from typing import Any
@@ -13,16 +14,15 @@ import torch
 from torch import Tensor, fx
 from torch._subclasses.fake_tensor import FakeTensorMode
 
+from weft._graph import Value
 from weft.backend import nodes
 from weft.backend.fallbacks import Reporter, place_of
 from weft.backend.scope import OpenScope, Scope
 from weft.backend.segment import Output, Segment
 from weft.translation import calls
 from weft.translation.aliases import is_dense, storage_of
-from weft._graph import Value
-from weft.translation.limits import Untranslatable
+from weft.translation.limits import NeedsValues, Untranslatable
 from weft.translation.numbers import SYMBOLIC, expr_of, numbers_in
-from weft.translation.limits import NeedsValues
 from weft.translation.translator import Failure, Translator, tensors_in
 
 _ARITHMETIC = {name + ending for name in ("add", "sub", "mul", "div") for ending in ("", "_")}
@@ -127,7 +127,7 @@ class SegmentBuilder:
     def _trace(self, node: fx.Node, args: Any, kwargs: Any) -> Any:
         if node.target is not torch.ops.higher_order.scan:
             return call_node(node, args, kwargs)
-        body, first, sequences, others = *args, *kwargs.values()
+        body, first, sequences, others = itertools.chain(args, kwargs.values())
         return tuple(self._translator.scan(lambda *given: self._trace_body(body, [*given, *others]), first, sequences))
 
     def _trace_body(self, body: fx.GraphModule, arguments: Sequence[Any]) -> Any:
@@ -204,7 +204,9 @@ class SegmentBuilder:
             self._replay(twin, position)
         inputs = [(tensor, value) for tensor, value in translator.tensor_inputs if twin.has(tensor)]
         written = [position for position, (tensor, _) in enumerate(inputs) if self.writes_to(tensor)]
-        strides = [x.stride() if is_dense(x) else torch._prims_common.make_contiguous_strides_for(x.shape) for x in outputs]
+        strides = [
+            x.stride() if is_dense(x) else torch._prims_common.make_contiguous_strides_for(x.shape) for x in outputs
+        ]
         sizes = {symbol for x in numbers_in([outputs, strides]) for symbol in expr_of(x).free_symbols}
         graph.outputs = {f"output{position}": translator.value_of(x) for position, x in enumerate(outputs)}
         graph.outputs |= {f"written{position}": inputs[position][1] for position in written}

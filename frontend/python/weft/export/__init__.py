@@ -76,7 +76,9 @@ def export(
         traced = trace(program, rehearsal, sizes)
         checked_at = Checker(traced, rehearsal, sizes).check_all([program.example, *map(program.inputs_of, also_check)])
     traced.prune()
-    text = traced.graph.text(f"{getattr(code, '__name__', type(code).__name__)}, exported from PyTorch {torch.__version__}.")
+    text = traced.graph.text(
+        f"{getattr(code, '__name__', type(code).__name__)}, exported from PyTorch {torch.__version__}."
+    )
     try:
         if traced.weights:
             weft.save(to_weft(traced.weights), weights)

@@ -44,7 +44,9 @@ def _load_code(target: str) -> Callable[..., Any]:
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser("python -m weft.export", description="Exports a PyTorch function or module as a Weft graph file.")
+    parser = argparse.ArgumentParser(
+        "python -m weft.export", description="Exports a PyTorch function or module as a Weft graph file."
+    )
     parser.add_argument("code", metavar="FILE.py:NAME", help="a function, or an instance of nn.Module")
     parser.add_argument("-o", "--output", required=True, metavar="GRAPH.json")
     parser.add_argument(

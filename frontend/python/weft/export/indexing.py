@@ -1,5 +1,6 @@
 """Indexing with numbers that come from tensors. PyTorch's own would test their values, which a trace does not have."""
 
+from types import EllipsisType, NoneType
 from typing import Any
 
 import torch
@@ -44,8 +45,8 @@ def _apply_basic_items(x: Tensor, index: Any) -> tuple[Tensor, tuple[Any, ...] |
             x = aten.slice(x, dim, start, stop, 1 if step is None else step)
         elif item is None:
             x = x.unsqueeze(dim)
-        is_basic = item is None or item is ... or isinstance(item, slice)
-        count = skipped if item is ... else 1 if is_basic else _dims_taken(item)
+        is_basic = isinstance(item, NoneType | EllipsisType | slice)
+        count = skipped if isinstance(item, EllipsisType) else 1 if is_basic else _dims_taken(item)
         rest += [slice(None)] * count if is_basic else [item]
         dim += count
     return x, None if all(isinstance(item, slice) for item in rest) else tuple(rest)

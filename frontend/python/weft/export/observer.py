@@ -99,7 +99,9 @@ class Observer(TorchFunctionMode):
         while translator.failures:
             self.failures.setdefault(str(translator.failures.pop(0)), []).append(origin.place)
         if isinstance(result, torch.Size | int | torch.SymInt) and args and all(args[0] is not x for x in self._inputs):
-            translator.reads_computed_sizes |= func.__name__ in ("size", "numel", "nelement", "__len__") or isinstance(result, torch.Size)
+            translator.reads_computed_sizes |= func.__name__ in ("size", "numel", "nelement", "__len__") or isinstance(
+                result, torch.Size
+            )
         results = result if isinstance(result, list | tuple) and len(origin.variables) > 1 else [result]
         for x, variable in zip(results, origin.variables, strict=False):
             if isinstance(x, Tensor) and translator.knows(x) and variable != "_":
@@ -126,7 +128,9 @@ class Observer(TorchFunctionMode):
             raise NotImplementedError("is_grads_batched cannot be exported")
         return self._translator.gradients(outputs, tensors_in(inputs), grad_outputs, bool(options.get("create_graph")))
 
-    def _backward(self, outputs: Any, gradient: Any = None, grad_tensors: Any = None, inputs: Any = None, **options: Any) -> None:
+    def _backward(
+        self, outputs: Any, gradient: Any = None, grad_tensors: Any = None, inputs: Any = None, **options: Any
+    ) -> None:
         translator = self._translator
         leaves = [*map(translator.fake, tensors_in(inputs))] or [*translator.parameters]
         terms = self._grad(outputs, leaves, grad_tensors if gradient is None else gradient, **options)
@@ -148,7 +152,9 @@ class Observer(TorchFunctionMode):
             stack.enter_context(mock.patch.object(torch.SymBool, "__bool__", branch))
             stack.enter_context(mock.patch.object(eager_transforms, "grad_and_value_impl", _grad_and_value))
             # Libraries then leave out their tests of values.
-            stack.enter_context(mock.patch.multiple(torch.compiler, is_compiling=lambda: True, is_exporting=lambda: True))
+            stack.enter_context(
+                mock.patch.multiple(torch.compiler, is_compiling=lambda: True, is_exporting=lambda: True)
+            )
             for scope in _global_scopes(program):
                 for name in _BUILTINS.keys() - scope.keys():
                     scope[name] = _BUILTINS[name]

@@ -98,7 +98,9 @@ class ExportTranslator(Translator):
             self.graph.effect("requires_grad_", value)
         return value
 
-    def gradients(self, outputs: Any, inputs: Sequence[Tensor], weights: Any, keeps_history: bool) -> tuple[Tensor, ...]:
+    def gradients(
+        self, outputs: Any, inputs: Sequence[Tensor], weights: Any, keeps_history: bool
+    ) -> tuple[Tensor, ...]:
         with torch.enable_grad():
             operands = self.operand([outputs, inputs, weights])
         options = {"create_graph": True} if keeps_history else {"retain_graph": True}

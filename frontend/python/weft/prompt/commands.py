@@ -98,7 +98,9 @@ class Commands:
         form, _, rest = text.partition(" ")
         if form not in _FORMS or not rest:
             form, rest = "cuda" if own == "cuda" else "llvm", text
-        return self._explain(rest, form, "cuda" if form in ("cuda", "ptx") else "cpu" if form in ("llvm", "asm") else own)
+        return self._explain(
+            rest, form, "cuda" if form in ("cuda", "ptx") else "cpu" if form in ("llvm", "asm") else own
+        )
 
     def do_time(self, text: str) -> None:
         """EXPR | Time it, fused and unfused"""

@@ -71,7 +71,9 @@ class Console:
 
     def run(self) -> int:
         if self._reader.is_terminal:
-            print(f"Weft {weft.__version__} on {weft.get_default_device()}. Paste PyTorch lines, or type %tour or %help.")
+            print(
+                f"Weft {weft.__version__} on {weft.get_default_device()}. Paste PyTorch lines, or type %tour or %help."
+            )
         tour = self._commands.tour
         while True:
             lines: list[str] = []

@@ -143,7 +143,9 @@ class Writer:
         if call.op == "size" and call.args[0] in self._sizes:
             size = self._sizes[call.args[0]][call.args[1]]
             return Value("%" + size) if isinstance(size, str) else size
-        if call.op not in _INFIX or not all(x in self._integers if isinstance(x, Fact) else type(x) is int for x in call.args):
+        if call.op not in _INFIX or not all(
+            x in self._integers if isinstance(x, Fact) else type(x) is int for x in call.args
+        ):
             return None
         self._integers.add(call.result)
         sign, precedence = _INFIX[call.op]
@@ -161,7 +163,8 @@ class Writer:
         args = self._operand(args, call.is_detached)
         kwargs = {key: self._operand(x, call.is_detached) for key, x in call.kwargs.items() if key != "out" or x}
         if call.result is None:
-            return self.graph.effect(call.op, *args, **kwargs)  # type: ignore[func-returns-value]
+            self.graph.effect(call.op, *args, **kwargs)
+            return None
         if isinstance(call.result, list):
             values: Any = self.graph.call_for(len(call.result), call.op, *args, **kwargs)
         else:
@@ -178,7 +181,9 @@ class Writer:
         wholes = [graph.call("flip", x, [dim]) if reverse else x for x in sequences]
         with graph.loop(graph.call("size", wholes[0], dim) if wholes else length) as step:
             self._values |= dict(zip(loop.states, states, strict=True))
-            self._values |= {x: graph.call("select", whole, dim, step) for x, whole in zip(loop.slices, wholes, strict=True)}
+            self._values |= {
+                x: graph.call("select", whole, dim, step) for x, whole in zip(loop.slices, wholes, strict=True)
+            }
             for call in loop.calls:
                 self._write(call)
             # All are read before any is bound, since one state may take the place of another.

@@ -1,4 +1,4 @@
-"""The prompt's commands in IPython. `%weft NAME` gives any of them, and `%NAME` those whose name IPython leaves free."""
+"""The prompt's commands in IPython. `%weft NAME` gives any of them, and `%NAME` those that IPython leaves free."""
 
 import functools
 from typing import Any

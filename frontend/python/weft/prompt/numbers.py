@@ -57,7 +57,7 @@ class Followed:
         return self
 
     def __bool__(self) -> bool:
-        return self != 0
+        return operator.ne(self, 0)
 
     def __hash__(self) -> int:
         return hash(self.plain)

@@ -13,10 +13,10 @@ from torch._subclasses.fake_tensor import FakeTensor, FakeTensorMode
 from torch.utils import _pytree as pytree
 from torch.utils._python_dispatch import TorchDispatchMode
 
+from weft._graph import Graph, Value, dtype_name, encode
 from weft.translation import calls
 from weft.translation.aliases import Aliases, storage_of
 from weft.translation.decompositions import Decomposition, decomposition_of
-from weft._graph import Graph, Value, dtype_name, encode
 from weft.translation.limits import DTYPES, NeedsValues, Untranslatable
 from weft.translation.numbers import SYMBOLIC, Numbers, expr_of, hint_of, unknown_symbols
 from weft.translation.recurrent import CELLS, Step, recurrent_layers
