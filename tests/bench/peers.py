@@ -6,7 +6,7 @@ SHAPED_BY_MASKS = {"yolo_candidates", "lovasz_hinge"}
 
 
 def eager(function, inputs):
-    """A call with no bookkeeping for gradients, which Weft has none of either."""
+    """A call with no bookkeeping for gradients, as Weft does none where there is no parameter."""
     def call():
         with torch.inference_mode():
             return function(*inputs)

@@ -61,6 +61,14 @@ class Terminal(ProgramTest):
         self.assertIn("'values' is not defined", self.enter(UP))
         self.quit()
 
+    def test_a_history_in_libedits_format(self):
+        history = self.folder / ".local/state/weft/history"
+        history.parent.mkdir(parents=True)
+        history.write_text("_HiStOrY_V2_\ntorch.ones(1)\\040+\\0402\n")
+        self.start()
+        self.assertIn("tensor([3.])", self.enter(UP))
+        self.quit()
+
     def test_a_paste_may_have_an_empty_line_inside_a_block(self):
         self.start()
         self.type("n = 0\rfor t in range(3):\r    n += 1\r\r    n *= 2\rn + 100\r", r"114\r\n")

@@ -1,4 +1,7 @@
-"""The manual's code comes from files that the tests run, and its links lead somewhere."""
+"""The manual's code comes from files that the tests run, and its links lead somewhere.
+
+Its Python is run where it stands, by python/test_manual.py.
+"""
 
 import re
 import unittest
@@ -6,7 +9,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 PAGES = [ROOT / "README.md", ROOT / "examples/README.md", *sorted((ROOT / "docs").glob("*.md"))]
-SOURCES = {"cpp": "*.cpp", "c": "*.c", "java": "*.java", "python": "*.py", "cmake": "CMakeLists.txt"}
+SOURCES = {"cpp": "*.cpp", "c": "*.c", "java": "*.java", "cmake": "CMakeLists.txt"}
 
 
 def squeezed(text):

@@ -1,11 +1,7 @@
 """Refusals, files and the command line."""
 
-import contextlib
-import io
-import re
 import subprocess
 import sys
-from pathlib import Path
 
 import torch
 from support import ExportCase
@@ -151,12 +147,3 @@ class CommandLine(ExportCase):
         done = self.command("-i", "x=[4,3]")
         self.assertEqual(done.returncode, 1)
         self.assertRegex(done.stderr, r"^weft.export: .*'rows'\n$")
-
-
-class Manual(ExportCase):
-    def test_the_first_example_prints_what_it_shows(self):
-        page = (Path(__file__).parents[2] / "docs" / "exporter.md").read_text()
-        code, shown = re.search(r"```python\n(.*?)```\n```\n(.*?)```", page, re.DOTALL).groups()
-        with contextlib.chdir(self.folder), contextlib.redirect_stdout(io.StringIO()) as printed:
-            exec(code, {})
-        self.assertEqual(printed.getvalue(), shown)

@@ -14,8 +14,14 @@ set(CMAKE_SHARED_LINKER_FLAGS "@CMAKE_SHARED_LINKER_FLAGS@" CACHE STRING "")
 set(CMAKE_COMPILE_WARNING_AS_ERROR "@CMAKE_COMPILE_WARNING_AS_ERROR@" CACHE STRING "")
 ]] @ONLY)
 
-foreach(way install deb fetch)
-  add_test(NAME package_${way} COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${way} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR})
+set(ways install deb fetch)
+if(WEFT_BUILD_PYTHON)
+  list(APPEND ways wheel)
+  set(python ${Python_EXECUTABLE})
+endif()
+foreach(way IN LISTS ways)
+  add_test(NAME package_${way}
+           COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/run ${way} ${PROJECT_SOURCE_DIR} ${PROJECT_BINARY_DIR} ${python})
 endforeach()
 # Both write the build tree's install manifest.
 set_tests_properties(package_install package_deb PROPERTIES RESOURCE_LOCK install_manifest)

@@ -41,13 +41,20 @@ class Terminal(Script):
         readline.set_completer(self._complete)
         readline.parse_and_bind("bind ^I rl_complete" if "libedit" in str(readline.__doc__) else "tab: complete")
         readline.set_history_length(1000)
-        # The history of libedit, which earlier releases kept, has another format and another name.
-        history = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "weft/python_history"
+        history = Path(os.environ.get("XDG_STATE_HOME") or Path.home() / ".local/state") / "weft/history"
         with contextlib.suppress(OSError):
             history.parent.mkdir(parents=True, exist_ok=True)
             history.touch(0o600)
-            readline.read_history_file(history)
+            self._read_history(history)
             atexit.register(readline.write_history_file, history)
+
+    def _read_history(self, path: Path) -> None:
+        """A file that libedit wrote has a header, and its spaces as octal escapes."""
+        lines = path.read_text(errors="replace").splitlines()
+        if lines[:1] == ["_HiStOrY_V2_"]:
+            lines = [re.sub(r"\\([0-7]{3})", lambda escape: chr(int(escape[1], 8)), line) for line in lines[1:]]
+        for line in lines:
+            self._readline.add_history(line)
 
     def read(self, prompt: str, offered: str | None) -> str:
         self._readline.set_startup_hook(lambda: self._readline.insert_text(offered or ""))
