@@ -85,6 +85,7 @@ TEST_CASE("A recording gives the bits of every op in the table that takes one or
           const frontend::Value result = call_op(op.name, arguments, {}, device);
           if (const auto* only = std::get_if<Tensor>(&result)) return Tensors{*only};
           Tensors results;
+          if (std::holds_alternative<bool>(result)) return results;  // It reads values, so the plan below refuses it.
           for (const frontend::Value& item : std::get<frontend::List>(result))
             results.push_back(std::get<Tensor>(item));
           return results;
