@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "thread_blocks.h"
+
 namespace weft::engine {
 namespace {
 
@@ -24,11 +26,25 @@ std::int64_t width_for(const Shape& shape, std::size_t axis, std::int64_t length
   return power_above(std::max(kMaxLag, std::min(length, wanted)));
 }
 
+/// A scan cannot be cut along its axis as a reduction can. So where whole rows of columns make too few blocks, each
+/// block takes fewer, and has more of its threads along the axis.
+std::int64_t width_for_few_columns(std::int64_t columns, std::int64_t length, const Target& target) {
+  std::int64_t width = target.lanes;
+  for (std::int64_t row = target.min_row; row / 2 >= kLeastColumns && 4 * width <= length; row /= 2) {
+    if (columns / row >= tiles_to_fill(target)) break;
+    width *= 2;
+  }
+  return width;
+}
+
 }  // namespace
 
 std::int64_t fold_width(const Node& node, const Target& target) {
   if (const auto* scan = node.as<Scan>(); scan != nullptr && rounds(scan->combiner, node.dtype)) {
-    return width_for(node.shape, scan->axis, node.shape[scan->axis], node.shape[scan->axis], target);
+    const std::int64_t length = node.shape[scan->axis];
+    const std::int64_t width = width_for(node.shape, scan->axis, length, length, target);
+    const bool has_team = target.has_thread_blocks && width > 1 && columns_after(node.shape, scan->axis) > kShortAxis;
+    return has_team ? width_for_few_columns(element_count(node.shape) / length, length, target) : width;
   }
   const auto* reduce = node.as<Reduce>();
   if (reduce == nullptr || !rounds(reduce->combiner, node.dtype)) return 0;

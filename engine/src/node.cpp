@@ -258,17 +258,18 @@ NodePtr gather(NodePtr source, std::vector<int> axes, NodeList indices) {
   return make(dtype, shape, Gather{std::move(axes)}, std::move(indices));
 }
 
-NodePtr matmul(NodePtr a, NodePtr b) {
+NodePtr matmul(NodePtr a, NodePtr b, std::optional<DType> narrow) {
   const std::size_t rank = a->rank();
-  const DType dtype = a->dtype;
-  ensure((dtype == DType::Float32 || dtype == DType::Float64) && b->dtype == dtype, "matmul does not take this dtype");
+  const DType dtype = a->dtype == narrow ? DType::Float32 : a->dtype;
+  ensure((dtype == DType::Float32 || dtype == DType::Float64) && b->dtype == a->dtype,
+         "matmul does not take this dtype");
   ensure(rank >= 2 && b->rank() == rank && a->shape.back() == b->shape[rank - 2] &&
              std::equal(a->shape.begin(), a->shape.end() - 2, b->shape.begin()),
          "the shapes of a matmul do not agree");
   Shape shape = a->shape;
   shape.back() = b->shape.back();
   if (a->shape.back() == 0) return with_zero_gradient(constant(dtype, shape, 0), node_list(a, b));
-  return make(dtype, shape, Call{Matmul{}}, node_list(std::move(a), std::move(b)));
+  return make(dtype, shape, Call{Matmul{narrow}}, node_list(std::move(a), std::move(b)));
 }
 
 NodeList sort(NodePtr x, std::int64_t count, bool descending) {

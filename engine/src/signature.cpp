@@ -57,7 +57,7 @@ struct Appender {
     add(call.index());
     std::visit(*this, call);
   }
-  void operator()(const Matmul&) const {}
+  void operator()(const Matmul& product) const { add(product.narrow.value_or(DType::Float32)); }
   void operator()(const Sort& sort) const { add(sort.count, sort.descending); }
   void operator()(const TruePositions&) const {}
   void operator()(const Scatter& scatter) const {

@@ -36,7 +36,7 @@ struct Rebuilder {
   }
   NodePtr operator()(const Gather& picks) const { return gather(x.at(0), picks.axes, {x.begin() + 1, x.end()}); }
   NodePtr operator()(const Call& call) const { return std::visit(*this, call); }
-  NodePtr operator()(const Matmul&) const { return matmul(x.at(0), x.at(1)); }
+  NodePtr operator()(const Matmul& product) const { return matmul(x.at(0), x.at(1), product.narrow); }
   NodePtr operator()(const Sort& order) const { return argsort(x.at(0), order.count, order.descending)->inputs.at(0); }
   NodePtr operator()(const TruePositions&) const { return true_positions(x.at(0), node.shape.at(0)); }
   NodePtr operator()(const Scatter& kind) const { return scatter(x.at(0), kind.axis, x.at(1), x.at(2), kind.op); }

@@ -14,6 +14,7 @@ import headline
 import jax
 import jax.numpy as jnp
 import loops
+import loops_in_jax
 import peers
 import ports
 import report
@@ -76,7 +77,7 @@ def time_peers(function, inputs, with_compilers):
     times = {"eager": median_ms(peers.eager(function, inputs))}
     if with_compilers:
         times["torch.compile"] = median_ms(peers.compiled(function, inputs))
-    if twin := (IN_JAX | loops.IN_JAX).get(function.__name__):
+    if twin := (IN_JAX | vars(loops_in_jax)).get(function.__name__):
         jitted, arrays = jax.jit(twin), [jnp.asarray(t.numpy()) for t in inputs]
         times["JAX"] = median_ms(lambda: jitted(*arrays).block_until_ready())
     return times

@@ -1,19 +1,12 @@
-"""Recurrences as plain PyTorch loops, each with a twin on jax.lax.scan."""
-import jax.numpy as jnp
+"""Recurrences as plain PyTorch loops."""
 import torch
 import torch.nn.functional as F
-from jax import lax, nn
 
-IN_JAX = {}
 _WORKLOADS = []
 
 
 def _inputs_of(function, *sizes):
     return lambda build: _WORKLOADS.append((function, build, sizes))
-
-
-def _in_jax(function):
-    return lambda twin: IN_JAX.setdefault(function.__name__, twin)
 
 
 def workloads():
@@ -35,11 +28,6 @@ def _(*shape):
     return (1 + 0.01 * torch.randn(*shape),)
 
 
-@_in_jax(running_product)
-def _(x):
-    return lax.scan(lambda p, v: (p * v, p * v), jnp.ones(len(x)), x.T)[1].T
-
-
 def biquad(x, c):
     """A second-order IIR filter on each channel, with time last."""
     x = F.pad(x, (2, 0))
@@ -52,16 +40,6 @@ def biquad(x, c):
 @_inputs_of(biquad, 32, 4000)
 def _(*shape):
     return torch.randn(*shape), torch.tensor([0.2, 0.4, 0.2, -0.6, 0.3])
-
-
-@_in_jax(biquad)
-def _(x, c):
-    x = jnp.pad(x, ((0, 0), (2, 0))).T
-
-    def step(last, drive):
-        y = drive - c[3] * last[0] - c[4] * last[1]
-        return (y, last[0]), y
-    return lax.scan(step, (x[0], x[0]), c[0] * x[2:] + c[1] * x[1:-1] + c[2] * x[:-2])[1].T
 
 
 def spiking_neurons(current):
@@ -80,15 +58,7 @@ def _(*shape):
     return (0.3 * torch.rand(*shape),)
 
 
-@_in_jax(spiking_neurons)
-def _(current):
-    def step(voltage, drive):
-        voltage = 0.875 * voltage + drive
-        return jnp.where(voltage > 1, 0.0, voltage), (voltage > 1).astype(jnp.float32)
-    return lax.scan(step, jnp.zeros_like(current[0]), current)[1]
-
-
-def _wkv_step(xp, state, k, v, decay, bonus):
+def wkv_step(xp, state, k, v, decay, bonus):
     top, bottom, peak = state
     high = xp.maximum(peak, bonus + k)
     old, new = xp.exp(peak - high), xp.exp(bonus + k - high)
@@ -103,20 +73,13 @@ def rwkv_wkv(key, value, decay, bonus):
     zero = torch.zeros_like(key[:, 0])
     state, out = (zero, zero, zero - 1e30), torch.zeros_like(value)
     for t in range(key.shape[1]):
-        state, out[:, t] = _wkv_step(torch, state, key[:, t], value[:, t], decay, bonus)
+        state, out[:, t] = wkv_step(torch, state, key[:, t], value[:, t], decay, bonus)
     return out
 
 
 @_inputs_of(rwkv_wkv, 4, 512, 768)
 def _(b, t, c):
     return torch.randn(b, t, c), torch.randn(b, t, c), -torch.rand(c), torch.randn(c)
-
-
-@_in_jax(rwkv_wkv)
-def _(key, value, decay, bonus):
-    zero = jnp.zeros_like(key[:, 0])
-    return lax.scan(lambda state, kv: _wkv_step(jnp, state, *kv, decay, bonus), (zero, zero, zero - 1e30),
-                    (key.swapaxes(0, 1), value.swapaxes(0, 1)))[1].swapaxes(0, 1)
 
 
 def crf_partition(emission, transition):
@@ -132,14 +95,7 @@ def _(t, b, s):
     return torch.randn(t, b, s), torch.randn(s, s)
 
 
-@_in_jax(crf_partition)
-def _(emission, transition):
-    def step(alpha, e):
-        return nn.logsumexp(alpha[:, :, None] + transition, 1) + e, None
-    return nn.logsumexp(lax.scan(step, emission[0], emission[1:])[0], 1)
-
-
-def _heston_step(xp, log_price, variance, z):
+def heston_step(xp, log_price, variance, z):
     shock = xp.sqrt(abs(variance) / 252)
     return (log_price - variance / 504 + shock * z[0],
             variance + (0.04 - variance) / 126 + 0.1 * shock * (0.6 * z[1] - 0.8 * z[0]))
@@ -149,20 +105,13 @@ def heston_call(noise):
     """Monte Carlo price of a call under stochastic volatility: only the last state matters."""
     state = torch.zeros_like(noise[0, 0]), torch.full_like(noise[0, 0], 0.04)
     for t in range(len(noise)):
-        state = _heston_step(torch, *state, noise[t])
+        state = heston_step(torch, *state, noise[t])
     return (state[0].exp() - 1).relu().mean()
 
 
 @_inputs_of(heston_call, 252, 2, 20000)
 def _(*shape):
     return (torch.randn(*shape),)
-
-
-@_in_jax(heston_call)
-def _(noise):
-    start = jnp.zeros_like(noise[0, 0]), jnp.full_like(noise[0, 0], 0.04)
-    last = lax.scan(lambda state, z: (_heston_step(jnp, *state, z), None), start, noise)[0]
-    return nn.relu(jnp.exp(last[0]) - 1).mean()
 
 
 def heated_rods(start, source):
@@ -179,14 +128,7 @@ def _(rods, points, steps):
     return torch.randn(rods, points), torch.randn(steps, rods)
 
 
-@_in_jax(heated_rods)
-def _(start, source):
-    def step(u, s):
-        return (u.at[:, 1:-1].add(0.25 * jnp.diff(u, 2, 1)).at[:, 0].set(s), None)
-    return lax.scan(step, start, source)[0]
-
-
-def _gru_step(xp, sigmoid, h, x, weight):
+def gru_step(xp, sigmoid, h, x, weight):
     n, g = h.shape[1], h @ weight
     reset, keep = sigmoid(x[:, :n] + g[:, :n]), sigmoid(x[:, n:2 * n] + g[:, n:2 * n])
     return keep * h + (1 - keep) * xp.tanh(x[:, 2 * n:] + reset * g[:, 2 * n:])
@@ -197,7 +139,7 @@ def gru(gates, weight):
     h = gates.new_zeros(gates.shape[1], len(weight))
     out = h[None]
     for t in range(len(gates)):
-        h = _gru_step(torch, torch.sigmoid, h, gates[t], weight)
+        h = gru_step(torch, torch.sigmoid, h, gates[t], weight)
         out = torch.cat([out, h[None]])
     return out[1:]
 
@@ -205,10 +147,3 @@ def gru(gates, weight):
 @_inputs_of(gru, 400, 8, 64)
 def _(t, b, n):
     return torch.randn(t, b, 3 * n), torch.randn(n, 3 * n) / n ** 0.5
-
-
-@_in_jax(gru)
-def _(gates, weight):
-    def step(h, x):
-        return (_gru_step(jnp, nn.sigmoid, h, x, weight),) * 2
-    return lax.scan(step, jnp.zeros((gates.shape[1], len(weight))), gates)[1]

@@ -21,9 +21,14 @@ endforeach()
 add_dependencies(cuda_tests cuda_stand_in)
 
 set(cache WEFT_CACHE_DIR=${PROJECT_BINARY_DIR}/kernel-cache)
-add_test(NAME cuda_stand_in COMMAND cuda_tests "[device],[source]")
+add_test(NAME cuda_stand_in COMMAND cuda_tests "[device],[source],[stand-in]")
 add_test(NAME cuda_nvrtc COMMAND cuda_tests "[nvrtc]")
 add_test(NAME cuda_gpu COMMAND cuda_tests "[device],[hardware]")
 set_tests_properties(cuda_stand_in PROPERTIES ENVIRONMENT "${cache};LD_LIBRARY_PATH=${stand_in_folder}")
 # A hit in NVRTC's own cache would leave no count of spills in the log.
 set_tests_properties(cuda_nvrtc cuda_gpu PROPERTIES ENVIRONMENT "${cache};CUDA_CACHE_DISABLE=1" SKIP_RETURN_CODE 77)
+
+weft_add_python_tests(cuda_workloads test_workloads.py)
+if(TEST cuda_workloads)
+  set_property(TEST cuda_workloads APPEND PROPERTY ENVIRONMENT CUDA_CACHE_DISABLE=1)
+endif()

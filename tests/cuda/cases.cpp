@@ -123,9 +123,9 @@ std::vector<Case> arithmetic_cases() {
 std::vector<Case> fold_cases() {
   std::vector<Case> cases;
   // Teams within a warp, across warps and around their neighbours; threads alone; and scans that are split.
-  const std::vector<std::pair<Shape, std::size_t>> walks{{{700, 3}, 1},    {{300, 61}, 1},   {{5, 4000}, 1},
-                                                         {{3, 900, 5}, 1}, {{600, 40}, 0},   {{40, 20, 70}, 1},
-                                                         {{70001}, 0},     {{2, 9000, 4}, 1}};
+  const std::vector<std::pair<Shape, std::size_t>> walks{{{700, 3}, 1},    {{300, 61}, 1},    {{5, 4000}, 1},
+                                                         {{3, 900, 5}, 1}, {{600, 40}, 0},    {{40, 20, 70}, 1},
+                                                         {{70001}, 0},     {{2, 9000, 4}, 1}, {{700, 1500}, 0}};
   for (const auto& walk : walks) {
     const Shape& shape = walk.first;
     const std::size_t axis = walk.second;
@@ -161,6 +161,14 @@ std::vector<Case> fold_cases() {
       const NodePtr swings = in.repeating(Float64, {rows, 400}, {0x1p900, 0x1p-900, 0x1p-900, 0x1p900});
       return {product(huge, 1), reduce(Combiner::Product, huge, {1}), product(swings, 1),
               scan(Combiner::Linear, {huge, filled(huge, 0)}, 1)};
+    });
+    cases.emplace_back(fmt::format("zeros of masks and of underflows on {} rows", rows), [&](Inputs& in) -> Nodes {
+      const NodePtr masked = in.repeating(Float64, shape, {2, -1, 0.5, 1, 1, 1, 1, 1, 1, 0, 0x1p400, 0x1p400, 0x1p400});
+      const NodePtr sinking = in.repeating(Float64, {rows, 400}, {1, 1, 1, 0x1p-400, 0x1p-700, 0x1p700, 0x1p400, 1});
+      const NodePtr pulse =
+          concatenate({in.repeating(Float64, {rows, 1}, {1}), in.repeating(Float64, {rows, 399}, {0})}, 1);
+      return {product(masked, 1), product(sinking, 1), scan(Combiner::Linear, {sinking, pulse}, 1),
+              scan(Combiner::Linear, {in.whole(Float64, shape, 0, 1), in.whole(Float64, shape, -1, 1)}, 1)};
     });
   }
   cases.emplace_back("special values and narrow types", [](Inputs& in) -> Nodes {
@@ -239,6 +247,12 @@ std::vector<Case> library_cases() {
   return {
       {"small matmul, which is generated", [&](Inputs& in) { return products(in, 9); }},
       {"matmul", [&](Inputs& in) { return products(in, 513); }},
+      {"matmul in half precision",
+       [](Inputs& in) -> Nodes {
+         const auto widened = [&](DType dtype, const Shape& shape) { return cast(in.whole(dtype, shape), Float32); };
+         return {matmul(widened(Float16, {9, 515}), permute(widened(Float16, {20, 515}), {1, 0}), Float16),
+                 matmul(widened(BFloat16, {2, 9, 520}), in.whole(Float32, {2, 520, 8}), BFloat16)};
+       }},
       {"matmul without TF32",
        [](Inputs& in) -> Nodes {
          return {matmul(in.repeating(Float32, {256, 256}, {1 + 0x1p-14}), in.repeating(Float32, {256, 256}, {1}))};
@@ -253,6 +267,19 @@ std::vector<Case> library_cases() {
        [](Inputs& in) -> Nodes {
          return {argsort(in.whole(Int64, {2, 9001}, -500, 500), 9001, false),
                  argsort(in.real(BFloat16, {1025}), 10, true), argsort(in.whole(Bool, {3, 1}, 0, 1), 1, false)};
+       }},
+      {"the first few of long rows",
+       [](Inputs& in) -> Nodes {
+         return {argsort(in.whole(Int64, {2, 9001}, -500, 500), 256, false),
+                 argsort(in.repeating(Float32, {3, 2050}, {kNan}), 7, false)};
+       }},
+      {"scatter into a few bins",
+       [](Inputs& in) -> Nodes {
+         const NodePtr many = in.repeating(Int64, {70'000}, {1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 1, 0});
+         const NodePtr index = in.whole(Int64, {2, 900, 3}, 0, 2);
+         return {scatter(in.whole(Float32, {2}), 0, many, in.whole(Float32, many->shape), Op::Add),
+                 scatter(in.real(Float32, {2, 3, 3}), 1, index, in.real(Float32, index->shape), Op::Max),
+                 scatter(in.whole(Float32, {2, 3, 3}), 1, index, in.whole(Float32, index->shape), Op::Add)};
        }},
       {"nonzero", [](Inputs& in) -> Nodes { return {true_positions(in.repeating(Bool, {50001}, {1, 0, 1}), 33334)}; }},
       {"scatter along rows",

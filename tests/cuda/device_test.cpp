@@ -9,7 +9,7 @@
 #include <future>
 
 #include "cases.h"
-#include "cuda/context.h"
+#include "streams.h"
 #include "support/catch.h"
 #include "support/random_loop.h"
 #include "support/read_orders.h"
@@ -19,8 +19,6 @@ namespace weft::testing {
 namespace {
 
 using namespace engine;
-using runtime::cuda::Context;
-using runtime::cuda::Driver;
 using Numbers = std::vector<std::int64_t>;
 
 constexpr Device kCuda = Device::cuda();
@@ -28,18 +26,6 @@ constexpr Device kCuda = Device::cuda();
 void check_all(const std::vector<Case>& cases) {
   skip_without_device();
   for (const Case& test : cases) check_against_reference(test);
-}
-
-/// A stream that does not wait for the default one, as a caller would make it.
-std::shared_ptr<void> new_stream() {
-  const runtime::cuda::SharedLibrary& library = runtime::cuda::driver().library;
-  const Context::Current current(Context::of(0));
-  void* stream = nullptr;
-  Driver::Function<void**, unsigned>(library, "cuStreamCreate")(&stream, 1);
-  return {stream, [&library](void* handle) {
-            const Context::Current still_current(Context::of(0));
-            Driver::Function<void*>(library, "cuStreamDestroy_v2")(handle);
-          }};
 }
 
 NodePtr on_device(const Numbers& values) {

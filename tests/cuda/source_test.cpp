@@ -1,7 +1,10 @@
 // What can be told from the generated source, with no device.
+#include <frontend/file_io.h>
 #include <frontend/tensor_access.h>
 #include <runtime/evaluate.h>
+#include <weft/weft.h>
 
+#include <filesystem>
 #include <future>
 #include <regex>
 #include <set>
@@ -24,6 +27,21 @@ void add_sources(const NodePtr& node, std::set<std::string>& sources) {
 }
 
 void skip_without_nvrtc() { skip_unless(runtime::cuda::nvrtc_version); }
+
+void check_for_spills(const runtime::cuda::Compiled& compiled) {
+  INFO(compiled.log);
+  CHECK_THAT(compiled.log, ContainsSubstring(" 0 bytes spill stores"));
+  CHECK_FALSE(std::regex_search(compiled.log, std::regex("[1-9][0-9]* bytes spill")));
+}
+
+std::string commands_of(const Tensor& result) {
+  const std::string text = explain(result, "cuda", Device::cuda());
+  return text.substr(0, text.find("// Source"));
+}
+
+std::int64_t first_blocks(const NodePtr& node) {
+  return std::get<codegen::cuda::Launch>(make_program({{{node}}}).commands.at(0)).blocks;
+}
 
 }  // namespace
 
@@ -60,6 +78,26 @@ TEST_CASE("A long scan of one row is spread over many blocks", "[source]") {
   CHECK(program.workspace_bytes < 1 << 20);
 }
 
+TEST_CASE("Sums of columns, work of middling size and scans of few columns fill a large card", "[source]") {
+  const NodePtr sequence = placeholder({1, 4096, 768});
+  CHECK(first_blocks(reduce(Combiner::Sum, placeholder({4096, 4096}), {0})) >= 132);
+  CHECK(first_blocks(reduce(Combiner::Sum, placeholder({512, 12000}), {0})) >= 132);
+  CHECK(first_blocks(elementwise(Op::Neg, {placeholder({1 << 18})})) >= 132);
+  CHECK(first_blocks(scan(Combiner::Linear, {sequence, sequence}, 1)) >= 132);
+}
+
+TEST_CASE("A few of many are found in two launches", "[source]") {
+  CHECK(make_program({{{argsort(placeholder({128'000}), 5, true)}}}).commands.size() == 2);
+}
+
+TEST_CASE("cuBLAS reads factors of half precision where they lie", "[source]") {
+  const Tensor x = randn({2, 32, 1024}, {.dtype = DType::BFloat16}).eval();
+  const Tensor weight = randn({256, 1024}, {.dtype = DType::BFloat16}).eval();
+  CHECK(commands_of(linear(x, weight)).starts_with("// cuBLAS: 1 x [64, 1024] @ [1024, 256] in bfloat16"));
+  // Had these casts been evaluated first, nothing would tell them from other floats.
+  CHECK_THAT(commands_of(linear(x.to(DType::Float32), weight.to(DType::Float32))), ContainsSubstring("in float32"));
+}
+
 TEST_CASE("A loop's steps are one launch, unless each has to end everywhere", "[source]") {
   std::vector<bool> repeats;
   for (const Case& test : loop_cases()) {
@@ -78,19 +116,37 @@ TEST_CASE("Indices have 32 bits until offsets need more", "[source]") {
   CHECK_THAT(source_for(std::int64_t{1} << 31), ContainsSubstring("using Index = int64"));
 }
 
-TEST_CASE("The headline kernels spill no registers, and move 16 bytes at a time where rows are aligned", "[nvrtc]") {
+TEST_CASE("The headline kernels move 16 bytes at a time where rows are aligned", "[nvrtc]") {
   skip_without_nvrtc();
-  const std::regex spills("[1-9][0-9]* bytes spill");
   const std::regex packed_access(R"((ld|st)\.global\.v4\.[fbu]32)");
   for (const Case& test : headline_cases(1)) {
-    for (const int capability : {80, 90}) {
-      const runtime::cuda::Compiled compiled = compile_cuda(make_program(test.graph).sources.at(0), capability);
-      INFO(test.name << '\n' << compiled.log);
-      CHECK_THAT(compiled.log, ContainsSubstring(" 0 bytes spill stores"));
-      CHECK_FALSE(std::regex_search(compiled.log, spills));
-      if (test.name != "cat_diff" && test.name != "merge_tiles") CHECK(std::regex_search(compiled.ptx, packed_access));
-    }
+    if (test.name == "cat_diff" || test.name == "merge_tiles") continue;
+    INFO(test.name);
+    CHECK(std::regex_search(compile_cuda(make_program(test.graph).sources.at(0), 90).ptx, packed_access));
   }
+}
+
+// test_workloads.py runs this.
+TEST_CASE("The sources in a folder spill no registers", "[.spills]") {
+  skip_without_nvrtc();
+  const char* const folder = std::getenv("WEFT_TEST_SOURCES");
+  REQUIRE((folder != nullptr && !std::filesystem::is_empty(folder)));
+  for (const auto& file : std::filesystem::directory_iterator(folder)) {
+    INFO(file.path().filename());
+    const std::string source = frontend::read_text(file.path(), 1 << 24);
+    auto other = std::async(std::launch::async, compile_cuda, source, 80);
+    check_for_spills(compile_cuda(source, 90));
+    check_for_spills(other.get());
+  }
+}
+
+TEST_CASE("A card that is newer than NVRTC gets PTX, and one that is too old an error", "[nvrtc]") {
+  skip_without_nvrtc();
+  const std::string source = make_program({{{diff(placeholder({100}), 0)}}}).sources.at(0);
+  CHECK(compile_cuda(source, 90).image.starts_with("\177ELF"));
+  CHECK_THAT(compile_cuda(source, 990).image,
+             ContainsSubstring(".entry weft_kernel") && ContainsSubstring("sub.rn.f32"));
+  CHECK_THROWS_WITH(compile_cuda(source, 35), ContainsSubstring("as old as sm_35"));
 }
 
 TEST_CASE("NVRTC compiles the kernels of every test graph for sm_80 and sm_90", "[nvrtc]") {
@@ -100,8 +156,8 @@ TEST_CASE("NVRTC compiles the kernels of every test graph for sm_80 and sm_90", 
     for (const std::string& source : make_program(graph).sources) {
       if (!seen.insert(source).second) continue;
       auto other = std::async(std::launch::async, compile_cuda, source, 80);
-      CHECK_FALSE(compile_cuda(source, 90).cubin.empty());
-      CHECK_FALSE(other.get().cubin.empty());
+      CHECK_FALSE(compile_cuda(source, 90).image.empty());
+      CHECK_FALSE(other.get().image.empty());
     }
   };
   for (const auto& cases : {headline_cases(64), arithmetic_cases(), fold_cases(), layout_cases(), library_cases(),

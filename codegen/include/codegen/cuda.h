@@ -41,6 +41,8 @@ struct Launch {
   /// A table too large for a parameter is copied to this place in the workspace, and passed as a pointer.
   std::optional<engine::Location> table_in_memory = {};
   bool can_fault = false;
+  /// For people: its traffic outside shared memory, or 0 for a library routine.
+  std::int64_t bytes_moved = 0;
 };
 
 /// A batch of products of row-major matrices, for cuBLAS.
@@ -51,8 +53,8 @@ struct MatrixProduct {
     std::int64_t leading_stride = 0;
     std::int64_t batch_stride = 0;
   };
-  static constexpr std::int64_t kWorkspaceBytes = 4 << 20;
 
+  /// That of the factors. Half precision gives float32.
   DType dtype = DType::Float32;
   std::int64_t batch = 1;
   std::int64_t rows = 1;
@@ -61,7 +63,6 @@ struct MatrixProduct {
   Factor left;
   Factor right;
   engine::Location result;
-  engine::Location workspace;
 };
 
 /// Rows that lie end to end, for cuFFT.
@@ -94,7 +95,7 @@ struct Program {
   std::vector<std::string> sources;
   std::vector<Command> commands;
   std::vector<FourierBatch> fourier_batches;
-  /// Without what cuFFT needs, which depends on the card.
+  /// Without what cuBLAS and cuFFT need, which depends on the card.
   std::int64_t workspace_bytes = 0;
   bool multiplies_matrices = false;
 };
@@ -107,5 +108,8 @@ constexpr std::int64_t kPackBytes = 16;
 /// The plan is the same for every card, and so is the order in which terms are added.
 engine::KernelPlan make_plan(const engine::Graph& graph, const engine::PassObserver& observer = {});
 Program make_program(const engine::Graph& graph, Alignment alignment = Alignment::Packs);
+
+/// A comment of CUDA C++ with a line for each command.
+std::string describe_commands(const Program& program);
 
 }  // namespace weft::codegen::cuda

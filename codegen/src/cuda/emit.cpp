@@ -96,6 +96,7 @@ Emitted emit(const engine::KernelPlan& plan, const engine::Kernel& kernel, const
   launch.blocks = element_count(kernel.tile_counts);
   launch.threads = schedule.threads;
   launch.shared_bytes = schedule.shared_bytes;
+  launch.bytes_moved = (kernel.bytes_read + kernel.bytes_written) * schedule.steps;
   launch.can_fault =
       std::ranges::any_of(schedule.functions, [&](const Mapping& m) { return can_fault(plan.codes[m.code]); });
 
@@ -141,12 +142,13 @@ Emitted emit(const engine::Repetition& loop, Alignment alignment) {
 
 std::string routine_source(Routine routine, DType element) {
   static constexpr std::array kMacros{
-      "SORT_RUNS",           "MERGE_RUNS",          "TRUE_POSITIONS",      "SCATTER",
+      "SORT_RUNS",           "SORT_ENTRIES",        "MERGE_RUNS",          "TRUE_POSITIONS",     "SCATTER",
       "SCATTER_WITH op_add", "SCATTER_WITH op_mul", "SCATTER_WITH op_min", "SCATTER_WITH op_max"};
   SourceWriter out;
   out.paste(kArithmeticCode);
   out.line("using Element = {};", name_of(element));
   out.line("constexpr int kSortEntries = {};", kSortEntries);
+  out.line("constexpr int kScatterFan = {};", kScatterFan);
   out.line("#define {}\n", kMacros.at(static_cast<std::size_t>(routine)));
   out.paste(kRoutinesCode);
   if (routine <= Routine::MergeRuns) out.paste(kSortCode);

@@ -21,6 +21,7 @@ Emitted emit(const engine::Repetition& loop, Alignment alignment);
 /// Library kernels. device/routines.cuh and device/sort.cuh give their tables.
 enum class Routine : std::uint8_t {
   SortRuns,
+  SortEntries,
   MergeRuns,
   TruePositions,
   Scatter,
@@ -32,6 +33,8 @@ enum class Routine : std::uint8_t {
 /// How many entries a block of SortRuns holds in shared memory, and the size of one.
 constexpr std::int64_t kSortEntries = 1024;
 constexpr std::int64_t kSortEntryBytes = 16;
+/// How many values of one target, or groups of them, a thread of a scatter combines into a group.
+constexpr std::int64_t kScatterFan = 256;
 
 std::string routine_source(Routine routine, DType element);
 

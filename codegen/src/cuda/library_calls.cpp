@@ -85,46 +85,71 @@ void add_call(const engine::Matmul& /*matmul*/, const LibraryCall& call, Program
     result->is_transposed = is_transposed;
     return *result;
   };
-  builder.add_product({.dtype = call.output().dtype,
+  builder.add_product({.dtype = call.inputs[0].dtype,
                        .batch = element_count(std::span(shape).first(shape.size() - 2)),
                        .rows = shape[shape.size() - 2],
                        .depth = call.inputs[0].shape.back(),
                        .columns = shape.back(),
                        .left = factor(call.inputs[0], false),
                        .right = factor(call.inputs[1], true),
-                       .result = call.output().location,
-                       .workspace = builder.take_workspace(MatrixProduct::kWorkspaceBytes)});
+                       .result = call.output().location});
+}
+
+std::int64_t run_for(std::int64_t length) {
+  return std::min(kSortEntries, static_cast<std::int64_t>(std::bit_ceil(std::uint64_t(length))));
+}
+
+/// Each block sorts a run of a row, and each further launch merges pairs of runs.
+void sort_by_merging(const engine::Sort& sort, const CallOperand& values, Location positions, ProgramBuilder& builder) {
+  const std::int64_t total = element_count(values.shape);
+  const std::int64_t length = values.shape.back();
+  const std::int64_t rows = total / length;
+  std::int64_t run = run_for(length);
+  const auto entries = [&](bool needed) {
+    return builder.take_workspace(needed ? checked_mul(total, kSortEntryBytes) : 0);
+  };
+  std::array buffers{entries(length > run), entries(length > 2 * run)};
+  const auto result = [&](std::int64_t sorted) { return sorted >= length ? positions : buffers[0]; };
+  const auto count = [&](std::int64_t sorted) { return sorted >= length ? sort.count : 0; };
+  builder.add_routine(Routine::SortRuns, values.dtype, rows * round_up(length, run), {values.location, result(run)},
+                      {rows, length, run, run, count(run), sort.descending ? 1 : 0});
+  for (; run < length; run *= 2) {
+    std::swap(buffers[0], buffers[1]);
+    builder.add_routine(Routine::MergeRuns, DType::Int64, total, {buffers[1], result(2 * run)},
+                        {rows, length, run, count(2 * run)});
+  }
+}
+
+/// Only the first few of each run go on to the next round.
+void sort_by_elimination(const engine::Sort& sort, const CallOperand& values, Location positions,
+                         ProgramBuilder& builder) {
+  std::int64_t length = values.shape.back();
+  const std::int64_t rows = element_count(values.shape) / length;
+  Location source = values.location;
+  for (bool is_first = true, is_last = false; !is_last; is_first = false) {
+    const std::int64_t run = run_for(length);
+    const std::int64_t left = length / run * sort.count + std::min(length % run, sort.count);
+    is_last = run >= length;
+    const Location result = is_last ? positions : builder.take_workspace(rows * left * kSortEntryBytes);
+    builder.add_routine(is_first ? Routine::SortRuns : Routine::SortEntries, is_first ? values.dtype : DType::Int64,
+                        rows * round_up(length, run), {source, result},
+                        {rows, length, run, sort.count, is_last ? sort.count : 0, sort.descending ? 1 : 0});
+    source = result;
+    length = left;
+  }
 }
 
 void add_call(const engine::Sort& sort, const LibraryCall& call, ProgramBuilder& builder) {
   const CallOperand& given = call.inputs[0];
   const CallOperand values =
       is_row_major(given.shape, given.strides) ? given : computed(node_for(given), given, builder);
-  const std::int64_t total = element_count(values.shape);
-  const std::int64_t length = values.shape.back();
-  const std::int64_t rows = total / length;
-  std::int64_t run = std::min(kSortEntries, static_cast<std::int64_t>(std::bit_ceil(std::uint64_t(length))));
-
   Shape shape = values.shape;
   shape.back() = sort.count;
   const std::optional<CallOperand>& wanted = call.outputs[engine::Sort::kPositions];
   const CallOperand positions{
-      wanted ? wanted->location : builder.take_workspace(rows * sort.count * size_of(DType::Int64)), DType::Int64,
+      wanted ? wanted->location : builder.take_workspace(element_count(shape) * size_of(DType::Int64)), DType::Int64,
       shape, row_major_strides(shape)};
-
-  const auto entries = [&](bool needed) {
-    return builder.take_workspace(needed ? checked_mul(total, kSortEntryBytes) : 0);
-  };
-  std::array buffers{entries(length > run), entries(length > 2 * run)};
-  const auto result = [&](std::int64_t sorted) { return sorted >= length ? positions.location : buffers[0]; };
-  const auto count = [&](std::int64_t sorted) { return sorted >= length ? sort.count : 0; };
-  builder.add_routine(Routine::SortRuns, values.dtype, rows * round_up(length, run), {values.location, result(run)},
-                      {rows, length, run, count(run), sort.descending ? 1 : 0});
-  for (; run < length; run *= 2) {
-    std::swap(buffers[0], buffers[1]);
-    builder.add_routine(Routine::MergeRuns, DType::Int64, total, {buffers[1], result(2 * run)},
-                        {rows, length, run, count(2 * run)});
-  }
+  (sort.count <= kSortEntries / 4 ? sort_by_elimination : sort_by_merging)(sort, values, positions.location, builder);
   if (const std::optional<CallOperand>& sorted = call.outputs[engine::Sort::kValues]) {
     builder.add_graph({take_along(node_for(values), shape.size() - 1, node_for(positions, 1))},
                       std::array{values, positions}, {&sorted->location, 1});
@@ -183,8 +208,19 @@ void add_call(const engine::Scatter& scatter, const LibraryCall& call, ProgramBu
   if (!scatter.is_in_place) nodes.push_back(node_for(call.inputs[0]));
   builder.add_graph(nodes, call.inputs, results);
   const std::int64_t total = element_count(shape);
-  builder.add_routine(routine_for(scatter), call.output().dtype, total, {results[0], results[1], results[2]},
-                      {total, shape[axis], element_count(std::span(shape).subspan(axis + 1))});
+  const std::int64_t length = shape[axis];
+  const auto add_pass = [&](std::int64_t items, std::int64_t span, bool is_last) {
+    builder.add_routine(routine_for(scatter), call.output().dtype, items, {results[0], results[1], results[2]},
+                        {items, length, element_count(std::span(shape).subspan(axis + 1)), span, is_last ? 1 : 0});
+  };
+  // A product of floats stays in order, since that of a group may overflow where the whole does not.
+  const bool has_groups = scatter.op && (scatter.op != Op::Mul || !is_floating(call.output().dtype));
+  std::int64_t span = 1;
+  while (has_groups && span * kScatterFan <= length) {
+    span *= kScatterFan;
+    add_pass(total / length * (length / span), span, false);
+  }
+  add_pass(total, span, true);
 }
 
 /// cuFFT's result is undefined unless the imaginary parts that a real signal cannot have are zeros.

@@ -36,6 +36,7 @@ engine::KernelPlan make_plan(const engine::Graph& graph, const engine::PassObser
   target.lanes = kWarp;
   target.tile_points = kTilePoints;
   target.min_tiles = kMinTiles;
+  target.least_tile_points = kLeastTilePoints;
   target.min_row = kWarp;
   target.good_row = kGoodRow;
   target.scratch_bytes = kScratchBytes;
@@ -130,7 +131,7 @@ void ProgramBuilder::add_graph(const std::vector<engine::NodePtr>& nodes, std::s
 void ProgramBuilder::add_routine(Routine routine, DType element, std::int64_t items,
                                  std::initializer_list<Location> pointers,
                                  std::initializer_list<std::int64_t> numbers) {
-  const bool sorts = routine == Routine::SortRuns;
+  const bool sorts = routine <= Routine::SortEntries;
   Launch launch{.blocks = ceil_div(items, sorts ? kSortEntries : kMaxThreads),
                 .threads = kMaxThreads,
                 .shared_bytes = sorts ? kSortEntries * kSortEntryBytes : 0};

@@ -15,7 +15,7 @@ class ProgramBuilder {
   /// Computes nodes into row-major memory. Their input slots stand for the operands.
   void add_graph(const std::vector<engine::NodePtr>& nodes, std::span<const engine::CallOperand> operands,
                  std::span<const engine::Location> results);
-  /// A thread for each item, unless the routine is SortRuns.
+  /// A thread for each item, unless the routine sorts in shared memory.
   void add_routine(Routine routine, DType element, std::int64_t items, std::initializer_list<engine::Location> pointers,
                    std::initializer_list<std::int64_t> numbers);
   void add_product(const MatrixProduct& product);

@@ -9,6 +9,8 @@ constexpr std::int64_t kWarp = 32;
 constexpr std::int64_t kMaxThreads = 256;
 constexpr std::int64_t kTilePoints = 8192;
 constexpr std::int64_t kMinTiles = 512;
+/// Four for each thread of a full block.
+constexpr std::int64_t kLeastTilePoints = 1024;
 constexpr std::int64_t kGoodRow = 1024;
 constexpr std::int64_t kGoodColumns = 512;
 /// With the teams' exchange slots, this stays within the 48 KB that every card gives a block.

@@ -109,6 +109,8 @@ struct Gather {
 
 /// [batch..., m, k] times [batch..., k, n], with equal batch sizes, in float32 or float64.
 struct Matmul {
+  /// A half precision in which both factors are exact. A pass may give them that dtype, and the result stays float32.
+  std::optional<DType> narrow = std::nullopt;
   bool operator==(const Matmul&) const = default;
 };
 
@@ -302,7 +304,7 @@ NodePtr reduce_blocks(Combiner combiner, NodePtr x, PerAxis<std::int64_t> blocks
 /// Pass the user's indices through Op::CheckIndex or Op::WrapIndex first, before they are broadcast.
 NodePtr gather(NodePtr source, std::vector<int> axes, NodeList indices);
 
-NodePtr matmul(NodePtr a, NodePtr b);
+NodePtr matmul(NodePtr a, NodePtr b, std::optional<DType> narrow = std::nullopt);
 /// One node for each result.
 NodeList sort(NodePtr x, std::int64_t count, bool descending);
 inline NodePtr argsort(NodePtr x, std::int64_t count, bool descending) {

@@ -23,8 +23,9 @@ struct Target {
   std::int64_t lanes = 16;
   /// How many points of its largest nest a tile should hold.
   std::int64_t tile_points = 1 << 14;
-  /// Fewer tiles than this leave the device idle.
+  /// Fewer tiles than this leave the device idle. To have as many, tiles shrink as far as `least_tile_points`.
   std::int64_t min_tiles = 8;
+  std::int64_t least_tile_points = 1 << 14;
   /// When tiles cut a last axis: the least length worth having, and the length to aim for.
   std::int64_t min_row = 64;
   std::int64_t good_row = 1024;

@@ -74,6 +74,16 @@ NodePtr in_parts(const Node& product, std::int64_t parts) {
   return reshape(reduce(Combiner::Sum, as_dot(*batch, batch->shape), {0}), product.shape);
 }
 
+/// Takes back the cast that widened a factor, so that the library reads it where it lies.
+NodePtr narrowed(const NodePtr& factor, DType narrow) {
+  if (factor->dtype == narrow) return factor;
+  if (const auto* seen = factor->as<View>()) return view(narrowed(factor->inputs[0], narrow), factor->shape, seen->map);
+  if (factor->as<Reshape>() != nullptr) return reshape(narrowed(factor->inputs[0], narrow), factor->shape);
+  const auto* step = factor->as<Elementwise>();
+  const bool was_widened = step != nullptr && step->op == Op::Cast && factor->inputs[0]->dtype == narrow;
+  return was_widened ? factor->inputs[0] : cast(factor, narrow);
+}
+
 NodePtr shaped_product(NodePtr product, const Shape& wanted, const Target& target) {
   const std::size_t depth_axis = product->rank() - 1;
   const std::int64_t rows = product->shape[depth_axis - 1];
@@ -86,7 +96,12 @@ NodePtr shaped_product(NodePtr product, const Shape& wanted, const Target& targe
     return reshape(reduce(Combiner::Sum, elementwise(Op::Mul, spread_factors(*product)), {depth_axis}), product->shape);
   }
   if (target.has_thread_blocks) {
-    if (has_vector || depth > kMaxDepthOnThreadBlocks || results > kMaxTermsOnThreadBlocks / depth) return product;
+    if (has_vector) return product;
+    if (depth > kMaxDepthOnThreadBlocks || results > kMaxTermsOnThreadBlocks / depth) {
+      const std::optional<DType> narrow = product->as<Matmul>()->narrow;
+      if (!narrow) return product;
+      return matmul(narrowed(product->inputs[0], *narrow), narrowed(product->inputs[1], *narrow), narrow);
+    }
   } else if (const std::int64_t parts = parts_of_depth(depth, results); parts > 1) {
     return in_parts(*product, parts);
   }

@@ -12,6 +12,7 @@
 #include "schedule/disjoint_sets.h"
 #include "schedule/product_tiles.h"
 #include "schedule/slabs.h"
+#include "thread_blocks.h"
 #include "waiting_results.h"
 
 namespace weft::engine {
@@ -24,6 +25,8 @@ constexpr std::size_t kMaxSiblings = 32;
 constexpr std::int64_t kMinorShare = 8;
 // To store more than this between two nests costs more than a few idle threads.
 constexpr std::int64_t kHugeBytes = 8 << 20;
+// A kernel that moves more than this loses more by idle parts of a GPU than a second launch costs.
+constexpr std::int64_t kBytesOfFullLaunch = 4'000'000;
 
 /// Names an axis of a stage, and after a merge all the axes that it was matched with.
 using Label = std::size_t;
@@ -50,12 +53,28 @@ struct Cluster {
   std::int64_t most_points = 0;
   /// Those of its largest matrix product, if that has tiles of its own kind.
   std::int64_t most_terms = 0;
+  /// Roughly what it reads and writes outside scratch.
+  std::int64_t traffic = 0;
   /// The largest.
   Passed passed;
   /// Only those of library calls and products, since any other result may yet join the cluster.
   WaitingResults waiting;
   std::string_view reason;
 };
+
+/// A buffer that is read at several places counts once, and one that is broadcast not at all.
+std::int64_t traffic_of(const Stage& stage) {
+  std::map<BufferId, std::int64_t> read;
+  for (const Part& part : stage.parts) {
+    for (const Instruction& load : part.body.instructions) {
+      if (load.opcode != Opcode::Load || std::ranges::count(part.body.streams[load.stream].strides, 0) > 0) continue;
+      read[part.accesses[load.stream].buffer] = size_of(load.dtype);
+    }
+  }
+  std::int64_t bytes_of_point = 0;
+  for (const auto& [buffer, bytes] : read) bytes_of_point += bytes;
+  return std::min(stage.result_bytes, kHugeBytes) + std::min(stage.points(), kHugeBytes) * bytes_of_point;
+}
 
 class Grouping {
  public:
@@ -137,6 +156,7 @@ class Grouping {
     const Stage& stage = stages_[index];
     Cluster& cluster = clusters_[index];
     cluster.most_points = stage.nominal_points();
+    cluster.traffic = target_.has_thread_blocks ? traffic_of(stage) : 0;
     cluster.waiting = WaitingResults(stage.result_bytes);
     const bool is_product = has_product_tiles(stage, target_);
     if (is_product) cluster.most_terms = stage.points();
@@ -235,10 +255,12 @@ class Grouping {
     return tiles;
   }
 
-  [[nodiscard]] std::int64_t tiles_wanted(const Cluster& cluster, std::int64_t passed_bytes) const {
+  [[nodiscard]] std::int64_t tiles_wanted(const Cluster& cluster, std::int64_t passed_bytes,
+                                          std::int64_t traffic) const {
     const std::int64_t wanted = std::min(target_.min_tiles, ceil_div(cluster.most_points, target_.small_points));
     const std::int64_t for_product = passed_bytes > kHugeBytes ? 0 : product_tiles_wanted(cluster.most_terms, target_);
-    return std::min(tiles_of(cluster.axes), std::max(wanted, for_product));
+    const std::int64_t for_traffic = traffic > kBytesOfFullLaunch ? tiles_to_fill(target_) : 0;
+    return std::min(tiles_of(cluster.axes), std::max({wanted, for_product, for_traffic}));
   }
 
   /// A product's tiles cannot shrink to fit the cache. Their scratch still beats storing the whole, as long as they
@@ -281,7 +303,9 @@ class Grouping {
       return "a long reduction is shared among tiles, and all of them have to finish";
     }
     const std::int64_t tiles = tiles_of(axes);
-    if (tiles < std::max(tiles_wanted(ours, passed_bytes), tiles_wanted(theirs, passed_bytes))) {
+    const std::int64_t traffic =
+        std::max(ours.traffic + theirs.traffic - 2 * std::min(passed_bytes, kHugeBytes), ours.traffic);
+    if (tiles < std::max(tiles_wanted(ours, passed_bytes, traffic), tiles_wanted(theirs, passed_bytes, traffic))) {
       return axes.empty() ? "a tile of its reader needs more than one tile of its result"
                           : "one kernel would have too few tiles to run in parallel";
     }
@@ -303,6 +327,7 @@ class Grouping {
     ours.readers.merge(theirs.readers);
     ours.most_points = std::max(ours.most_points, theirs.most_points);
     ours.most_terms = std::max(ours.most_terms, theirs.most_terms);
+    ours.traffic = traffic;
     ours.passed = passed;
     if (ours.reason.empty()) ours.reason = theirs.reason;
     return {};

@@ -7,6 +7,7 @@
 #include "schedule/disjoint_sets.h"
 #include "schedule/product_tiles.h"
 #include "schedule/slabs.h"
+#include "thread_blocks.h"
 
 namespace weft::engine {
 namespace {
@@ -15,6 +16,8 @@ namespace {
 constexpr std::int64_t kMinorShare = 8;
 // A product adds this many terms in the time that another nest takes for a point.
 constexpr std::int64_t kTermsInPoint = 16;
+// A block of threads gets through this many small nests in the time that a launch for each step would take.
+constexpr std::int64_t kSmallNestsInLaunch = 4;
 
 /// Axes that keep step with each other: for each stage its own, or kNoAxis.
 struct Family {
@@ -125,7 +128,9 @@ std::variant<Group, std::string> group_for_all_steps(const IndexedGraph& body, c
       shared.least = std::max(shared.least, least_tile_sizes(stage, target)[member.axes.back()]);
     }
   }
-  const std::int64_t tiles_wanted = std::min(target.min_tiles, ceil_div(most_points, target.small_points));
+  const std::int64_t tiles_wanted =
+      std::min(target.min_tiles,
+               ceil_div(most_points, target.small_points * (target.has_thread_blocks ? kSmallNestsInLaunch : 1)));
   if (most_tiles(group.axes, target_for_all_steps(target)) >= tiles_wanted) return group;
   return families.empty() ? "each part of a step needs other parts of the step before"
                           : "too few of its parts are independent to keep all threads busy";
@@ -135,6 +140,11 @@ Target target_for_all_steps(Target target) {
   target.tile_points /= 4;
   target.small_points = std::max<std::int64_t>(target.small_points / 16, 1);
   target.min_row = std::min(target.min_row, 2 * target.lanes);
+  if (target.has_thread_blocks) {
+    // A block is started once for all the steps, and each step waits for its slowest thread.
+    target.least_tile_points /= 8;
+    target.min_row = std::min(target.min_row, 2 * kLeastColumns);
+  }
   return target;
 }
 

@@ -13,6 +13,7 @@
 
 #include "body_builder.h"
 #include "schedule/product_tiles.h"
+#include "thread_blocks.h"
 
 namespace weft::engine {
 namespace {
@@ -25,7 +26,7 @@ constexpr std::int64_t kElementsInLine = 16;
 struct Budget {
   /// Enough work to hide the cost of starting a tile, and little enough to stay in the cache. Long rows may exceed it.
   std::int64_t good = 0;
-  /// More would leave threads idle, or overfill the scratch. Only Target::min_row and a reduction's blocks exceed it.
+  /// More would leave threads idle, or overfill the scratch. Only the least row exceeds it.
   std::int64_t most = 0;
 };
 
@@ -33,8 +34,9 @@ Budget budget_for(const Group& group, const Group::Member& largest, const Stage&
                   const Target& target) {
   std::int64_t positions = 1;
   for (const SharedAxis& axis : group.axes) positions *= axis.extent;
-  // Tiles below the size of a small nest cost more to hand out than their parallelism gains.
-  const std::int64_t tiles_wanted = std::min(target.min_tiles, ceil_div(stage.nominal_points(), target.small_points));
+  // Smaller tiles cost more to hand out than their parallelism gains.
+  const std::int64_t least_points = std::min(target.least_tile_points, target.small_points);
+  const std::int64_t tiles_wanted = std::min(target.min_tiles, ceil_div(stage.nominal_points(), least_points));
   std::int64_t most = ceil_div(positions, tiles_wanted);
   if (passed_bytes > 0) {
     // The last eighth is for the gaps that align each buffer.
@@ -48,7 +50,19 @@ Budget budget_for(const Group& group, const Group::Member& largest, const Stage&
     const bool is_shared = std::ranges::count(largest.axes, stage.axes.size() - 1) > 0;
     good = std::max(good, target.good_columns / (is_shared ? 1 : last.extent));
   }
-  return {std::min(good, most), most};
+  good = std::min(good, most);
+  // A reduction's blocks are fixed, so they come off the limit before an inner axis can spend it.
+  for (const SharedAxis& axis : group.axes) most /= std::max<std::int64_t>(axis.block, 1);
+  return {good, most};
+}
+
+/// A block's threads that lie along a wide fold leave few for its columns (see fold_widths.cpp).
+std::int64_t least_row(const Stage& stage, const Target& target) {
+  const Body& body = stage.parts[0].body;
+  const std::int64_t width = std::max(body.width_of(Opcode::Scan), body.width_of(Opcode::Reduce));
+  return target.has_thread_blocks && width > target.lanes
+             ? std::max(target.min_row * target.lanes / width, kLeastColumns)
+             : target.min_row;
 }
 
 bool reads_across_rows(const Stage& stage) {
@@ -60,16 +74,17 @@ bool reads_across_rows(const Stage& stage) {
 
 /// For an axis that holds the lanes. Prefetchers need long rows, except where a read is transposed: there a tile has
 /// to be near to square, and is not cut at all if that would only leave a stub.
-std::int64_t wanted_row(const SharedAxis& axis, Budget left, bool is_transposed, const Target& target) {
-  const std::int64_t wanted = std::max(
-      target.min_row, is_transposed ? kRowOfTransposedTile : std::min(left.most, std::max(left.good, target.good_row)));
+std::int64_t wanted_row(const SharedAxis& axis, Budget left, std::int64_t least, bool is_transposed,
+                        const Target& target) {
+  const std::int64_t wanted =
+      std::max(least, is_transposed ? kRowOfTransposedTile : std::min(left.most, std::max(left.good, target.good_row)));
   return is_transposed && axis.extent < std::min(left.most, 2 * wanted) ? axis.extent : wanted;
 }
 
 /// The size near `wanted` that suits the axis.
 std::int64_t evened(std::int64_t wanted, const SharedAxis& axis, const Target& target) {
   // A block has a power of two of threads, and so shares out a power of two of rows with none left over.
-  if (target.has_thread_blocks && !axis.is_last && wanted > 0 && wanted < axis.extent) {
+  if (target.has_thread_blocks && (!axis.is_last || wanted < target.lanes) && wanted > 0 && wanted < axis.extent) {
     return static_cast<std::int64_t>(std::bit_floor(static_cast<std::uint64_t>(wanted)));
   }
   // As many tiles as `wanted` makes, but all of one size, so that no thread ends early.
@@ -98,14 +113,15 @@ std::vector<std::int64_t> choose_tile_sizes(const Group& group, const std::vecto
 
   Budget left = budget_for(group, largest, stages[largest.stage], passed_bytes, target);
   const bool is_transposed = reads_across_rows(stages[largest.stage]) && group.axes.size() > 1;
+  const std::int64_t least = least_row(stages[largest.stage], target);
   std::vector<std::int64_t> sizes(group.axes.size());
   for (const std::size_t index : inner_first) {
     const SharedAxis& axis = group.axes[index];
-    const std::int64_t wanted =
-        std::max(axis.least, axis.is_last ? wanted_row(axis, left, is_transposed, target) : left.good);
+    const std::int64_t wanted = std::max(axis.least, axis.is_last ? wanted_row(axis, left, least, is_transposed, target)
+                                                                  : std::min(left.good, left.most));
     // A reduction's blocks decide how it rounds, so nothing here may change them.
     sizes[index] = axis.block != 0 ? axis.block : evened(wanted, axis, target);
-    left = {left.good / sizes[index], left.most / sizes[index]};
+    left = {left.good / sizes[index], axis.block != 0 ? left.most : left.most / sizes[index]};
   }
   return sizes;
 }

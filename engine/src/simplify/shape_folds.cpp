@@ -122,12 +122,16 @@ std::int64_t terms_per_tile(const Shape& shape, const std::vector<std::size_t>& 
   const std::int64_t points = element_count(shape);
   std::size_t last = shape.size() - 1;
   while (shape[last] == 1) --last;
-  const std::int64_t row = last == axes.back() ? 1 : shape[last];
+  // A block's threads run on across the end of a short row, which lanes do not.
+  const std::int64_t row =
+      target.has_thread_blocks || last == axes.back() ? columns_after(shape, axes.back()) : shape[last];
   const std::int64_t tiles = points / terms / row * ceil_div(row, target.min_row);
   if (tiles >= std::min(target.min_tiles, ceil_div(points, target.small_points))) return terms;
   // A block is a tile of all the work that fuses with it, and on a CPU that has to fit the cache.
   const std::int64_t most_blocks = std::max<std::int64_t>(target.has_thread_blocks ? 256 : 4096, 4 * target.min_tiles);
-  return std::max({kMinBlock, target.tile_points / std::min(row, target.good_row), terms / most_blocks});
+  const std::int64_t tile_points =
+      std::min(target.tile_points, std::max(target.least_tile_points, points / target.min_tiles));
+  return std::max({kMinBlock, tile_points / std::min(row, target.good_row), terms / most_blocks});
 }
 
 /// Blocks of about `terms` terms, as long as possible on the inner axes.

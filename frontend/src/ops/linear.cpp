@@ -40,7 +40,8 @@ Expr wide_product(const char* op, const Tensor& left, const Tensor& right) {
   if (b.rank() <= 2) {
     // All the rows of a batch make one large product.
     Shape shape(a.shape().begin(), a.shape().end() - 1);
-    const Expr product = batched_product(reshaped(a, {element_count(shape), inner}), reshaped(b, {inner, columns}));
+    const Expr product =
+        batched_product(reshaped(a, {element_count(shape), inner}), reshaped(b, {inner, columns}), left.dtype());
     if (b.rank() == 2) shape.push_back(columns);
     return reshaped(product, shape);
   }
@@ -50,7 +51,7 @@ Expr wide_product(const char* op, const Tensor& left, const Tensor& right) {
   };
   Shape batch = broadcast_shapes(op, batch_of(a), batch_of(b));
   const Expr product = batched_product(engine::broadcast(a, with_matrix(batch, rows, inner)),
-                                       engine::broadcast(b, with_matrix(batch, inner, columns)));
+                                       engine::broadcast(b, with_matrix(batch, inner, columns)), left.dtype());
   batch.push_back(columns);
   return a.rank() == 1 ? reshaped(product, batch) : product;
 }

@@ -4,9 +4,10 @@
 
 namespace weft::frontend {
 
-/// [batch..., m, k] times [batch..., k, n]. The engine multiplies only floats.
-inline Expr batched_product(const Expr& a, const Expr& b) {
-  if (is_floating(a.dtype())) return engine::matmul(a, b);
+/// [batch..., m, k] times [batch..., k, n]. The engine multiplies only floats. `given` is the dtype that both had
+/// before they were widened, if that is known.
+inline Expr batched_product(const Expr& a, const Expr& b, std::optional<DType> given = std::nullopt) {
+  if (is_floating(a.dtype())) return engine::matmul(a, b, given && is_half(*given) ? given : std::nullopt);
   Shape terms = a.shape();
   terms.push_back(b.shape().back());
   ViewAxes right = whole_axes(b.shape());

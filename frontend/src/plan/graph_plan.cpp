@@ -5,6 +5,7 @@
 #include <frontend/binding.h>
 #include <frontend/file_io.h>
 #include <frontend/interpreter.h>
+#include <runtime/backend.h>
 
 #include <algorithm>
 
@@ -140,6 +141,11 @@ void GraphPlan::run(std::vector<ConstBuffer> inputs, std::vector<Buffer> outputs
                     void* stream) const {
   arrange(inputs, outputs);
   if (!state_) return core_->run(inputs, outputs, workspace, stream);
+  if (runtime::backend_of(core_->device()).is_captured(stream)) {
+    fail(
+        "plan: one with state cannot be captured, as no replay would advance it; make the state an input and an "
+        "output");
+  }
   state_->advance([&](const std::vector<Buffer>& present, const std::vector<Buffer>& next) {
     core_->run(joined(std::move(inputs), present), joined(std::move(outputs), next), workspace, stream);
   });

@@ -1,5 +1,6 @@
 #include "plan/variant.h"
 
+#include <engine/check.h>
 #include <engine/region.h>
 
 #include <algorithm>
@@ -29,7 +30,7 @@ Strides storage_strides(const TensorSpec& spec, Strides strides) {
 }  // namespace
 
 Variant::Variant(const Trace& trace, const std::vector<TensorSpec>& inputs, Arrangement arrangement, Device device)
-    : trace_(trace), arrangement_(std::move(arrangement)) {
+    : trace_(trace), device_(device), arrangement_(std::move(arrangement)) {
   const auto with_strides = [&](engine::NodeId, const NodePtr& node) {
     const auto* input = node->as<engine::Input>();
     if (input == nullptr || input->slot >= inputs.size()) return node;
@@ -71,6 +72,10 @@ void Variant::run(const std::vector<ConstBuffer>& inputs, const std::vector<Buff
 
 void Variant::run(std::span<const void* const> inputs, std::span<void* const> outputs, void* workspace, void* stream,
                   std::uint64_t random_start) const {
+  if (trace_.draws > 0 && runtime::backend_of(device_).is_captured(stream)) {
+    fail(
+        "plan: one that draws random numbers cannot be captured, as each replay would repeat them; make them an input");
+  }
   SmallVector<const void*, 16> sources(inputs.begin(), inputs.end());
   for (const runtime::StoragePtr& storage : trace_.captured) sources.push_back(storage->address());
   SmallVector<engine::Bits, 16> scalars(trace_.scalars.begin(), trace_.scalars.end());

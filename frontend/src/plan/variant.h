@@ -33,6 +33,7 @@ class Variant {
 
  private:
   const Trace& trace_;
+  Device device_;
   Arrangement arrangement_;
   engine::Graph graph_;
   std::vector<engine::Donation> donations_;

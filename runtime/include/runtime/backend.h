@@ -67,6 +67,8 @@ class Backend {
   virtual void synchronize() = 0;
   /// For destructors: waits for all queued work, and leaves its faults to the next synchronisation.
   virtual void drain() noexcept = 0;
+  /// Whether work on this stream is recorded as a CUDA graph instead of being done.
+  virtual bool is_captured(void* /*stream*/) { return false; }
 
   /// How wide the panels are in which its matrix products like a factor (engine/products.h), or 0.
   [[nodiscard]] virtual std::int64_t panel_bytes() const { return 0; }

@@ -23,6 +23,7 @@ class CudaBackend final : public Backend {
     card().context.copy_to_host(destination, source, bytes);
   }
   void synchronize() override { card().context.synchronize(); }
+  bool is_captured(void* stream) override { return card().context.is_captured(stream); }
   void release_idle_memory() override { card().context.release_idle_memory(); }
   void drain() noexcept override {
     cuda::release_quietly(card().context, [] { cuda::driver().synchronize_context(); });
@@ -42,9 +43,10 @@ class CudaBackend final : public Backend {
       return engine::describe_passes([&](const auto& log) { codegen::cuda::make_plan(graph, log); });
     if (form != Emit::Cuda && form != Emit::Ptx)
       fail("explain: llvm and asm are forms of the cpu device; cuda has cuda and ptx");
-    std::string text;
+    const codegen::cuda::Program program = codegen::cuda::make_program(graph);
+    std::string text = describe_commands(program);
     int count = 0;
-    for (const std::string& source : codegen::cuda::make_program(graph).sources) {
+    for (const std::string& source : program.sources) {
       text += fmt::format("// Source {}\n{}\n", count++,
                           form == Emit::Cuda ? source : cuda::compile_cuda(source, kExplainedCapability).ptx);
     }

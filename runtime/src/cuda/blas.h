@@ -18,11 +18,15 @@ class Blas {
     void* workspace;
   };
 
+  explicit Blas(int capability);
+
+  [[nodiscard]] std::int64_t workspace_bytes() const;
   /// Loads the library, the first time.
   void prepare();
   void multiply(const codegen::cuda::MatrixProduct& product, const Addresses& addresses, Handle stream);
 
  private:
+  std::int64_t usable_bytes_;
   std::mutex mutex_;
   Handle handle_ = nullptr;
 };

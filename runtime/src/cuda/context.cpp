@@ -8,16 +8,9 @@
 #include <algorithm>
 #include <vector>
 
+#include "cuda/capture.h"
+
 namespace weft::runtime::cuda {
-namespace {
-
-int attribute_of(int device, DeviceAttribute attribute) {
-  int value = 0;
-  driver().get_attribute(&value, attribute, device);
-  return value;
-}
-
-}  // namespace
 
 Context::Current::Current(const Context& context) { driver().push_context(context.context_); }
 
@@ -43,8 +36,8 @@ Context::Context(int index) : index_(index) {
   if (index < 0 || index >= count) fail("there is no device cuda:{}: this process sees {} CUDA devices", index, count);
   int device = 0;
   api.get_device(&device, index);
-  capability_ = 10 * attribute_of(device, kCapabilityMajor) + attribute_of(device, kCapabilityMinor);
-  max_blocks_ = attribute_of(device, kMaxGridBlocks);
+  capability_ = capability_of(device);
+  api.get_attribute(&max_blocks_, kMaxGridBlocks, device);
   api.get_total_memory(&total_memory_, device);
   api.retain_primary_context(&context_, device);
 
@@ -54,12 +47,24 @@ Context::Context(int index) : index_(index) {
   // Free memory beyond this goes back at each synchronisation, for other libraries in the process to use.
   std::uint64_t kept = total_memory_ / 4;
   api.set_pool_attribute(pool_, kPoolReleaseThreshold, &kept);
+  replays_.memory = new_fault(nullptr);  // Under capture it would be too late.
+  api.synchronize_stream(nullptr);
 }
 
 Handle Context::stream() const { return current_cuda_stream(Device::cuda(index_)); }
 
+bool Context::is_captured(Handle given) const {
+  const Current current(*this);
+  return capturing_graph(given != nullptr ? given : stream()) != nullptr;
+}
+
 std::shared_ptr<void> Context::allocate(std::int64_t bytes) {
   const Current current(*this);
+  if (capturing_graph(stream()) != nullptr) {
+    fail(
+        "a tensor cannot be evaluated on a stream that is being captured, which computes nothing; capture a Plan's "
+        "run");
+  }
   const auto size = static_cast<std::size_t>(std::max<std::int64_t>(bytes, 1));
   void* memory = nullptr;
   const int status = size > total_memory_ ? kOutOfMemory : driver().allocate.status_of(&memory, size, pool_, stream());
@@ -78,6 +83,7 @@ std::shared_ptr<void> Context::allocate(std::int64_t bytes) {
 void Context::release_idle_memory() const {
   const Current current(*this);
   driver().synchronize_context();  // The pool counts a block as free only once the host has seen its release.
+  release_what_graphs_kept();
   driver().trim_pool(pool_, 0);
 }
 
@@ -90,6 +96,7 @@ void Context::copy_from_host(void* destination, const void* source, std::int64_t
 void Context::copy_to_host(void* destination, const void* source, std::int64_t bytes) {
   const Current current(*this);
   report_faults();
+  report_faults_of_replays();
   driver().copy_to_host(destination, source, static_cast<std::size_t>(bytes), stream());
   driver().synchronize_stream(stream());
 }
@@ -97,7 +104,9 @@ void Context::copy_to_host(void* destination, const void* source, std::int64_t b
 void Context::synchronize() {
   const Current current(*this);
   driver().synchronize_context();
+  release_what_graphs_kept();
   report_faults();
+  report_faults_of_replays();
 }
 
 void Context::order(Handle first, Handle waiting) const {
@@ -111,15 +120,17 @@ void Context::order(Handle first, Handle waiting) const {
   driver().wait_for_event(waiting, event, 0);
 }
 
+void* Context::new_fault(Handle stream) const {
+  void* memory = nullptr;
+  driver().allocate(&memory, sizeof(engine::Fault), pool_, stream);
+  driver().fill(memory, 0, sizeof(engine::Fault), stream);
+  return memory;
+}
+
 Context::FaultRecord& Context::fault_record(Handle stream) {
   const std::scoped_lock lock(faults_mutex_);
   FaultRecord& record = faults_[stream];
-  if (record.memory == nullptr) {
-    void* memory = nullptr;
-    driver().allocate(&memory, sizeof(engine::Fault), pool_, stream);
-    driver().fill(memory, 0, sizeof(engine::Fault), stream);
-    record.memory = memory;
-  }
+  if (record.memory == nullptr) record.memory = new_fault(stream);
   return record;
 }
 
@@ -143,6 +154,23 @@ void Context::report_faults() {
     record->launcher = std::thread::id();
     throw_if_set(fault);
   }
+}
+
+void Context::report_faults_of_replays() {
+  if (!has_replays_) return;
+  const std::scoped_lock lock(replays_.mutex);
+  const auto read = [&] {
+    engine::Fault fault;
+    driver().copy_to_host(&fault, replays_.memory, sizeof fault, stream());
+    driver().synchronize_stream(stream());
+    return fault;
+  };
+  if (read().kind == engine::Fault().kind) return;
+  driver().synchronize_context();  // A replay on another stream may still be filling it in.
+  const engine::Fault fault = read();
+  driver().fill(replays_.memory, 0, sizeof fault, stream());
+  driver().synchronize_stream(stream());
+  throw_if_set(fault);
 }
 
 }  // namespace weft::runtime::cuda

@@ -37,6 +37,8 @@ class Context {
   void copy_from_host(void* destination, const void* source, std::int64_t bytes) const;
   void copy_to_host(void* destination, const void* source, std::int64_t bytes);
   void synchronize();
+  /// Null stands for the thread's stream.
+  [[nodiscard]] bool is_captured(Handle stream) const;
   /// Work that comes later to `waiting` starts after all that `first` has now.
   void order(Handle first, Handle waiting) const;
 
@@ -47,6 +49,12 @@ class Context {
     const std::scoped_lock lock(record.mutex);
     record.launcher = std::this_thread::get_id();
     launch(record.memory);
+  }
+
+  /// A graph may be replayed at any time and on any stream, so all graphs share one, which every synchronisation reads.
+  void* fault_record_of_replays() {
+    has_replays_ = true;
+    return replays_.memory;
   }
 
  private:
@@ -61,16 +69,20 @@ class Context {
 
   explicit Context(int index);
   FaultRecord& fault_record(Handle stream);
+  void* new_fault(Handle stream) const;
   void report_faults();
+  void report_faults_of_replays();
 
   int index_;
   int capability_ = 0;
-  std::int64_t max_blocks_ = 0;
+  int max_blocks_ = 0;
   std::size_t total_memory_ = 0;
   Handle context_ = nullptr;
   Handle pool_ = nullptr;
   std::mutex faults_mutex_;
   std::map<Handle, FaultRecord> faults_;
+  FaultRecord replays_;
+  std::atomic<bool> has_replays_ = false;
 };
 
 /// For destructors. What fails there is either a context that has already failed, which the next call reports, or a

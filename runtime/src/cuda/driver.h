@@ -8,13 +8,18 @@
 
 namespace weft::runtime::cuda {
 
-/// A context, stream, event, pool, module or function.
+/// A context, stream, event, pool, module, function, graph or user object.
 using Handle = void*;
 
 enum DeviceAttribute : int { kMaxGridBlocks = 5, kCapabilityMajor = 75, kCapabilityMinor = 76 };
 constexpr int kOutOfMemory = 2;
 constexpr int kPoolReleaseThreshold = 4;
 constexpr unsigned kEventWithoutTiming = 2;
+constexpr int kCaptureActive = 1;
+constexpr int kCaptureInvalidated = 2;
+constexpr int kRelaxedCapture = 2;
+constexpr unsigned kNoDestructorSync = 1;
+constexpr unsigned kMoveUserObject = 1;
 
 /// CUmemPoolProps, for plain memory on one device.
 struct PoolProperties {
@@ -34,6 +39,7 @@ struct Driver {
   SharedLibrary library{{"libcuda.so.1"}, "install NVIDIA's driver, version 525 or later"};
   Function<int, const char**> error_text{library, "cuGetErrorString"};
   Function<unsigned> initialize{library, "cuInit"};
+  Function<int*> get_version{library, "cuDriverGetVersion"};
   Function<int*> count_devices{library, "cuDeviceGetCount"};
   Function<int*, int> get_device{library, "cuDeviceGet"};
   Function<int*, DeviceAttribute, int> get_attribute{library, "cuDeviceGetAttribute"};
@@ -48,6 +54,11 @@ struct Driver {
   Function<Handle, Handle> record_event{library, "cuEventRecord"};
   Function<Handle, Handle, unsigned> wait_for_event{library, "cuStreamWaitEvent"};
   Function<Handle> destroy_event{library, "cuEventDestroy_v2"};
+
+  Function<Handle, int*, void*, Handle*, void*, void*> get_capture{library, "cuStreamGetCaptureInfo_v2"};
+  Function<int*> exchange_capture_mode{library, "cuThreadExchangeStreamCaptureMode"};
+  Function<Handle*, void*, void (*)(void*), unsigned, unsigned> create_user_object{library, "cuUserObjectCreate"};
+  Function<Handle, Handle, unsigned, unsigned> give_user_object{library, "cuGraphRetainUserObject"};
 
   Function<Handle*, const PoolProperties*> create_pool{library, "cuMemPoolCreate"};
   Function<Handle, int, void*> set_pool_attribute{library, "cuMemPoolSetAttribute"};
@@ -68,5 +79,12 @@ struct Driver {
 
 /// Loads it on first use.
 const Driver& driver();
+
+/// 90 for sm_90.
+int capability_of(int device);
+
+/// Of a library's names in CUDA 13 and in CUDA 12, those that the driver and all cards take, newest first. That is both
+/// where there is no driver, since `explain` needs none.
+std::vector<const char*> usable_names(const char* in_cuda_13, const char* in_cuda_12);
 
 }  // namespace weft::runtime::cuda

@@ -8,6 +8,7 @@
 #include <deque>
 
 #include "cpu/threads.h"
+#include "cuda/capture.h"
 #include "cuda/fft.h"
 
 namespace weft::runtime::cuda {
@@ -31,9 +32,13 @@ struct LoadedProgram {
                           kernels[k] = card.kernels.get(card.context, program.sources[k]);
                       });
     commands = std::move(program.commands);
-    workspace_bytes = fft_workspace.byte_offset = program.workspace_bytes;
+    workspace_bytes = library_workspace.byte_offset = program.workspace_bytes;
     const Context::Current current(card.context);
-    if (program.multiplies_matrices) card.blas.prepare();
+    const BesideCapture allowed;
+    if (program.multiplies_matrices) {
+      card.blas.prepare();
+      workspace_bytes = checked_add(program.workspace_bytes, card.blas.workspace_bytes());
+    }
     for (const codegen::cuda::FourierBatch& batch : program.fourier_batches) {
       const FftPlan& plan = fft_plans.emplace_back(batch, card.context);
       workspace_bytes = std::max(workspace_bytes, checked_add(program.workspace_bytes, plan.workspace_bytes()));
@@ -43,7 +48,7 @@ struct LoadedProgram {
   std::vector<LoadedKernel> kernels;
   std::vector<Command> commands;
   std::deque<FftPlan> fft_plans;
-  engine::Location fft_workspace{engine::Location::Space::Workspace};
+  engine::Location library_workspace{engine::Location::Space::Workspace};
   std::int64_t workspace_bytes = 0;
 };
 
@@ -53,9 +58,12 @@ class Enqueuer {
   Enqueuer(const LoadedProgram& program, const RunBuffers& buffers, Card& card)
       : program_(program),
         buffers_(buffers),
-        fft_workspace_(program.fft_plans.empty() ? nullptr : buffers.at(program.fft_workspace)),
+        library_workspace_(buffers.at(program.library_workspace)),
         card_(card),
-        stream_(buffers.stream != nullptr ? buffers.stream : card.context.stream()) {}
+        stream_(buffers.stream != nullptr ? buffers.stream : card.context.stream()),
+        graph_(capturing_graph(stream_)) {}
+
+  [[nodiscard]] Handle graph() const { return graph_; }
 
   void enqueue(const std::vector<Command>& commands) {
     for (const Command& command : commands) std::visit(*this, command);
@@ -79,14 +87,11 @@ class Enqueuer {
     }
     for (const auto& [word, slot] : launch.table.supplied)
       words_[word] = static_cast<std::int64_t>(buffers_.scalars[slot]);
-    void* table = nullptr;
-    if (launch.table_in_memory) {
-      table = buffers_.at(*launch.table_in_memory);
-      // The driver has taken its own copy of unpinned memory by the time that this returns.
-      driver().copy_to_device(table, words_.data(), words_.size() * sizeof(std::int64_t), stream_);
-    }
-    void* const parameter = launch.table_in_memory ? static_cast<void*>(&table) : words_.data();
+    void* table = launch.table_in_memory ? buffers_.at(*launch.table_in_memory) : nullptr;
+    if (table != nullptr) copy_table(table);
+    void* const parameter = table != nullptr ? static_cast<void*>(&table) : words_.data();
     if (!launch.can_fault) return launch_blocks(launch, parameter, nullptr);
+    if (graph_ != nullptr) return launch_blocks(launch, parameter, card_.context.fault_record_of_replays());
     card_.context.with_fault_record(stream_, [&](void* fault) { launch_blocks(launch, parameter, fault); });
   }
 
@@ -94,16 +99,27 @@ class Enqueuer {
     count_kernels(1);
     card_.blas.multiply(product,
                         {buffers_.at(product.left.location), buffers_.at(product.right.location),
-                         buffers_.at(product.result), buffers_.at(product.workspace)},
+                         buffers_.at(product.result), library_workspace_},
                         stream_);
   }
 
   void operator()(const codegen::cuda::FourierCall& call) const {
     count_kernels(1);
-    program_.fft_plans[call.batch].run(buffers_.at(call.source), buffers_.at(call.result), fft_workspace_, stream_);
+    program_.fft_plans[call.batch].run(buffers_.at(call.source), buffers_.at(call.result), library_workspace_, stream_);
   }
 
  private:
+  /// The driver takes its own copy of unpinned memory before the call returns, but each replay reads the original.
+  void copy_table(void* destination) const {
+    const std::int64_t* source = words_.data();
+    if (graph_ != nullptr) {
+      const auto lasting = std::make_shared<std::vector<std::int64_t>>(words_);
+      keep_with_graph(graph_, lasting);
+      source = lasting->data();
+    }
+    driver().copy_to_device(destination, source, words_.size() * sizeof(std::int64_t), stream_);
+  }
+
   void launch_blocks(const Launch& launch, void* table, void* fault) const {
     const std::int64_t limit = card_.context.max_blocks();
     for (std::int64_t first = 0; first < launch.blocks; first += limit) {
@@ -117,13 +133,15 @@ class Enqueuer {
 
   const LoadedProgram& program_;
   RunBuffers buffers_;
-  void* fft_workspace_;
+  void* library_workspace_;
   Card& card_;
   Handle stream_;
+  /// Null unless the stream is being captured.
+  Handle graph_;
   std::vector<std::int64_t> words_;
 };
 
-class CudaExecutable final : public Executable {
+class CudaExecutable final : public Executable, public std::enable_shared_from_this<CudaExecutable> {
  public:
   CudaExecutable(const engine::Graph& graph, Card& card)
       : graph_(graph), card_(card), usual_(graph, Alignment::Packs, card) {}
@@ -139,7 +157,9 @@ class CudaExecutable final : public Executable {
         std::ranges::all_of(buffers.inputs, is_aligned) && std::ranges::all_of(buffers.outputs, is_aligned);
     const LoadedProgram& program = all_aligned ? usual_ : unaligned();
     const Context::Current current(card_.context);
-    Enqueuer(program, buffers, card_).enqueue(program.commands);
+    Enqueuer enqueuer(program, buffers, card_);
+    if (enqueuer.graph() != nullptr) keep_with_graph(enqueuer.graph(), shared_from_this());
+    enqueuer.enqueue(program.commands);
   }
 
  private:

@@ -11,7 +11,7 @@ namespace weft::runtime::cuda {
 struct Card {
   Context& context;
   KernelCache kernels = {};
-  Blas blas = {};
+  Blas blas{context.capability()};
 };
 
 std::shared_ptr<const Executable> make_executable(const engine::Graph& graph, Card& card);

@@ -34,8 +34,8 @@ struct Cufft {
     Function<int, void*, void*> to_real;
   };
 
-  SharedLibrary library{{"libcufft.so.12", "libcufft.so.11"},
-                        "Fourier transforms need the cuFFT of CUDA 12 or 13; install it (the CUDA toolkit, or the "
+  SharedLibrary library{usable_names("libcufft.so.12", "libcufft.so.11"),
+                        "Fourier transforms need the cuFFT named there; install it (the CUDA toolkit, or the "
                         "package libcufft), and put its folder on LD_LIBRARY_PATH if it is not a standard one"};
   Function<int*> create{library, "cufftCreate"};
   Function<int> destroy{library, "cufftDestroy"};

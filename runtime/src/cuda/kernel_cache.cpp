@@ -19,22 +19,22 @@ std::string key_for(const std::string& source, int capability) {
   return fmt::format("nvrtc {} sm_{}\n{}", nvrtc_version(), capability, source);
 }
 
-std::string cubin_for(const std::string& source, int capability) {
+std::string image_for(const std::string& source, int capability) {
   const auto compile = [&] {
     const auto start = std::chrono::steady_clock::now();
-    std::string cubin = compile_cuda(source, capability).cubin;
+    std::string image = compile_cuda(source, capability).image;
     count_compiles(1, std::chrono::duration<double, std::milli>(std::chrono::steady_clock::now() - start).count());
-    return cubin;
+    return image;
   };
   return read_or_compile(key_for(source, capability), compile).bytes;
 }
 
 }  // namespace
 
-LoadedKernel::LoadedKernel(const Context& context, const std::string& cubin) {
+LoadedKernel::LoadedKernel(const Context& context, const std::string& image) {
   const Context::Current current(context);
   Handle module = nullptr;
-  driver().load_module(&module, cubin.data());
+  driver().load_module(&module, image.c_str());
   module_.reset(module, [&context](Handle released) {
     release_quietly(context, [&] {
       driver().synchronize_context();  // It may still be running.
@@ -52,7 +52,7 @@ LoadedKernel KernelCache::get(const Context& context, const std::string& source)
     return found->second.kernel;
   }
   lock.unlock();
-  LoadedKernel kernel(context, cubin_for(source, context.capability()));
+  LoadedKernel kernel(context, image_for(source, context.capability()));
 
   lock.lock();
   entries_.try_emplace(source, Entry{kernel, ++clock_});

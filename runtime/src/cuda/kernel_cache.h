@@ -11,7 +11,7 @@ namespace weft::runtime::cuda {
 class LoadedKernel {
  public:
   LoadedKernel() = default;
-  LoadedKernel(const Context& context, const std::string& cubin);
+  LoadedKernel(const Context& context, const std::string& image);
   [[nodiscard]] Handle function() const { return function_; }
 
  private:

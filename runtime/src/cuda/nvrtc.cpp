@@ -2,10 +2,11 @@
 
 #include <engine/check.h>
 
-#include <array>
+#include <algorithm>
 #include <memory>
+#include <regex>
 
-#include "cuda/shared_library.h"
+#include "cuda/driver.h"
 
 namespace weft::runtime::cuda {
 namespace {
@@ -16,11 +17,14 @@ struct Nvrtc {
   template <class... Parameters>
   using Function = CheckedFunction<throw_nvrtc_error, Parameters...>;
 
-  SharedLibrary library{{"libnvrtc.so.13", "libnvrtc.so.12"},
-                        "install NVRTC 12 or 13 (the CUDA toolkit, or the package cuda-nvrtc), and put its folder on "
-                        "LD_LIBRARY_PATH if it is not a standard one"};
+  SharedLibrary library{
+      usable_names("libnvrtc.so.13", "libnvrtc.so.12"),
+      "install the NVRTC named there (the CUDA toolkit, or the package cuda-nvrtc), and put its folder on "
+      "LD_LIBRARY_PATH if it is not a standard one"};
   const char* (*error_text)(int) = library.function<const char*(int)>("nvrtcGetErrorString");
   Function<int*, int*> version{library, "nvrtcVersion"};
+  Function<int*> count_targets{library, "nvrtcGetNumSupportedArchs"};
+  Function<int*> targets{library, "nvrtcGetSupportedArchs"};
   Function<void**, const char*, const char*, int, const void*, const void*> create{library, "nvrtcCreateProgram"};
   Function<void*, int, const char* const*> compile{library, "nvrtcCompileProgram"};
   Function<void**> destroy{library, "nvrtcDestroyProgram"};
@@ -55,6 +59,41 @@ std::string without_terminator(std::string text) {
   return text;
 }
 
+/// The newest capability that NVRTC knows and the card has.
+int target_for(int capability) {
+  int count = 0;
+  nvrtc().count_targets(&count);
+  std::vector<int> known(static_cast<std::size_t>(count));
+  nvrtc().targets(known.data());
+  std::erase_if(known, [&](int target) { return target > capability; });
+  if (known.empty()) fail("NVRTC {} cannot compile for a card as old as sm_{}", nvrtc_version(), capability);
+  return std::ranges::max(known);
+}
+
+Compiled compile(const std::string& source, int capability, bool may_take_all_registers) {
+  const Nvrtc& api = nvrtc();
+  void* program = nullptr;
+  api.create(&program, source.c_str(), "weft.cu", 0, nullptr, nullptr);
+  const auto destroy = [&](void** handle) { (void)api.destroy.status_of(handle); };
+  const std::unique_ptr<void*, decltype(destroy)> owner(&program, destroy);
+
+  const int target = target_for(capability);
+  const std::string architecture =
+      fmt::format("--gpu-architecture={}_{}", target == capability ? "sm" : "compute", target);
+  // Each op rounds once, as on the CPU.
+  std::vector options{architecture.c_str(), "--std=c++17",      "--fmad=false",       "--ftz=false",
+                      "--prec-div=true",    "--prec-sqrt=true", "--disable-warnings", "--ptxas-options=-v"};
+  if (may_take_all_registers) options.push_back("--ptxas-options=--minnctapersm=1");
+  const int status = api.compile.status_of(program, static_cast<int>(options.size()), options.data());
+  std::string log = without_terminator(read(program, api.log_size, api.log));
+  if (status != 0) {
+    fail("NVRTC {} cannot compile a kernel for sm_{}: {}\n{}", nvrtc_version(), capability, api.error_text(status),
+         log);
+  }
+  const std::string ptx = without_terminator(read(program, api.ptx_size, api.ptx));
+  return {target == capability ? read(program, api.cubin_size, api.cubin) : ptx, ptx, std::move(log)};
+}
+
 }  // namespace
 
 std::string nvrtc_version() {
@@ -65,24 +104,10 @@ std::string nvrtc_version() {
 }
 
 Compiled compile_cuda(const std::string& source, int capability) {
-  const Nvrtc& api = nvrtc();
-  void* program = nullptr;
-  api.create(&program, source.c_str(), "weft.cu", 0, nullptr, nullptr);
-  const auto destroy = [&](void** handle) { (void)api.destroy.status_of(handle); };
-  const std::unique_ptr<void*, decltype(destroy)> owner(&program, destroy);
-
-  const std::string architecture = fmt::format("--gpu-architecture=sm_{}", capability);
-  // Each op rounds once, as on the CPU.
-  const std::array options{architecture.c_str(), "--std=c++17",      "--fmad=false",       "--ftz=false",
-                           "--prec-div=true",    "--prec-sqrt=true", "--disable-warnings", "--ptxas-options=-v"};
-  const int status = api.compile.status_of(program, options.size(), options.data());
-  std::string log = without_terminator(read(program, api.log_size, api.log));
-  if (status != 0) {
-    fail("NVRTC {} cannot compile a kernel for sm_{}: {}\n{}", nvrtc_version(), capability, api.error_text(status),
-         log);
-  }
-  return {read(program, api.cubin_size, api.cubin), without_terminator(read(program, api.ptx_size, api.ptx)),
-          std::move(log)};
+  Compiled compiled = compile(source, capability, false);
+  if (!std::regex_search(compiled.log, std::regex("[1-9][0-9]* bytes spill"))) return compiled;
+  // The assembler spills to fit more blocks on a multiprocessor, unless it is told that one will do.
+  return compile(source, capability, true);
 }
 
 }  // namespace weft::runtime::cuda

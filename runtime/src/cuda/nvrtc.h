@@ -6,7 +6,8 @@
 namespace weft::runtime::cuda {
 
 struct Compiled {
-  std::string cubin;
+  /// What the driver loads: machine code, or for a card that NVRTC does not know, PTX that the driver compiles.
+  std::string image;
   std::string ptx;
   /// With the count of registers and of spilled bytes.
   std::string log;

@@ -7,7 +7,7 @@
 
 namespace weft::runtime::cuda {
 
-SharedLibrary::SharedLibrary(std::initializer_list<const char*> names, std::string_view remedy) : remedy_(remedy) {
+SharedLibrary::SharedLibrary(const std::vector<const char*>& names, std::string_view remedy) : remedy_(remedy) {
   std::string reasons;
   for (const char* name : names) {
     handle_ = dlopen(name, RTLD_NOW | RTLD_LOCAL);

@@ -1,7 +1,7 @@
 #pragma once
 
-#include <initializer_list>
 #include <string_view>
+#include <vector>
 
 namespace weft::runtime::cuda {
 
@@ -9,7 +9,7 @@ namespace weft::runtime::cuda {
 class SharedLibrary {
  public:
   /// Takes the first of the names that loads. Otherwise it throws weft::Error, which ends with the remedy.
-  SharedLibrary(std::initializer_list<const char*> names, std::string_view remedy);
+  SharedLibrary(const std::vector<const char*>& names, std::string_view remedy);
 
   template <class Signature>
   [[nodiscard]] Signature* function(const char* name) const {

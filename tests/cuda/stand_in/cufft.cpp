@@ -111,7 +111,10 @@ int cufftMakePlanMany64(int handle, int rank, const Size* lengths, const Size* i
   require(rank == 1 && input_layout == nullptr && output_layout == nullptr, "only dense rows are stood in for");
   require(*lengths > 0 && rows > 0, "a transform is empty");
   *work_bytes = kWorkBytes;
-  return change_plan(handle, [&](Plan& plan) { plan = {plan.allocates, static_cast<Type>(type), *lengths, rows}; });
+  return change_plan(handle, [&](Plan& plan) {
+    allocate_at_once();
+    plan = {plan.allocates, static_cast<Type>(type), *lengths, rows};
+  });
 }
 int cufftSetStream(int handle, void* stream) {
   return change_plan(handle, [&](Plan& plan) { plan.stream = stream; });

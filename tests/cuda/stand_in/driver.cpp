@@ -3,12 +3,15 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cstdint>
+#include <cstdlib>
 #include <cstring>
 #include <deque>
 #include <map>
 #include <memory>
 #include <string>
+#include <utility>
 #include <vector>
 
 #include "machine.h"
@@ -21,8 +24,17 @@ constexpr std::size_t kTotalMemory = std::size_t{6} << 30;
 constexpr unsigned kMaxBlocks = 1000;
 constexpr std::size_t kMaxQueued = 64;
 constexpr int kOutOfMemory = 2;
+constexpr int kRelaxedCapture = 2;
+
+/// Replaying it enqueues the same work again.
+struct Graph {
+  std::vector<std::function<void()>> work;
+  std::vector<std::shared_ptr<void>> user_objects;
+};
 
 struct Stream {
+  /// Set while the stream is being captured.
+  std::unique_ptr<Graph> capture;
   std::deque<std::function<void()>> queue;
   std::size_t done = 0;
 
@@ -60,6 +72,13 @@ State& state() {
 }
 
 thread_local int pushed_contexts = 0;
+thread_local int capture_mode = 0;
+
+/// Tests set these to stand for another machine.
+int setting(const char* name, int otherwise) {
+  const char* const text = std::getenv(name);
+  return text != nullptr ? std::stoi(text) : otherwise;
+}
 
 const std::shared_ptr<Stream>& stream_of(void* handle) {
   require(state().streams.contains(handle), "the stream does not exist");
@@ -67,6 +86,7 @@ const std::shared_ptr<Stream>& stream_of(void* handle) {
 }
 
 int finish(void* handle) {
+  require(!stream_of(handle)->capture, "the host waits for a stream that is being captured");
   stream_of(handle)->run_until(stream_of(handle)->end());
   return 0;
 }
@@ -84,7 +104,14 @@ std::unique_lock<std::mutex> enter() {
   return std::unique_lock(state().mutex);
 }
 
+void allocate_at_once() {
+  const auto is_captured = [](const auto& entry) { return entry.second->capture != nullptr; };
+  require(capture_mode == kRelaxedCapture || std::ranges::none_of(state().streams, is_captured),
+          "a library allocates while a stream is being captured");
+}
+
 void enqueue(void* stream, std::function<void()> work) {
+  if (const auto& graph = stream_of(stream)->capture) return graph->work.push_back(std::move(work));
   stream_of(stream)->queue.push_back(std::move(work));
   if (stream_of(stream)->queue.size() > kMaxQueued) finish(stream);
 }
@@ -93,11 +120,13 @@ extern "C" {
 
 int cuGetErrorString(int /*status*/, const char** text) { return give(text, "an error of the stand-in"); }
 int cuInit(unsigned /*flags*/) { return 0; }
+int cuDriverGetVersion(int* version) { return give(version, setting("STAND_IN_DRIVER", 13000)); }
 int cuDeviceGetCount(int* count) { return give(count, 1); }
 int cuDeviceGet(int* device, int index) { return give(device, index); }
 int cuDeviceTotalMem_v2(std::size_t* bytes, int /*device*/) { return give(bytes, kTotalMemory); }
 int cuDeviceGetAttribute(int* value, int attribute, int /*device*/) {
-  return give(value, std::map<int, int>{{5, kMaxBlocks}, {75, 9}, {76, 0}}.at(attribute));
+  const int capability = setting("STAND_IN_CAPABILITY", 90);
+  return give(value, std::map<int, int>{{5, kMaxBlocks}, {75, capability / 10}, {76, capability % 10}}.at(attribute));
 }
 
 int cuDevicePrimaryCtxRetain(void** context, int /*device*/) { return give<void*>(context, &state()); }
@@ -140,11 +169,53 @@ int cuStreamWaitEvent(void* stream, const Event* event, unsigned /*flags*/) {
   return 0;
 }
 
+int cuStreamBeginCapture_v2(void* stream, int /*mode*/) {
+  const auto lock = enter();
+  return give(&stream_of(stream)->capture, std::make_unique<Graph>());
+}
+int cuStreamEndCapture(void* stream, Graph** graph) {
+  const auto lock = enter();
+  return give(graph, stream_of(stream)->capture.release());
+}
+int cuStreamGetCaptureInfo_v2(void* stream, int* status, void* /*id*/, Graph** graph, void* /*nodes*/,
+                              void* /*count*/) {
+  const auto lock = enter();
+  *graph = stream_of(stream)->capture.get();
+  return give(status, *graph != nullptr ? 1 : 0);
+}
+int cuThreadExchangeStreamCaptureMode(int* mode) { return give(mode, std::exchange(capture_mode, *mode)); }
+int cuUserObjectCreate(std::shared_ptr<void>** object, void* held, void (*destroy)(void*), unsigned /*count*/,
+                       unsigned /*flags*/) {
+  return give(object, new std::shared_ptr<void>(held, destroy));
+}
+int cuGraphRetainUserObject(Graph* graph, std::shared_ptr<void>* object, unsigned /*count*/, unsigned flags) {
+  require(flags == 1, "only user objects that move to their graph are stood in for");
+  graph->user_objects.push_back(*object);
+  delete object;
+  return 0;
+}
+int cuGraphInstantiateWithFlags(Graph** instance, const Graph* graph, unsigned long long /*flags*/) {
+  return give(instance, new Graph(*graph));
+}
+int cuGraphLaunch(const Graph* instance, void* stream) {
+  const auto lock = enter();
+  enqueue(stream, [graph = *instance] {
+    for (const auto& work : graph.work) work();
+  });
+  return 0;
+}
+int cuGraphDestroy(Graph* graph) {
+  delete graph;
+  return 0;
+}
+int cuGraphExecDestroy(Graph* instance) { return cuGraphDestroy(instance); }
+
 int cuMemPoolCreate(void** pool, const void* /*properties*/) { return give<void*>(pool, &state()); }
 int cuMemPoolSetAttribute(void* /*pool*/, int /*attribute*/, void* /*value*/) { return 0; }
 int cuMemPoolTrimTo(void* /*pool*/, std::size_t /*kept*/) { return 0; }
-int cuMemAllocFromPoolAsync(void** address, std::size_t bytes, void* /*pool*/, void* /*stream*/) {
+int cuMemAllocFromPoolAsync(void** address, std::size_t bytes, void* /*pool*/, void* stream) {
   const auto lock = enter();
+  require(!stream_of(stream)->capture, "memory that is allocated under capture would belong to the graph");
   if (state().allocated + bytes > kTotalMemory) return kOutOfMemory;
   const auto memory = std::make_shared<GuardedMemory>(bytes);
   state().allocated += bytes;
@@ -166,7 +237,11 @@ int cuMemsetD8Async(void* address, unsigned char value, std::size_t bytes, void*
 }
 int cuMemcpyHtoDAsync_v2(char* destination, const char* source, std::size_t bytes, void* stream) {
   const auto lock = enter();
-  enqueue(stream, [destination, staged = std::string(source, bytes)] { staged.copy(destination, staged.size()); });
+  if (stream_of(stream)->capture) {
+    enqueue(stream, [=] { std::memcpy(destination, source, bytes); });
+  } else {
+    enqueue(stream, [destination, staged = std::string(source, bytes)] { staged.copy(destination, staged.size()); });
+  }
   return 0;
 }
 int cuMemcpyDtoHAsync_v2(void* destination, const void* source, std::size_t bytes, void* stream) {

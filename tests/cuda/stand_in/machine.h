@@ -17,6 +17,9 @@ std::unique_lock<std::mutex> enter();
 /// Work runs as late as the API allows, so a missing wait shows as a wrong result.
 void enqueue(void* stream, std::function<void()> work);
 
+/// Stands for a library's own cudaMalloc, which a capture forbids unless the thread has relaxed that.
+void allocate_at_once();
+
 /// Filled with garbage. An access just past the end faults, or shows when the buffer is freed.
 class GuardedMemory {
  public:

@@ -45,6 +45,15 @@ int nvrtcVersion(int* major, int* minor) {
   return 0;
 }
 
+int nvrtcGetNumSupportedArchs(int* count) {
+  *count = 1;
+  return 0;
+}
+int nvrtcGetSupportedArchs(int* capabilities) {
+  *capabilities = 90;
+  return 0;
+}
+
 int nvrtcCreateProgram(Program** program, const char* source, const char* /*name*/, int /*header_count*/,
                        const void* /*headers*/, const void* /*header_names*/) {
   *program = new Program{source};

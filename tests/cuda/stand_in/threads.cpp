@@ -32,6 +32,7 @@ struct Multiprocessor {
   const std::function<void(Gpu*)>* run_thread = nullptr;
   unsigned started = 0;
   unsigned finished = 0;
+  long meetings = 0;
   ucontext_t scheduler = {};
   Fiber* current = nullptr;
   std::vector<Fiber*> idle;
@@ -55,6 +56,7 @@ const int* meet(Meeting& meeting, unsigned size, int word) {
     yield();
   } else {
     ++meeting.round;
+    ++sm().meetings;
     sm().ready.insert(sm().ready.end(), meeting.waiting.begin(), meeting.waiting.end());
     meeting.waiting.clear();
   }
@@ -96,6 +98,9 @@ void run_block(Multiprocessor& self) {
 }
 
 }  // namespace
+
+/// For tests: the barriers and shuffles so far.
+extern "C" long stand_in_meetings() { return sm().meetings; }
 
 void run_grid(unsigned blocks, unsigned threads, unsigned shared_bytes, const std::function<void(Gpu*)>& run_thread) {
   require(threads > 0 && threads <= kMaxThreads && threads % kWarp == 0, "a block must be of 1 to 32 whole warps");

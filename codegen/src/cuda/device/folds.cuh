@@ -85,7 +85,15 @@ template <class T> constexpr bool is_fragile<Linear<T>> = is_float<T>;
 template <class T> constexpr bool is_fragile<ComplexProduct<T>> = true;
 template <class State> DEVICE auto magnitude(State state) { return state.value; }
 template <class T> DEVICE T magnitude(ComplexProduct<T> state) { return op_abs(state.value) + op_abs(state.imaginary); }
+template <class State> DEVICE bool gives_zero(State state, State term) { return magnitude(state) == 0 || magnitude(term) == 0; }
+template <class T> DEVICE bool gives_zero(Linear<T> state, Linear<T> term) { return term.value == 0 && (state.value == 0 || term.factor == 0); }
 // clang-format on
+
+/// A zero that comes of a zero, as under a mask, is the same in any grouping. One that comes of an underflow is not.
+template <class State>
+DEVICE bool is_doubtful(State state, State term, State result) {
+  return magnitude(result) == 0 ? !gives_zero(state, term) : !is_moderate(magnitude(result));
+}
 
 /// One thread walks the axis.
 struct Alone {
@@ -145,18 +153,23 @@ struct Team {
     FOR(e, E - 1) own = own.then(x[e + 1]);
     State running = before(own, carry);
     State results[E];
-    FOR(e, E) results[e] = running = running.then(x[e]);
+    int first_doubt = E;
+    FOR(e, E) {
+      results[e] = running.then(x[e]);
+      if constexpr (is_fragile<State>) {
+        if (first_doubt == E && e < count && is_doubtful(running, x[e], results[e])) first_doubt = e;
+      }
+      running = results[e];
+    }
     if constexpr (is_fragile<State>) {
-      bool doubtful = false;
-      FOR(e, E) doubtful |= e < count && !is_moderate(magnitude(results[e]));
+      const bool doubtful = first_doubt < E;
       if (spans_warps() ? __syncthreads_or(doubtful) : __any_sync(~0U, doubtful)) {
         // The results before the row's first doubt stay, since a reader of only those never sees it.
-        doubtful = before(Max<bool>{doubtful}, {false}).value;
+        if (before(Max<bool>{doubtful}, {false}).value) first_doubt = 0;
         running = in_order(x, carry);
         FOR(e, E) {
-          doubtful |= e < count && !is_moderate(magnitude(results[e]));
           running = running.then(x[e]);
-          results[e] = doubtful ? running : results[e];
+          results[e] = e >= first_doubt ? running : results[e];
         }
       }
     }

@@ -1,5 +1,6 @@
 // A stable sort of rows. Each block sorts short runs in shared memory, and long rows are then merged, doubling the
-// length of the runs with each launch. Positions break ties, so no two entries of a row are equal.
+// length of the runs with each launch. Where only the first few are wanted, those of each run are sorted again instead.
+// Positions break ties, so no two entries of a row are equal.
 struct alignas(16) SortEntry {
   uint64 key;
   int64 position;
@@ -49,16 +50,27 @@ DEVICE void bitonic_sort(SortEntry* entries, int run) {
   }
 }
 
+#ifndef MERGE_RUNS
 #ifdef SORT_RUNS
-/// Rows are padded to a multiple of `run`, a power of two.
+using Source = Element;
+DEVICE SortEntry entry_of(Element value, int64 position, bool descending) {
+  return {key_of(value) ^ (descending ? ~0ULL : 0), position};
+}
+#endif
+#ifdef SORT_ENTRIES
+using Source = SortEntry;
+DEVICE SortEntry entry_of(SortEntry entry, int64, bool) { return entry; }
+#endif
+
+/// Rows are padded to a multiple of `run`, a power of two. The result has the first `kept` of each run.
 struct Table {
-  const Element* values;
+  const Source* values;
   void* result;
-  int64 rows, length, run, count, descending;
+  int64 rows, length, run, kept, count, descending;
 };
 
 ENTRY_POINT {
-  const auto [values, result, rows, length, run, count, descending] = table;
+  const auto [values, result, rows, length, run, kept, count, descending] = table;
   SortEntry* const entries = reinterpret_cast<SortEntry*>(shared_memory);
   const int64 padded = (length + run - 1) / run * run;
   const int64 first = (first_block + blockIdx.x) * kSortEntries;
@@ -66,14 +78,18 @@ ENTRY_POINT {
     const int64 row = (first + k) / padded;
     const int64 position = first + k - row * padded;
     const bool exists = row < rows && position < length;
-    entries[k] = {exists ? key_of(values[row * length + position]) ^ (descending ? ~0ULL : 0) : ~0ULL, position};
+    entries[k] =
+        exists ? entry_of(values[row * length + position], position, descending) : SortEntry{~0ULL, ~0ULL >> 1};
   }
   __syncthreads();
   bitonic_sort(entries, int(run));
+  const int64 kept_in_row = length / run * kept + op_min(length % run, kept);
   for (int k = threadIdx.x; k < kSortEntries; k += blockDim.x) {
     const int64 row = (first + k) / padded;
     const int64 rank = first + k - row * padded;
-    if (row < rows && rank < length) put(result, count, length, row, rank, entries[k]);
+    if (row < rows && rank < length && rank % run < kept) {
+      put(result, count, kept_in_row, row, rank / run * kept + rank % run, entries[k]);
+    }
   }
 }
 #else
