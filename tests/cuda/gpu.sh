@@ -7,7 +7,9 @@ usage() {
   cat >&2 <<'END'
 usage: gpu.sh pack FOLDER [ORACLE]   after ./dev build: fill FOLDER with a stripped build, its libraries and this script
        gpu.sh run [STAGE...]         from that folder, on the GPU machine
-stages: tests timings sanitizer oracle (all by default). oracle runs only if an ORACLE, a folder of checks, was packed.
+stages: results timings timings_of_loops timings_of_training oracle oracle_of_gradients tests memcheck racecheck synccheck
+All run by default, in that order, and each is stopped after STAGE_SECONDS, which is 540 unless it is set.
+Those of the oracle need an ORACLE, a folder of checks.
 END
   exit 2
 }
@@ -23,7 +25,7 @@ pack() {
   done
   strip "$staged"/{bin,lib}/*
   mkdir "$staged/timings"
-  cp "$here"/{timings.py,../bench/{headline,peers,record}.py} "$staged/timings"
+  cp "$here"/{timings.py,../bench/{headline,ports,loops,training,peers,record}.py} "$staged/timings"
   cp "$here/check_suites.py" "$staged"
   if [[ $oracle ]]; then cp -r "$oracle" "$staged/oracle" && cp -r "$oracle/../graphs" "$staged"; fi
   tar -C "$staged" -czf "$folder/weft.tar.gz" .
@@ -37,20 +39,25 @@ each_test() {
   [[ -s names ]] && xargs -d '\n' -n 1 -P "$(nproc)" -a names "${@:2}" bin/cuda_tests --reporter compact
 }
 
+stage_results() { each_test '[results]'; }
+stage_timings() { python3 timings/timings.py headline; }
+stage_timings_of_loops() { python3 timings/timings.py loops; }
+stage_timings_of_training() { python3 timings/timings.py training; }
+stage_oracle() { PYTHONPATH=oracle python3 check_suites.py headline edges ports programs loops; }
+stage_oracle_of_gradients() { PYTHONPATH=oracle python3 check_suites.py gradients training models; }
 # The test of running out of memory takes the whole card, so it runs alone.
-stage_tests() { each_test '[device]~[greedy],[hardware]' && bin/cuda_tests '[greedy]'; }
+stage_tests() { each_test '[device]~[results]~[greedy],[hardware]' && bin/cuda_tests '[greedy]'; }
 
-stage_oracle() { PYTHONPATH=oracle python3 check_suites.py headline edges ports programs; }
+sanitize() { each_test '[results]' compute-sanitizer --tool "$1" --error-exitcode 1; }
+stage_memcheck() { sanitize memcheck; }
+stage_racecheck() { sanitize racecheck; }
+stage_synccheck() { sanitize synccheck; }
 
-stage_sanitizer() {
-  local tool
-  for tool in memcheck racecheck synccheck; do
-    echo "$tool"
-    each_test '[results]' compute-sanitizer --tool "$tool" --error-exitcode 1 || return
-  done
+# NVIDIA's libraries, as pip puts them beside PyTorch.
+pytorchs_libraries() {
+  python3 -c 'import glob, os, torch
+print(*glob.glob(os.path.dirname(torch.__file__) + "/../nvidia/*/lib"), sep=":")'
 }
-
-stage_timings() { python3 timings/timings.py; }
 
 run() {
   local stages=("$@") failed=() stage
@@ -59,15 +66,19 @@ run() {
   tar -C "$work" -xzf "$here/weft.tar.gz"
   cd "$work"
   if ((${#stages[@]} == 0)); then
-    stages=(tests timings sanitizer)
-    if [[ -d oracle ]]; then stages+=(oracle); fi
+    stages=(results timings timings_of_loops timings_of_training)
+    if [[ -d oracle ]]; then stages+=(oracle oracle_of_gradients); fi
+    stages+=(tests memcheck racecheck synccheck)
   fi
-  export LD_LIBRARY_PATH=$work/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH} PYTHONUNBUFFERED=1
-  export WEFT=$work/bin/weft WEFT_DEVICE=cuda WEFT_CACHE_DIR=$work/cache
+  for stage in "${stages[@]}"; do declare -F "stage_$stage" >/dev/null || usage; done
+  LD_LIBRARY_PATH=$work/lib${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}:$(pytorchs_libraries)
+  LD_LIBRARY_PATH=${LD_LIBRARY_PATH%:} # An empty entry would mean the current folder.
+  export LD_LIBRARY_PATH PYTHONUNBUFFERED=1 WEFT=$work/bin/weft WEFT_DEVICE=cuda WEFT_CACHE_DIR=$work/cache
+  export -f each_test sanitize "${stages[@]/#/stage_}"
   nvidia-smi --query-gpu=name,driver_version --format=csv,noheader
   for stage in "${stages[@]}"; do
     echo "== $stage, at ${SECONDS} s"
-    "stage_$stage" || failed+=("$stage")
+    timeout --verbose --kill-after 10 "${STAGE_SECONDS:-540}" bash -c "stage_$stage" || failed+=("$stage")
   done
   echo "== ${SECONDS} s; failed: ${failed[*]:-none}"
   ((${#failed[@]} == 0))
