@@ -23,6 +23,7 @@ import torch
 from headline_in_jax import IN_JAX
 from record import record
 from safetensors.torch import load_file, save_file
+from torch.utils._pytree import tree_leaves
 
 PROGRAMS = Path("build/release/bin")
 SUITES = {"headline": headline, "ports": ports, "loops": loops, "shapes": shapes}
@@ -155,6 +156,18 @@ def built_anew(results):
     return report.table([report.Result(r.name, ours[r.name]["later"], {"eager": r.peers["eager"]}) for r in results])
 
 
+def from_python(suite, results):
+    """The same workloads through Weft's back end for torch.compile, beside the times that PyTorch had."""
+    peers_of = {result.name: result.peers for result in results if "torch.compile" in result.peers}
+    torch.manual_seed(0)
+    for function, inputs in SUITES[suite].workloads():
+        if times := peers_of.get(function.__name__):
+            call = peers.compiled(function, inputs, "weft")
+            if fault := accuracy.fault(function, inputs, tree_leaves(call())):
+                sys.exit(f"{function.__name__}, from Python: {fault}")
+            yield report.Result(function.__name__, median_ms(call), {p: times[p] for p in ("eager", "torch.compile")})
+
+
 def main():
     parser = argparse.ArgumentParser(prog="./dev bench", description=__doc__)
     parser.add_argument("suites", nargs="*", metavar="SUITE", help=f"{', '.join(SUITES)} or latency (default: all)")
@@ -168,7 +181,7 @@ def main():
     bandwidth = max(copy_bytes_per_ms() for _ in range(5))
     text = (f"{THREADS} threads. Copy bandwidth: {bandwidth / 1e6:.1f} GB/s. "
             f"PyTorch {torch.__version__}, JAX {jax.__version__}.\n")
-    charted = []
+    charted, compiled = [], []
     for suite in options.suites or [*SUITES, "latency"]:
         if suite == "latency":
             text += "\n## latency\n\n" + latencies()
@@ -176,6 +189,9 @@ def main():
             text += f"\n## {suite}\n\n{report.table(results)}\n{report.summary(results)}\n"
             text += f"\nBuilt anew at each call:\n\n{built_anew(results)}" if suite == "loops" else ""
             charted += results if suite != "shapes" else []
+            compiled += from_python(suite, results) if suite in ("headline", "ports") else []
+    if compiled:
+        text += f"\n## from Python\n\n{report.table(compiled)}\n{report.summary(compiled)}\n"
     options.out.mkdir(parents=True, exist_ok=True)
     (options.out / "results.md").write_text(text)
     (options.out / "results.svg").write_text(report.chart(charted))

@@ -79,7 +79,8 @@ class Workloads(unittest.TestCase):
         for source, name in names.items():
             (folder / name).write_text(source)
         environment = os.environ | {"WEFT_TEST_SOURCES": str(folder)}
-        done = subprocess.run([WEFT.with_name("cuda_tests"), "[spills]"], env=environment, capture_output=True, text=True)
+        command = [WEFT.with_name("cuda_tests"), "[spills]"]
+        done = subprocess.run(command, env=environment, capture_output=True, text=True)
         if done.returncode == SKIPPED:
             self.skipTest(done.stdout)
         self.assertEqual(done.returncode, 0, done.stdout)
