@@ -1,4 +1,5 @@
 // These run on whatever answers as the CUDA driver: the stand-in, or a real one.
+#include <frontend/host_language.h>
 #include <runtime/backend.h>
 #include <runtime/counters.h>
 #include <runtime/evaluate.h>
@@ -185,6 +186,33 @@ TEST_CASE("A stream's scope is ordered with the work before and after it", "[dev
     evaluated(checked({9}, 5));
   }
   CHECK_THROWS_WITH(values_of(before), ContainsSubstring("index 9"));
+}
+
+TEST_CASE("Memory that another library shares goes back only after the work that reads it", "[device]") {
+  skip_without_device();
+  const auto their_stream = new_stream();
+  const Tensor x = arange(3, {.device = kCuda});
+  const auto buffer_at = [](const std::shared_ptr<void>& memory) {
+    return weft::Buffer(static_cast<std::int64_t*>(memory.get()), {3}, {}, kCuda);
+  };
+  const weft::Plan twice([](const Tensor& a) { return a * 2; }, {{DType::Int64, {3}}}, {.device = kCuda});
+  const std::shared_ptr<void> theirs = frontend::copy_out(x + 1);
+
+  SECTION("A copy that went out") {
+    twice.run({buffer_at(frontend::copy_out(x))}, {buffer_at(theirs)}, {}, their_stream.get());
+    CHECK((x + 7).sum().item<int>() == 24);
+    synchronize(kCuda);
+    CHECK(frontend::copy_from(buffer_at(theirs)).sum().item<int>() == 6);
+  }
+  SECTION("A borrowed array") {
+    const std::shared_ptr<void> other = frontend::copy_out(x + 100);
+    const auto reuse = [&](void*) {
+      twice.run({buffer_at(other)}, {buffer_at(theirs)}, {}, their_stream.get());
+      call_driver("cuStreamSynchronize", their_stream.get());
+    };
+    const Tensor sums = frontend::borrow(buffer_at(theirs), {theirs.get(), reuse}).cumsum(0);
+    CHECK(sums.eval().sum().item<int>() == 10);
+  }
 }
 
 TEST_CASE("The lines of the CUDA page run", "[device]") {

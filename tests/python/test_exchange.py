@@ -89,6 +89,16 @@ class Arrays(Comparison):
         self.assertEqual(pending.eval().sum().item(), 2000)
         self.assertIsNone(alive())
 
+    def test_a_producer_is_asked_to_order_its_work_before_the_default_stream(self):
+        class Producer:
+            def __dlpack__(self, stream=-1, **rest):  # PyTorch's default, which orders nothing.
+                streams.append(stream)
+                return ramp().__dlpack__(**rest)
+
+        streams = []
+        self.assertEqual(weft.from_dlpack(Producer()).tolist(), ramp().tolist())
+        self.assertEqual(streams, [None])
+
     def test_numpy_leaves_an_operator_to_the_tensor(self):
         self.assertEqual((np.ones(2) - weft.arange(2)).dtype, weft.float64)
 

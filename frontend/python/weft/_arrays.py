@@ -25,10 +25,11 @@ def _capsule_of(source: Any) -> Any:
     # PyTorch may keep a negation aside as a flag, which its DLPack leaves out.
     if hasattr(source, "resolve_neg"):
         source = source.resolve_conj().resolve_neg()
+    # None names the default stream, where Weft reads. Left out, it makes PyTorch wait for nothing.
     try:
-        return source.__dlpack__(max_version=(1, 0))
+        return source.__dlpack__(stream=None, max_version=(1, 0))
     except TypeError:  # The protocol's way to meet a producer from before version 1.
-        return source.__dlpack__()
+        return source.__dlpack__(stream=None)
 
 
 def from_dlpack(source: Any, *, device: DeviceLike | None = None, copy: bool | None = None) -> Tensor:

@@ -39,6 +39,11 @@ std::shared_ptr<void> row_major_copy(const ConstBuffer& source) {
   return memory;
 }
 
+/// Weft and another library each take memory back in the order of their own stream, and not of the other's.
+std::shared_ptr<void> kept_until_idle(std::shared_ptr<void> owner, void* memory, Device device) {
+  return {memory, [owner = std::move(owner), device](void*) { runtime::backend_of(device).drain(); }};
+}
+
 }  // namespace
 
 bool is_same_tensor(const Tensor& a, const Tensor& b) { return Access::handle(a) == Access::handle(b); }
@@ -87,7 +92,7 @@ Tensor borrow(const ConstBuffer& buffer, const std::shared_ptr<void>& owner) {
     end = checked_add(end, checked_mul(strides[axis], shape[axis] - 1));
   }
   std::byte* const first = static_cast<std::byte*>(const_cast<void*>(buffer.data)) + lowest * size_of(dtype);
-  auto storage = std::make_shared<runtime::Storage>(std::shared_ptr<void>(owner, first),
+  auto storage = std::make_shared<runtime::Storage>(kept_until_idle(owner, first, buffer.device),
                                                     checked_mul(highest - lowest + 1, size_of(dtype)),
                                                     runtime::Storage::Access::Borrowed);
   return make_tensor(engine::data(dtype, shape, {std::move(storage), -lowest, strides}), buffer.dtype, buffer.device,
@@ -98,7 +103,8 @@ std::shared_ptr<void> copy_out(const Tensor& tensor) {
   const Device device = tensor.device();
   if (device.is_cuda() && tensor.numel() > 0) {
     const std::shared_ptr<void> own = runtime::row_major_memory(engine::untracked(node_of(tensor)), device);
-    return row_major_copy({own.get(), tensor.dtype(), tensor.shape(), {}, device});
+    const std::shared_ptr<void> copy = row_major_copy({own.get(), tensor.dtype(), tensor.shape(), {}, device});
+    return kept_until_idle(copy, copy.get(), device);
   }
   std::shared_ptr<void> memory = allocate(tensor.dtype(), tensor.shape(), device);
   tensor.copy_to_host(memory.get());
