@@ -6,6 +6,7 @@ import re
 import select
 import signal
 import time
+from pathlib import Path
 
 from harness import WEFT, ProgramTest
 
@@ -39,6 +40,12 @@ class Terminal(ProgramTest):
 
     def enter(self, keys, prompt=FIRST):
         return self.type(keys + "\r", "\n.*" + prompt)
+
+    def cancel_line(self, until):
+        """Python's input() sees a signal that comes while it echoes a key only at the end of the line."""
+        while Path(f"/proc/{self.child}/stat").read_text().rpartition(") ")[2][0] in "RD":
+            time.sleep(0.001)
+        self.type(CTRL_C, until + ".*" + FIRST)
 
     def quit(self):
         self.type(CTRL_D, "\n")
@@ -77,10 +84,10 @@ class Terminal(ProgramTest):
         self.start()
         self.enter("x = torch.zeros(1)")
         self.type("x += 1", r"x \+= 1")
-        self.type(CTRL_C, "cancelled.*" + FIRST)
+        self.cancel_line("cancelled")
         self.enter("for t in range(3):", NEXT)
         self.type("    x += 1", r"x \+= 1")
-        self.type(CTRL_C, "cancelled.*" + FIRST)
+        self.cancel_line("cancelled")
         self.assertIn("tensor([0.])", self.enter("x"))
         self.type("for t in range(1000000): x += 1; print(x)\r", r"tensor\(\[3\.\]\)")
         self.type(CTRL_C, "cancelled.*" + FIRST)
@@ -93,5 +100,5 @@ class Terminal(ProgramTest):
         self.type(CTRL_A + CTRL_K + "steps = tenser([1, 4, 9])\r", r"did you mean.*>>> steps = tenser\(.*\)$")
         self.type(CTRL_A + CTRL_K + "steps = tensor([1, 4, 9])\r", r">>> torch.diff\(steps, n=2\)$")
         self.type("\r", r"tensor\(\[2\]\).*>>> torch.diff.*\)$")
-        self.type(CTRL_C, "left the tour.*" + FIRST)
+        self.cancel_line("left the tour")
         self.quit()
