@@ -37,7 +37,7 @@ Config read_config(const std::string& folder) {
     const json rope = config.value("rope_parameters", config);
     require(rope, "rope_type", "default");
     const json head_size = config.value("head_dim", json());
-    const json end = config.at("eos_token_id");
+    const json& end = config.at("eos_token_id");
     return Config{.layers = config.at("num_hidden_layers"),
                   .head_size = head_size.is_number() ? head_size.get<int>()
                                                      : config.at("hidden_size").get<int>() /

@@ -1,5 +1,6 @@
 // Continues a text with a language model, one most likely token at a time.
 #include <algorithm>
+#include <charconv>
 #include <chrono>
 #include <iostream>
 
@@ -11,6 +12,12 @@ namespace {
 using Clock = std::chrono::steady_clock;
 
 double seconds_since(Clock::time_point start) { return std::chrono::duration<double>(Clock::now() - start).count(); }
+
+/// 0 unless the whole text is a number.
+int count_in(std::string_view text) {
+  int count = 0;
+  return std::from_chars(text.begin(), text.end(), count).ptr == text.end() ? count : 0;
+}
 
 void generate(const Llama& model, const Tokenizer& tokenizer, const std::string& prompt, int most_tokens) {
   const std::vector<Token> tokens = tokenizer.encode(prompt);
@@ -39,7 +46,7 @@ void generate(const Llama& model, const Tokenizer& tokenizer, const std::string&
 }  // namespace
 
 int main(int argc, char** argv) try {
-  const int most_tokens = argc > 3 ? std::atoi(argv[3]) : 100;
+  const int most_tokens = argc > 3 ? count_in(argv[3]) : 100;
   const std::optional<weft::DType> dtype = weft::dtype_named(argc > 4 ? argv[4] : "float32");
   if (argc < 3 || argc > 5 || most_tokens < 1 || !dtype || !weft::is_floating(*dtype)) {
     std::cerr << "usage: generate FOLDER PROMPT [TOKENS [float32|bfloat16]]\n";

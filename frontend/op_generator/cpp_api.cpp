@@ -97,7 +97,7 @@ void add_by_position(const Form& form, Parameter member, Overload& overload) {
   overload.parameters.push_back({type, name, member.default_text.empty() ? "" : cpp_default(member)});
   // In libtorch an undefined tensor stands for None too.
   const std::string test = member.type.name == "Tensor" ? fmt::format("{0} && {0}->defined()", name) : name;
-  const std::string value = (is_optional ? "(*" + name + ")" : name) + (is_wrapped ? ".value" : "");
+  const std::string value = is_wrapped ? name + (is_optional ? "->value" : ".value") : name;
   overload.filling += fmt::format("  {}{}{};\n", is_optional ? "if (" + test + ") " : "",
                                   member.ignored ? "(void)" : "options." + name + " = ", value);
 }

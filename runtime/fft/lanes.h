@@ -12,7 +12,7 @@ namespace weft::runtime::cpu::WEFT_ISA {
 /// Which NaN arithmetic gives depends on the order of its operands, so results get the one that kernels give.
 template <class Number>
 Number one_nan(Number x) {
-  return x == x ? x : __builtin_nanf("") - Number{};
+  return x == x ? x : __builtin_nanf("") - Number{};  // NOLINT(misc-redundant-expression): isnan takes no vector.
 }
 
 /// For `count` rows of `length` elements, each of which has `kParts` reals.

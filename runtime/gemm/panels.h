@@ -82,7 +82,7 @@ class PanelReader {
   template <bool kFetches>
   WEFT_INLINE std::int64_t read_across(std::int64_t k, std::int64_t end, const std::byte* ahead,
                                        const auto& use) const {
-    constexpr int kParts = sizeof(Real) / sizeof(Stored);
+    constexpr int kParts = int{sizeof(Real)} / int{sizeof(Stored)};
     constexpr int kSide = kPieceLanes<Real>;
     constexpr std::int64_t kTerms = std::int64_t{kSide} * kParts;
     const std::int64_t pitch = stride_ * std::int64_t{sizeof(Stored)};

@@ -39,8 +39,10 @@ struct Totals {
       for_each([&](auto& sum, int i, std::int64_t j) WEFT_INLINE { sum += load<Vector<Real>>(kept + i * pitch + j); });
     }
     // Which of two NaNs survives depends on the order of the factors.
-    if (block.is_last)
+    if (block.is_last) {
+      // NOLINTNEXTLINE(misc-redundant-expression): isnan takes no vector.
       for_each([](auto& sum, int, std::int64_t) WEFT_INLINE { sum = sum == sum ? sum : splat<Real>(NAN); });
+    }
     if (block.is_last && stores_vectors<Real>(block, block.panels[panel])) {
       Real* const result = reinterpret_cast<Real*>(block.c) + block.panels[panel].first.c + column;
       const Offsets* const rows = block.rows + row;

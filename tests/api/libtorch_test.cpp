@@ -86,7 +86,7 @@ TEST_CASE("libtorch's lines that compute", "[libtorch]") {
   CHECK(same(x.view(-1), x.flatten()));
   CHECK(same(x.view({-1, 2}).reshape(x.shape()), x));
   CHECK(same(weft::triu(x, 1) + x.tril(), x));
-  CHECK(same(weft::dropout(x, 0.5, /*train=*/false), x));
+  CHECK(same(weft::dropout(x, 0.5, /*training=*/false), x));
   CHECK(same(weft::conv2d(x.view({1, 1, 3, 4}), x.new_ones({1, 1, 1, 1}), {}, 2, 0)[0][0], x["::2, ::2"]));
   CHECK(same(weft::max_pool2d(x.unsqueeze(0), {1, 4}, {1, 1}).flatten(), x.amax(1)));
 }

@@ -101,7 +101,8 @@ TEST_CASE("In C, each failure has a status and a message for its thread", "[c]")
   const Handle x = create({1, 2, 3, 4}, {4});
   weft_tensor* result = nullptr;
   float room[3];
-  weft_value loop = weft_list(&loop, 1);
+  weft_value loop{};
+  loop = weft_list(&loop, 1);
   const weft_value unknown = weft_make_value(99, 0, 0, nullptr);
   fails(weft_call("cumsun", nullptr, 0, &result), "did you mean 'cumsum'");
   fails(weft_call(nullptr, nullptr, 0, &result), "NULL");

@@ -159,10 +159,11 @@ TEST_CASE("SGD on an embedding table costs its rows, and has the dense update's 
   dense.eval();
   const std::int64_t before = runtime::memory_in_use();
   runtime::take_memory_peak();
-  CHECK(bytes_made_by([&] {
-          for (std::int64_t step = 8; step < 14; ++step) train(table, step, false);
-          table.eval();
-        }) < kRows);
+  const auto train_table = [&] {
+    for (std::int64_t step = 8; step < 14; ++step) train(table, step, false);
+    table.eval();
+  };
+  CHECK(bytes_made_by(train_table) < kRows);
   CHECK(runtime::take_memory_peak() - before < kRows * 4);
   CHECK(have_same_bits(table, dense));
 }

@@ -7,13 +7,14 @@ namespace weft::testing {
 namespace {
 
 using Body = std::function<std::pair<Tensors, Tensors>(Tensors, Tensors)>;
-using Loop = std::pair<Tensors, Tensors> (*)(const Body&, Tensors, const Tensors&, bool);
+using Loop = std::pair<Tensors, Tensors> (*)(const Body&, const Tensors&, const Tensors&, bool);
 
-std::pair<Tensors, Tensors> scanned(const Body& body, Tensors states, const Tensors& sequences, bool reverse) {
-  return scan(body, std::move(states), sequences, {.reverse = reverse});
+std::pair<Tensors, Tensors> scanned(const Body& body, const Tensors& first, const Tensors& sequences, bool reverse) {
+  return scan(body, first, sequences, {.reverse = reverse});
 }
 
-std::pair<Tensors, Tensors> unrolled(const Body& body, Tensors states, const Tensors& sequences, bool reverse) {
+std::pair<Tensors, Tensors> unrolled(const Body& body, const Tensors& first, const Tensors& sequences, bool reverse) {
+  Tensors states = first;
   const std::int64_t steps = sequences[0].size(0);
   std::vector<Tensors> history;
   for (std::int64_t step = 0; step < steps; ++step) {

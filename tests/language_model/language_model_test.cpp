@@ -107,7 +107,7 @@ TEST_CASE("Steady decoding compiles nothing, and holds no more than its cache") 
 TEST_CASE("The program continues a prompt, and refuses a model that it would get wrong") {
   const Checkpoint folder;
   const auto output = [&] {
-    std::ignore = std::system(
+    std::ignore = std::system(  // NOLINT(bugprone-command-processor)
         fmt::format("'{0}' '{1}' 'ab a1é' 4 > '{1}/output' 2>&1", WEFT_GENERATE, folder.path.string()).c_str());
     return (std::ostringstream() << std::ifstream(folder / "output").rdbuf()).str();
   };

@@ -26,6 +26,7 @@ std::vector<bool> find_varying(const engine::Code& code, function_ref<bool(std::
                         [&](std::size_t axis) { return counts(axis) && !factors[axis].is(0); });
   };
   std::vector<bool> varies;
+  varies.reserve(code.instructions.size());
   for (const Instruction& x : code.instructions) {
     varies.push_back(x.writes() || x.recurs() || (x.guard != engine::kNoGuard && varies[x.guard]) ||
                      llvm::any_of(x.operands, [&](ValueId operand) { return varies[operand]; }) ||

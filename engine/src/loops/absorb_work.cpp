@@ -131,7 +131,7 @@ class Absorber {
       }
       in_step[follower] = own.as<Result>() != nullptr ? outputs[own.as<Result>()->index]
                           : own.as<View>() != nullptr ? operands[0]
-                                                      : same_op(own, std::move(operands));
+                                                      : same_op(own, operands);
       if (own.as<Elementwise>() != nullptr) parts_.outputs.push_back(in_step[added.emplace_back(follower)]);
     }
 

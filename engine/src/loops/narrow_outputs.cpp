@@ -96,7 +96,7 @@ IndexedGraph narrow_outputs(IndexedGraph graph) {
   if (views.empty()) return graph;
   std::map<NodeId, NodeList> results;
   std::map<NodeId, NodePtr> narrowed;
-  return IndexedGraph(graph).rewritten([&](NodeId id, NodePtr node) {
+  return IndexedGraph(graph).rewritten([&](NodeId id, const NodePtr& node) {
     if (views.contains(id)) add_results(graph, *node, views.at(id), results[id], narrowed);
     if (narrowed.contains(id)) return narrowed[id];
     const auto* result = node->as<Result>();

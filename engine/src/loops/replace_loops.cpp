@@ -12,7 +12,7 @@ bool has_loops(const IndexedGraph& graph) {
 IndexedGraph replace_loops(IndexedGraph graph, const std::function<NodeList(NodeId, const Node&)>& rule) {
   if (!has_loops(graph)) return graph;
   std::unordered_map<const Node*, NodeList> replacements;
-  return std::move(graph).rewritten([&](NodeId id, NodePtr node) {
+  return std::move(graph).rewritten([&](NodeId id, const NodePtr& node) {
     if (node->as<Loop>() != nullptr) replacements[node.get()] = rule(id, *node);
     const auto* result = node->as<Result>();
     const auto found = result != nullptr ? replacements.find(node->inputs[0].get()) : replacements.end();

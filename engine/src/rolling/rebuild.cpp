@@ -57,7 +57,7 @@ class Rebuilder {
     const NodePtr& old = graph_.nodes()[trace_.id(position)];
     NodeList inputs;
     for (const NodeId operand : trace_.operands(position)) inputs.push_back(node(operand));
-    NodePtr& built = nodes_[trace_.id(position)] = inputs == old->inputs ? old : with_inputs(*old, std::move(inputs));
+    NodePtr& built = nodes_[trace_.id(position)] = inputs == old->inputs ? old : with_inputs(*old, inputs);
     if (built->as<Piecewise>() == nullptr || std::ssize(built->inputs) < kSurelyFound) return;
     const std::uint64_t first_new_birth = Node::births;
     built = merge_pieces(built);

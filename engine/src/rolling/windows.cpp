@@ -8,7 +8,7 @@
 namespace weft::engine::rolling {
 namespace {
 
-const Node& under(const Node& window) { return window.as<View>() != nullptr ? *window.inputs[0] : window; }
+const Node* under(const Node& window) { return window.as<View>() != nullptr ? window.inputs[0].get() : &window; }
 
 }  // namespace
 
@@ -16,12 +16,12 @@ std::uint64_t source_hash(const Node& window) {
   if (const auto* buffer = window.as<Input>()) return mixed(1, buffer->slot);
   if (const auto* supplied = window.as<Scalar>()) return mixed(2, supplied->slot);
   if (const auto* value = window.as<Constant>()) return mixed(3, value->bits);
-  return mixed(4, reinterpret_cast<std::uintptr_t>(&under(window)));
+  return mixed(4, reinterpret_cast<std::uintptr_t>(under(window)));
 }
 
 bool same_source(const Node& a, const Node& b) {
   if (const auto* buffer = a.as<Input>()) return b.as<Input>() != nullptr && b.as<Input>()->slot == buffer->slot;
-  return is_uniform(a) ? a.primitive == b.primitive : &under(a) == &under(b);
+  return is_uniform(a) ? a.primitive == b.primitive : under(a) == under(b);
 }
 
 bool same_pattern(const Node& a, const Node& b) {
@@ -30,7 +30,7 @@ bool same_pattern(const Node& a, const Node& b) {
     return b.as<Input>() != nullptr && same_strides(a.shape, buffer->strides, b.as<Input>()->strides);
   }
   if (const auto* view = a.as<View>()) {
-    return b.as<View>() != nullptr && under(a).shape == under(b).shape &&
+    return b.as<View>() != nullptr && under(a)->shape == under(b)->shape &&
            std::ranges::equal(view->map, b.as<View>()->map, {}, &Affine::factors, &Affine::factors);
   }
   return b.as<Input>() == nullptr && b.as<View>() == nullptr;

@@ -24,8 +24,9 @@ bool can_absorb(const NodePtr& node) { return node->as<Fourier>() != nullptr && 
 
 IndexedGraph absorb_windows(IndexedGraph graph) {
   if (std::ranges::none_of(graph.nodes(), can_absorb)) return graph;
-  return std::move(graph).rewritten(
-      [](NodeId, NodePtr node) { return can_absorb(node) ? with_inputs(*node, node->inputs[0]->inputs) : node; });
+  return std::move(graph).rewritten([](NodeId, const NodePtr& node) {
+    return can_absorb(node) ? with_inputs(*node, node->inputs[0]->inputs) : node;
+  });
 }
 
 }  // namespace weft::engine

@@ -25,7 +25,7 @@ class Released {
 /// Building an op may evaluate, so this is for anything that takes or makes tensors. The work should copy the
 /// handles that it uses, since another thread may rebind those of Python's objects.
 template <class Work>
-auto released(Work work) {
+auto released(const Work& work) {
   const Released scope;
   return work();
 }

@@ -40,7 +40,7 @@ Tensor closeness(const char* op, const Tensor& input, const Tensor& other, const
   const DefaultFloatMode mode;
   check_same_dtype(op, "other", other, input);
   broadcast_shapes(op, input.shape(), other.shape());
-  if (!(options.rtol >= 0 && options.atol >= 0)) {
+  if (std::isunordered(options.rtol, options.atol) || options.rtol < 0 || options.atol < 0) {
     fail("{}: rtol and atol must not be negative, but are {} and {}", op, options.rtol, options.atol);
   }
   Tensor is_same = input == other;

@@ -111,7 +111,7 @@ Expr successes(const char* op, const Operand& p, const Shape& shape, Device devi
   const DefaultFloatMode mode;
   if (!p.is_tensor()) {
     const double chance = p.number().real();
-    if (!(chance >= 0 && chance <= 1)) fail("{}: p must be from 0 to 1, but is {}", op, chance);
+    if (std::isnan(chance) || chance < 0 || chance > 1) fail("{}: p must be from 0 to 1, but is {}", op, chance);
     const auto bound = static_cast<std::int64_t>(std::ldexp(chance, 62));
     return reshaped(top_bits(random_bits(element_count(shape)), 62) < bound, shape);
   }

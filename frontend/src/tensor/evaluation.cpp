@@ -88,7 +88,7 @@ std::shared_ptr<void> host_elements(const Tensor& tensor) {
 
 NodePtr node_on(const TensorImpl& impl, Device device) {
   if (impl.device == device || element_count(impl.geometry.shape) == 0) return node_of(impl);
-  const NodePtr copy =
+  NodePtr copy =
       copied_to(device, Access::wrap(std::make_shared<TensorImpl>(impl.geometry, impl.device, impl.base, impl.steps)));
   if (!impl.base->has_history) return copy;
   const auto copy_back = [dtype = impl.geometry.dtype, home = impl.device, device](const engine::RuleArguments& at) {

@@ -21,7 +21,7 @@ constexpr int kGarbage = 0x7b;
 
 struct Plan {
   bool allocates = true;
-  Type type = {};
+  Type type = Type::C2C;
   Size length = 0;
   Size rows = 0;
   void* stream = nullptr;

@@ -239,7 +239,7 @@ std::int64_t heads_of(const Tensor& x) { return x.dim() > 2 ? x.size(-3) : 1; }
 Expr with_heads(const Tensor& x, const Shape& batch, std::int64_t heads) {
   const std::int64_t own = heads_of(x);
   const Shape matrix{x.size(-2), x.size(-1)};
-  const Expr all = engine::broadcast(wide_node(x), joined(joined(batch, {own}), matrix));
+  Expr all = engine::broadcast(wide_node(x), joined(joined(batch, {own}), matrix));
   if (own == heads) return all;
   ViewAxes axes = whole_axes(all.shape());
   axes.insert(axes.end() - 2, {heads / own});

@@ -3,6 +3,8 @@
 #include <engine/float_mode.h>
 #include <weft/functions.h>
 
+#include <cmath>
+
 #include "ops/layers/parameters.h"
 #include "tensor/strides.h"
 
@@ -11,7 +13,7 @@ namespace frontend {
 
 void check_dropout(const char* op, double p) {
   const DefaultFloatMode mode;
-  if (!(p >= 0 && p <= 1)) fail("{}: the probability of dropout must be from 0 to 1, but is {}", op, p);
+  if (std::isnan(p) || p < 0 || p > 1) fail("{}: the probability of dropout must be from 0 to 1, but is {}", op, p);
 }
 
 Expr survivors(const Shape& shape, double p) { return Expr(node_of(rand(shape))) >= p; }

@@ -210,7 +210,7 @@ Shape new_sizes(const Shape& old_sizes, const InterpolateOptions& options, std::
   Shape sizes(rank);
   for (std::size_t axis = 0; axis < rank; ++axis) {
     const double size = static_cast<double>(old_sizes[axis]) * factor_of(options, axis);
-    if (!(size >= static_cast<double>(least) && size <= 0x1p56)) {
+    if (std::isnan(size) || size < static_cast<double>(least) || size > 0x1p56) {
       fail("interpolate: a scale_factor of {} takes a size of {} to {}", factor_of(options, axis), old_sizes[axis],
            size);
     }

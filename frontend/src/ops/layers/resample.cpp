@@ -34,7 +34,7 @@ Expr resampled(const Expr& x, std::size_t axis, const RepeatingTaps& taps, std::
   for (std::int64_t phase = 0; phase < std::min(period, size); ++phase) {
     const auto term = [&](std::int64_t tap) {
       const std::int64_t first = before + taps.firsts[static_cast<std::size_t>(phase)] + tap;
-      const Expr values = engine::slice(padded, axis, first, ceil_div(size - phase, period), taps.hop);
+      Expr values = engine::slice(padded, axis, first, ceil_div(size - phase, period), taps.hop);
       if (!taps.weights) return values;
       return values * Expr(engine::view(*taps.weights, {}, {{tap, {}}, {phase, {}}}));
     };
