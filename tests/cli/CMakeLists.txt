@@ -1,6 +1,6 @@
 find_package(Python3 REQUIRED COMPONENTS Interpreter)
 
-set(names ahead program)
+set(names ahead program stored)
 if(WEFT_BUILD_PYTHON AND NOT WEFT_SANITIZED)
   list(APPEND names prompt prompt_export terminal)
 endif()
