@@ -31,7 +31,7 @@ void CallList::run(std::int64_t steps, const engine::Fault& fault, Interruption*
   for (std::int64_t step = 0; step < steps && fault.kind == engine::Fault::Kind::None; ++step) {
     if (step % 256 == 255) Interruption::poll(interruption);
     for (const Call* call = first_; call != nullptr; call = call->next) {
-      call->routine(&call->frame);
+      call_routine(call->routine, call->frame);
       for (std::size_t i = 0; i < call->pointers.size(); ++i) call->pointers[i] += call->moves[i][step & 1];
     }
   }

@@ -8,6 +8,12 @@
 
 namespace weft::runtime::cpu {
 
+/// UBSan would look for a signature before the routine's first byte, where generated code may have no page.
+__attribute__((no_sanitize("undefined"))) inline void call_routine(codegen::cpu::Routine routine,
+                                                                   const codegen::cpu::Frame& frame) {
+  routine(&frame);
+}
+
 /// The calls that make up one step of a loop on one tile. They are worked out once, and only their pointers move on
 /// from step to step. The list lives in the worker's scratch.
 class CallList {

@@ -359,7 +359,8 @@ class KernelTask final : public Task {
               calls.reduced_axes,
               [&](std::size_t axis) { return cursor.box[axis].begin == cursor.positions[axis].begin; }),
           .context = call.product};
-      cursor.list != nullptr ? cursor.list->add(*call.cell, call.routine, frame, call.moves) : call.routine(&frame);
+      cursor.list != nullptr ? cursor.list->add(*call.cell, call.routine, frame, call.moves)
+                             : call_routine(call.routine, frame);
     }
   }
 
