@@ -16,6 +16,7 @@
 #include "products/shape_products.h"
 #include "products/store_factors.h"
 #include "schedule/assemble.h"
+#include "schedule/held_states.h"
 #include "schedule/order_axes.h"
 #include "schedule/step_in_tiles.h"
 #include "simplify/absorb_windows.h"
@@ -43,9 +44,7 @@ class Planner {
     simplify_all();
     move_work_around_loops();
     rewrite("split_outputs", split_outputs, &places_);
-    std::vector<Stage> stages = make_stages();
-    const std::vector<Group> groups = group_stages(graph_, stages, target_);
-    return schedule(std::move(stages), groups, target_);
+    return schedule_in_groups(make_stages());
   }
 
  private:
@@ -105,18 +104,22 @@ class Planner {
       places_.push_back({Location::Space::Output, slot});
     std::vector<Stage> stages = make_stages();
     const auto whole = group_for_all_steps(graph_, stages, states, target_);
-    const auto* group = std::get_if<Group>(&whole);
-    const std::vector<Group> groups = group != nullptr ? std::vector{*group} : group_stages(graph_, stages, target_);
-    return {.body = std::make_shared<KernelPlan>(
-                schedule(std::move(stages), groups, group != nullptr ? target_for_all_steps(target_) : target_)),
-            .reason = group != nullptr ? "" : std::get<std::string>(whole)};
+    if (const auto* reason = std::get_if<std::string>(&whole)) {
+      return {.body = std::make_shared<KernelPlan>(schedule_in_groups(std::move(stages))), .reason = *reason};
+    }
+    std::vector groups{std::get<Group>(whole)};
+    const Target target = target_for_all_steps(target_);
+    const std::size_t held = target.has_thread_blocks ? states : 0;
+    MemoryPlan memory = plan_memory(graph_, places_, groups, stages, target, bytes_to_hold(graph_, held));
+    hold_states(graph_, held, groups[0], stages, memory, target);
+    return {.body = std::make_shared<KernelPlan>(assemble(graph_, groups, std::move(stages), memory, target))};
   }
 
-  [[nodiscard]] KernelPlan schedule(std::vector<Stage> stages, const std::vector<Group>& groups,
-                                    const Target& target) const {
-    const MemoryPlan memory = plan_memory(graph_, places_, groups, stages, target);
+  [[nodiscard]] KernelPlan schedule_in_groups(std::vector<Stage> stages) const {
+    const std::vector<Group> groups = group_stages(graph_, stages, target_);
+    const MemoryPlan memory = plan_memory(graph_, places_, groups, stages, target_, 0);
     report("group_stages and plan_memory");
-    KernelPlan plan = assemble(graph_, groups, std::move(stages), memory, target);
+    KernelPlan plan = assemble(graph_, groups, std::move(stages), memory, target_);
     report("assemble");
     return plan;
   }

@@ -58,6 +58,7 @@ struct Stage {
   std::vector<BufferView> operands = {};
   /// For a call that is a loop: its body, and why that does not run within tiles.
   Repetition repetition = {};
+  Nest::When when = Nest::When::Always;
 
   [[nodiscard]] bool is_call() const { return parts.empty(); }
   [[nodiscard]] std::int64_t points() const {

@@ -355,6 +355,19 @@ std::vector<Case> loop_cases() {
            return apply(Op::Sub, matmul(x, weight), broadcast(sum(x, {1}), x->shape));
          });
        }},
+      {"a state in shared memory, cut along its columns",
+       [&](Inputs& in) {
+         return looped(in.whole(Float16, {3, 20, 1501}), in.whole(Float16, {4, 3, 20, 1501}), false,
+                       [](const NodePtr& x) { return concatenate({slice(x, 1, 1, 19), slice(x, 1, 0, 1)}, 1); });
+       }},
+      {"a state in shared memory, in many cells",
+       [&](Inputs& in) {
+         return looped(in.whole(Int32, {70, 1200}), in.whole(Int32, {5, 70, 1200}), true, [](const NodePtr& x) {
+           Nodes pieces;
+           for (std::int64_t k = 0; k < 40; ++k) pieces.push_back(slice(x, 1, k * k % 39 * 30, 30));
+           return concatenate(pieces, 1);
+         });
+       }},
       {"a library's product, on slices that are not aligned",
        [&](Inputs& in) {
          const NodePtr weight = in.whole(Float32, {515, 515});

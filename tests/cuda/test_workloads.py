@@ -28,7 +28,6 @@ SKIPPED = 77
 WITHOUT_THE_PARALLELISM = {
     "running_product": "4,096 channels, which are 128 warps",
     "rwkv_wkv": "3,072 channels",
-    "heated_rods": "32 rods",
     "crf_partition": "64 sequences",
     "gru": "8 sequences",
 }

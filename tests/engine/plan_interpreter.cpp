@@ -85,6 +85,12 @@ struct Memory {
   /// The loops that are running, each with its step.
   std::vector<std::pair<const Repetition*, std::int64_t>> loops = {};
 
+  [[nodiscard]] bool is_at(Nest::When when) const {
+    if (when == Nest::When::Always) return true;
+    const auto& [loop, step] = loops.at(loops.size() - 1);
+    return step == (when == Nest::When::FirstStep ? 0 : loop->steps - 1);
+  }
+
   std::int64_t& at(Location location) {
     for (std::size_t i = loops.size(); i-- > 0;) location = loops[i].first->outside(location).at(loops[i].second);
     const std::int64_t byte = location.byte_offset;
@@ -135,6 +141,7 @@ class NestRun {
   std::int64_t& element(const CodeInstruction& access, const Point& point, std::size_t further = 0) {
     const Pointer& pointer = cell_->pointers.at(access.stream);
     std::int64_t bytes = pointer.location.byte_offset;
+    if (pointer.odd_bytes != 0) bytes += memory_.loops.back().second % 2 * pointer.odd_bytes;
     for (std::size_t axis = 0; axis < pointer.tile_byte_strides.size(); ++axis) {
       bytes += pointer.tile_byte_strides[axis] * tile_[axis];
     }
@@ -199,8 +206,11 @@ class NestRun {
 
 void run_tile(const KernelPlan& plan, const Kernel& kernel, const Point& tile, const Target& target, Memory& memory) {
   ensure(kernel.scratch_bytes <= target.scratch_bytes, "a tile takes too much scratch");
-  memory.scratch.assign(static_cast<std::size_t>(kernel.scratch_bytes), kJunk);
+  if (kernel.nests[0].when == Nest::When::Always || memory.is_at(Nest::When::FirstStep)) {
+    memory.scratch.assign(static_cast<std::size_t>(kernel.scratch_bytes), kJunk);
+  }
   for (const Nest& nest : kernel.nests) {
+    if (!memory.is_at(nest.when)) continue;
     NestRun run(memory, tile);
     for (const Cell& cell : nest.cells) {
       const Code& code = plan.codes[cell.code];

@@ -71,27 +71,38 @@ std::string BodyWriter::position(std::size_t axis, Varies moving) const {
   return varies.across && moving.across ? fmt::format("(i{} + w)", axis) : fmt::format("i{}", axis);
 }
 
-std::string BodyWriter::sum(const Instruction& instruction, const std::vector<Parameter>& factors,
-                            std::string_view type, Varies moving) const {
-  std::string text = number(instruction.offset, type);
+std::string BodyWriter::sum(Parameter offset, const std::vector<Parameter>& factors, std::string_view type,
+                            Varies moving) const {
+  std::string text = number(offset, type);
   for (std::size_t axis = 0; axis < factors.size(); ++axis) {
-    if (factors[axis].is(0) ||
-        (instruction.opcode == Opcode::Reduce && code_.axes[axis] == engine::AxisKind::Reduced)) {
-      continue;
-    }
+    if (factors[axis].is(0)) continue;
     text += " + " + (factors[axis].is(1) ? "" : number(factors[axis], type) + " * ") + position(axis, moving);
   }
   return text;
 }
 
+/// Counted from the thread's first point. What is known of that distance then becomes part of the instruction.
 std::string BodyWriter::address(const Instruction& access, Varies moving) const {
-  std::string text =
-      fmt::format("s{} + ({})", access.stream, sum(access, code_.streams[access.stream].strides, "Index", moving));
+  const std::vector<Parameter>& strides = code_.streams[access.stream].strides;
+  const Varies varies = varies_with(strides);
+  std::string text = fmt::format("p{} + {}", access.stream, number(access.offset, "Index"));
+  if (varies.along && moving.along) {
+    text += fmt::format(" + e * {} * {}", mapping_.spacing, number(strides[mapping_.axis], "Index"));
+  }
+  if (varies.across && moving.across) text += fmt::format(" + w * {}", number(strides.back(), "Index"));
   if (access.opcode != Opcode::Load) return text;
   for (std::size_t k = 0; k < access.operands.size(); ++k) {
     text += fmt::format(" + {} * {}", number(access.factors[k], "int64"), value(access.operands[k]));
   }
   return text;
+}
+
+std::string BodyWriter::address_of_total(const Instruction& fold, Varies moving) const {
+  std::vector<Parameter> strides = code_.streams[fold.stream].strides;
+  for (std::size_t axis = 0; axis < strides.size(); ++axis) {
+    if (code_.axes[axis] == engine::AxisKind::Reduced) strides[axis] = {};
+  }
+  return fmt::format("s{} + ({})", fold.stream, sum(fold.offset, strides, "Index", moving));
 }
 
 /// Only the threads of a team ever hold no point at all.
@@ -189,6 +200,9 @@ void BodyWriter::start_scans() {
 }
 
 void BodyWriter::write_instructions() {
+  for (std::size_t k = 0; k < code_.streams.size(); ++k) {
+    out_.line("auto* const p{0} = s{0} + ({1});", k, sum({}, code_.streams[k].strides, "Index", {}));
+  }
   // Stores come last, since the compiler would move no load above one.
   for (ValueId id = 0; id < code_.instructions.size();) {
     if (code_.instructions[id].opcode == Opcode::Recall) {
@@ -226,7 +240,7 @@ void BodyWriter::write_value(ValueId id) {
     case Opcode::Scalar:
       return define(id, fmt::format("from_bits<{}>({})", type, number(instruction.offset, "int64")));
     case Opcode::Index:
-      return define(id, sum(instruction, instruction.factors, "int64", varies_[id]));
+      return define(id, sum(instruction.offset, instruction.factors, "int64", varies_[id]));
     case Opcode::Within:
       return define(id, fmt::format("{1} <= {0} && {0} < {2}", position(instruction.axis, varies_[id]),
                                     number(instruction.begin, "Index"), number(instruction.end, "Index")));
@@ -322,7 +336,7 @@ void BodyWriter::write_single_term(ValueId id) {
   const Instruction& fold = code_.instructions[id];
   start_state(id);
   out_.line("{}if ({}) *({}) = state{}[0].then({{{}}}).value;", loops(varies_[id]), is_active(id),
-            address(fold, varies_[id]), id, value(fold.operands[0]));
+            address_of_total(fold, varies_[id]), id, value(fold.operands[0]));
 }
 
 void BodyWriter::write_delay(ValueId id) {
@@ -342,7 +356,7 @@ void BodyWriter::finish_reductions() {
     if (fold.opcode != Opcode::Reduce || !has_reduced_axis_) continue;
     out_.open(fmt::format("FOR(w, {})", mapping_.width));
     out_.line("const auto total = walker.total(state{}[w]).value;", id);
-    out_.line("if (walker.place == 0 && wanted{}[w]) *({}) = total;", id, address(fold, across_));
+    out_.line("if (walker.place == 0 && wanted{}[w]) *({}) = total;", id, address_of_total(fold, across_));
     out_.close();
   }
 }

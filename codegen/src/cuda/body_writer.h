@@ -40,9 +40,10 @@ class BodyWriter {
   [[nodiscard]] std::string value(engine::ValueId id, Varies without) const;
   [[nodiscard]] std::string value(engine::ValueId id) const { return value(id, {}); }
   [[nodiscard]] std::string position(std::size_t axis, Varies moving) const;
-  [[nodiscard]] std::string sum(const Instruction& instruction, const std::vector<engine::Parameter>& factors,
+  [[nodiscard]] std::string sum(engine::Parameter offset, const std::vector<engine::Parameter>& factors,
                                 std::string_view type, Varies moving) const;
   [[nodiscard]] std::string address(const Instruction& access, Varies moving) const;
+  [[nodiscard]] std::string address_of_total(const Instruction& fold, Varies moving) const;
   [[nodiscard]] std::string is_active(engine::ValueId id) const;
   [[nodiscard]] std::string computation(engine::ValueId id) const;
   [[nodiscard]] std::string state_type(const Instruction& fold) const;

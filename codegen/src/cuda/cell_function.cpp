@@ -6,6 +6,7 @@
 #include <algorithm>
 
 #include "cuda/body_writer.h"
+#include "cuda/tuning.h"
 
 namespace weft::codegen::cuda {
 namespace {
@@ -28,10 +29,18 @@ class LoopWriter {
 
   void write_free() {
     count_items();
-    out_.open("for (Index item = crew.rank; item < items; item += crew.size)");
-    out_.line("Index rest = item;");
-    find_point();
+    out_.line("if (crew.rank >= items) return;");
+    std::vector<std::string> radices;
+    radices.reserve(parallel_.size());
+    for (const std::size_t axis : parallel_) radices.push_back(fmt::format("n{}", axis));
+    out_.line("#pragma unroll 1");
+    out_.open(fmt::format("for (Odometer<{}> item({{{}}}, crew); item.is_in_range(); item.advance())", radices.size(),
+                          fmt::join(radices, ", ")));
+    for (const std::size_t axis : parallel_) {
+      out_.line("const Index i{0} = {1}::start(r{0}, item.digits[{0}]);", axis, hands(axis));
+    }
     out_.line("const Index left = r{0}.end - i{0};", mapping_.axis);
+    if (mapping_.spacing > 1 && std::ssize(code_.instructions) <= kMaxInstructionsWrittenTwice) write_whole_round();
     body_.write_instructions();
     out_.close();
   }
@@ -61,6 +70,16 @@ class LoopWriter {
   [[nodiscard]] std::string hands(std::size_t axis) const {
     if (axis == mapping_.axis) return fmt::format("Hands<{}, {}>", mapping_.depth, mapping_.spacing);
     return fmt::format("Hands<{}, 1>", axis + 1 == code_.axes.size() ? mapping_.width : 1);
+  }
+
+  /// A test around each access would cost a short code more than its work, and only a row's last round needs them.
+  void write_whole_round() {
+    Mapping whole = mapping_;
+    whole.is_ragged = false;
+    out_.open(fmt::format("if ({0}::is_in_whole_round(r{1}, item.digits[{1}]))", hands(mapping_.axis), mapping_.axis));
+    BodyWriter(code_, whole, out_).write_instructions();
+    out_.line("continue;");
+    out_.close();
   }
 
   void count_items() {
@@ -127,6 +146,8 @@ std::size_t argument_count(const engine::Code& code) {
 void write_cell_function(const engine::Code& code, const Mapping& mapping, std::size_t number, SourceWriter& out) {
   write_record(code, mapping, number, out);
   out.open(fmt::format("DEVICE void run(const Cell{}& cell, const Tile& tile, Crew crew, Fault* fault)", number));
+  // Most threads have nothing to do in the narrow cells at an edge, and find that out at once.
+  if (mapping.kind == Kind::Free && mapping.depth == 1) out.line("if (crew.rank >= most_points(cell.axes)) return;");
   for (std::size_t axis = 0; axis < code.axes.size(); ++axis) {
     out.line("const Range r{0} = tile.clip(cell.axes[{0}]);", axis);
     out.line("if (r{}.size() <= 0) return;", axis);

@@ -12,6 +12,8 @@
 namespace weft::codegen::cuda {
 namespace {
 
+using When = engine::Nest::When;
+
 bool can_fault(const engine::Code& code) {
   return std::ranges::any_of(code.instructions, [&](const auto& instruction) {
     return instruction.opcode == engine::Opcode::Compute &&
@@ -44,9 +46,8 @@ void write_steps(std::string_view header, const Schedule& schedule, SourceWriter
   if (schedule.steps == 1) return write_step();
   out.line("#pragma unroll 1");
   out.open(fmt::format("for (Index step = 0; step < {}.steps; ++step)", header));
-  out.line("tile.move_to(step);");
+  out.line("tile.move_to(step, {}.steps);", header);
   write_step();
-  out.line("__syncthreads();");
   out.close();
 }
 
@@ -62,10 +63,13 @@ void write_direct_entry(const engine::Kernel& kernel, const Schedule& schedule, 
   write_steps("table.header", schedule, out, [&] {
     count = 0;
     for (const engine::Nest& nest : kernel.nests) {
+      if (nest.when != When::Always) out.open(fmt::format("if (tile.runs({}))", static_cast<int>(nest.when)));
       for (std::size_t c = 0; c < nest.cells.size(); ++c, ++count) {
-        if (count > 0 && (c == 0 || nest.cells_overlap)) out.line("__syncthreads();");
+        if (c > 0 && nest.cells_overlap) out.line("__syncthreads();");
         out.line("run(table.cell{}, tile, Crew(blockDim.x, {}), fault);", count, c);
       }
+      if (schedule.steps > 1 || &nest != &kernel.nests.back()) out.line("__syncthreads();");
+      if (nest.when != When::Always) out.close();
     }
   });
   out.close();
@@ -87,6 +91,7 @@ void write_searching_entry(const Schedule& schedule, bool table_is_in_memory, So
     }
     out.close();
     out.close(");");
+    if (schedule.steps > 1) out.line("__syncthreads();");
   });
   out.close();
 }
@@ -103,7 +108,7 @@ Emitted emit(const engine::KernelPlan& plan, const engine::Kernel& kernel, const
   SourceWriter out;
   write_functions(plan, kernel, schedule, out);
   std::int64_t cells = 0;
-  for (const engine::Nest& nest : kernel.nests) cells += std::ssize(nest.cells);
+  for (const engine::Nest& nest : kernel.nests) cells += nest.when == When::Always ? std::ssize(nest.cells) : 0;
   Table table = cells <= kMaxDirectCells ? direct_table(plan, kernel, schedule) : Table{};
   if (!table.words.empty() && table.words.size() <= kParameterWords) {
     write_direct_entry(kernel, schedule, out);
@@ -133,7 +138,7 @@ Emitted emit(const engine::Repetition& loop, Alignment alignment) {
         const auto [first, step_bytes, odd_bytes] = loop.outside(pointer.location);
         pointer.location = first;
         pointer.tile_byte_strides.resize(rank);
-        pointer.tile_byte_strides.insert(pointer.tile_byte_strides.end(), {step_bytes, odd_bytes});
+        pointer.tile_byte_strides.insert(pointer.tile_byte_strides.end(), {step_bytes, odd_bytes + pointer.odd_bytes});
       }
     }
   }

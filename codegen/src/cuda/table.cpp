@@ -63,7 +63,7 @@ class TableWriter {
       const std::size_t axis = search_axis(nest);
       put_indices(nests + words_for(kNestFields * n),
                   {next_byte(), std::ssize(nest.cells), field(nest.axes[axis].tile_axis), schedule_.nests[n].crew_size,
-                   field(nest.cells_overlap), 0});
+                   field(nest.cells_overlap), field(nest.when)});
       append_entries(n, axis);
     }
     return std::move(table_);

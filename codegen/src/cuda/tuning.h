@@ -30,6 +30,7 @@ constexpr std::int64_t kPackedColumns = 1 << 16;
 constexpr std::int64_t kMinTeam = 16;
 /// Long codes are unrolled less, to bound registers and compile time.
 constexpr std::int64_t kMaxUnrolledInstructions = 1024;
+constexpr std::int64_t kMaxInstructionsWrittenTwice = 24;
 /// A kernel of up to this many cells calls them in straight-line code.
 constexpr std::int64_t kMaxDirectCells = 8;
 

@@ -68,6 +68,8 @@ struct Pointer {
   std::vector<std::int64_t> tile_byte_strides;
   /// Set on a stream that is written and that nothing in the same kernel reads or overwrites.
   bool is_final = false;
+  /// Added at the odd steps of a loop that runs within tiles, for a state that takes turns in scratch.
+  std::int64_t odd_bytes = 0;
 };
 
 /// The code's index i runs over `indices`, and stands for position origin + step * i of the nest's axis.
@@ -128,6 +130,11 @@ struct Nest {
   std::size_t result = 0;
   std::vector<std::size_t> members;
   std::string reason;
+
+  /// In a loop that runs within tiles of thread blocks, scratch lasts from step to step, and some nests only copy a
+  /// state into it or out of it.
+  enum class When : std::uint8_t { Always, FirstStep, LastStep };
+  When when = When::Always;
 };
 
 struct Kernel {
@@ -136,7 +143,8 @@ struct Kernel {
   std::vector<Nest> nests;
   std::int64_t scratch_bytes = 0;
 
-  /// For people, and for choosing streaming stores: the traffic outside scratch, counting each element once.
+  /// For people, and for choosing streaming stores: the traffic outside scratch, counting each element once. Nests
+  /// that do not always run are left out.
   std::int64_t bytes_read = 0;
   std::int64_t bytes_written = 0;
   /// Why it is not one with the kernels that read its results.

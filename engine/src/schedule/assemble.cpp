@@ -139,6 +139,7 @@ class Assembler {
     Traffic read;
     Traffic written;
     for (const Group::Member& member : group.members) {
+      if (stages[member.stage].when != Nest::When::Always) continue;
       for (const Part& part : stages[member.stage].parts) {
         for (const Instruction& access : part.body.instructions) {
           if (!access.accesses_memory()) continue;
@@ -161,7 +162,7 @@ class Assembler {
 
   Nest nest_of(Stage stage, const Group::Member& member, const std::vector<std::size_t>& cut,
                const GroupMemory& memory) {
-    Nest nest{{}, {}, parts_overlap(stage), stage.node, std::move(stage.members), std::move(stage.reason)};
+    Nest nest{{}, {}, parts_overlap(stage), stage.node, std::move(stage.members), std::move(stage.reason), stage.when};
     for (const StageAxis& axis : stage.axes) nest.axes.push_back({axis.extent, kNoAxis, axis.extent});
     std::vector<std::int64_t> block_strides;
     for (std::size_t tile_axis = 0; tile_axis < cut.size(); ++tile_axis) {
@@ -192,9 +193,9 @@ class Assembler {
                                    const std::vector<std::int64_t>& block_strides) const {
     Pointer pointer{locate(start.buffer, start.offset, dtype), {}};
     if (pointer.location.space == Location::Space::Scratch) {
-      for (const std::size_t shared : cut) {
-        pointer.tile_byte_strides.push_back(memory_.homes.at(start.buffer.index).tile_strides[shared]);
-      }
+      const Home& home = memory_.homes.at(start.buffer.index);
+      for (const std::size_t shared : cut) pointer.tile_byte_strides.push_back(home.tile_strides[shared]);
+      pointer.odd_bytes = home.odd_bytes;
     } else if (start.is_written &&
                std::ranges::any_of(block_strides, [](std::int64_t stride) { return stride != 0; })) {
       pointer.tile_byte_strides = block_strides;

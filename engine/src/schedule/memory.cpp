@@ -2,8 +2,6 @@
 
 #include <engine/loop.h>
 
-#include <map>
-
 #include "loops/body_graph.h"
 #include "schedule/arena.h"
 #include "schedule/product_tiles.h"
@@ -19,7 +17,7 @@ struct Accesses {
   std::size_t last_group = 0;
   /// Within its own group.
   std::size_t last_member = 0;
-  std::vector<std::pair<Part*, Instruction*>> accesses = {};
+  std::vector<PartAccess> accesses = {};
 };
 
 class MemoryPlanner {
@@ -28,14 +26,14 @@ class MemoryPlanner {
                 const Target& target)
       : graph_(graph), groups_(groups), stages_(stages), target_(target) {}
 
-  MemoryPlan run(const std::vector<Location>& outputs) && {
+  MemoryPlan run(const std::vector<Location>& outputs, std::int64_t held_bytes) && {
     for (std::size_t slot = 0; slot < graph_.outputs().size(); ++slot) {
       plan_.homes[graph_.output(slot)] = {outputs[slot]};
     }
     for (std::size_t group = 0; group < groups_.size(); ++group) {
       for (std::size_t member = 0; member < groups_[group].members.size(); ++member) trace(group, member);
     }
-    for (std::size_t group = 0; group < groups_.size(); ++group) place_scratch(group);
+    for (std::size_t group = 0; group < groups_.size(); ++group) place_scratch(group, held_bytes);
     place_workspace();
     return std::move(plan_);
   }
@@ -61,7 +59,7 @@ class MemoryPlanner {
     }
   }
 
-  void place_scratch(std::size_t index) {
+  void place_scratch(std::size_t index, std::int64_t held_bytes) {
     const Group& group = groups_[index];
     GroupMemory& memory = plan_.groups.emplace_back();
     if (stage_at(index, 0).is_call()) return;
@@ -76,7 +74,7 @@ class MemoryPlanner {
         nodes.push_back(node);
       }
     }
-    memory.tile_sizes = choose_tile_sizes(group, stages_, peak_bytes(passed), target_);
+    memory.tile_sizes = choose_tile_sizes(group, stages_, peak_bytes(passed) + held_bytes, target_);
     for (Lifetime& buffer : passed) {
       for (std::size_t axis = 0; axis < group.axes.size(); ++axis) {
         buffer.bytes = buffer.bytes / group.axes[axis].extent * memory.tile_sizes[axis];
@@ -90,34 +88,10 @@ class MemoryPlanner {
     for (std::size_t i = 0; i < passed.size(); ++i) {
       if (arena.offsets[i] == Arena::kDoesNotFit) continue;
       const Group::Member& member = group.members[passed[i].first];
-      plan_.homes[nodes[i]] = {{Location::Space::Scratch, 0, arena.offsets[i]},
-                               shrink_to_tile(nodes[i], member, memory.tile_sizes)};
+      plan_.homes[nodes[i]] = {
+          {Location::Space::Scratch, 0, arena.offsets[i]},
+          shrink_to_tile(results_.at(nodes[i]).accesses, stages_[member.stage], member.axes, memory.tile_sizes)};
     }
-  }
-
-  /// Returns how far the pointers move from tile to tile.
-  std::vector<std::int64_t> shrink_to_tile(NodeId node, const Group::Member& member,
-                                           const std::vector<std::int64_t>& sizes) {
-    const Stage& stage = stages_[member.stage];
-    std::vector<std::int64_t> digits;
-    // Shrinking a digit moves only those above it, so the highest goes first.
-    std::map<std::int64_t, std::size_t, std::greater<>> highest_first;
-    for (std::size_t shared = 0; shared < sizes.size(); ++shared) {
-      const StageAxis& axis = stage.axes[member.axes[shared]];
-      digits.push_back(axis.digit);
-      if (sizes[shared] < axis.extent) highest_first.emplace(axis.digit, shared);
-    }
-    for (const auto& [digit, shared] : highest_first) {
-      const std::int64_t extent = stage.axes[member.axes[shared]].extent;
-      for (const auto& [part, access] : results_.at(node).accesses) {
-        keep_slabs(*part, *access, digit, extent, sizes[shared]);
-      }
-      for (std::int64_t& higher : digits) {
-        if (higher > digit) higher = higher / extent * sizes[shared];
-      }
-    }
-    for (std::size_t shared = 0; shared < sizes.size(); ++shared) digits[shared] *= -sizes[shared];
-    return digits;
   }
 
   void place_workspace() {
@@ -178,8 +152,9 @@ Location MemoryPlan::locate(BufferId buffer) const {
 }
 
 MemoryPlan plan_memory(const IndexedGraph& graph, const std::vector<Location>& outputs,
-                       const std::vector<Group>& groups, std::vector<Stage>& stages, const Target& target) {
-  return MemoryPlanner(graph, groups, stages, target).run(outputs);
+                       const std::vector<Group>& groups, std::vector<Stage>& stages, const Target& target,
+                       std::int64_t held_bytes) {
+  return MemoryPlanner(graph, groups, stages, target).run(outputs, held_bytes);
 }
 
 }  // namespace weft::engine

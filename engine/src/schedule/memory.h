@@ -10,6 +10,8 @@ struct Home {
   /// For scratch, in elements: how far its pointers move for a step along each shared axis of the group.
   std::vector<std::int64_t> tile_strides = {};
   bool is_read_in_own_group = false;
+  /// See Pointer.
+  std::int64_t odd_bytes = 0;
 };
 
 struct GroupMemory {
@@ -29,8 +31,10 @@ struct MemoryPlan {
 };
 
 /// Sizes the tiles and finds a home for each result: its output, scratch if only its own group reads it, or else the
-/// workspace. Accesses to scratch are readdressed for buffers that hold one tile.
+/// workspace. Accesses to scratch are readdressed for buffers that hold one tile. Tiles are made small enough to
+/// leave room there for their share of `held_bytes`.
 MemoryPlan plan_memory(const IndexedGraph& graph, const std::vector<Location>& outputs,
-                       const std::vector<Group>& groups, std::vector<Stage>& stages, const Target& target);
+                       const std::vector<Group>& groups, std::vector<Stage>& stages, const Target& target,
+                       std::int64_t held_bytes);
 
 }  // namespace weft::engine

@@ -2,6 +2,8 @@
 
 #include <engine/check.h>
 
+#include <map>
+
 #include "index_maps.h"
 
 namespace weft::engine {
@@ -34,13 +36,6 @@ std::size_t axis_along_slabs(const Part& part, const Instruction& access, std::i
   return kNoAxis;
 }
 
-}  // namespace
-
-std::size_t axis_in_step(const StageAxis& written, const Stage& reader, const Part& part, const Instruction& load) {
-  const std::size_t along = written.digit != 0 ? axis_along_slabs(part, load, written.digit, written.extent) : kNoAxis;
-  return along != kNoAxis && reader.axes[along].extent == written.extent ? along : kNoAxis;
-}
-
 void keep_slabs(Part& part, Instruction& access, std::int64_t digit, std::int64_t extent, std::int64_t kept) {
   const std::size_t axis = axis_along_slabs(part, access, digit, extent);
   ensure(axis != kNoAxis, "an access to scratch leaves its tile");
@@ -52,6 +47,34 @@ void keep_slabs(Part& part, Instruction& access, std::int64_t digit, std::int64_
   access.offset = address.offset;
   access.factors.assign(gathered, address.factors.end());
   part.body.streams[access.stream].strides.assign(address.factors.begin(), gathered);
+}
+
+}  // namespace
+
+std::size_t axis_in_step(const StageAxis& written, const Stage& reader, const Part& part, const Instruction& load) {
+  const std::size_t along = written.digit != 0 ? axis_along_slabs(part, load, written.digit, written.extent) : kNoAxis;
+  return along != kNoAxis && reader.axes[along].extent == written.extent ? along : kNoAxis;
+}
+
+std::vector<std::int64_t> shrink_to_tile(std::span<const PartAccess> accesses, const Stage& writer,
+                                         std::span<const std::size_t> axes, std::span<const std::int64_t> tile_sizes) {
+  std::vector<std::int64_t> digits;
+  // Shrinking a digit moves only those above it, so the highest goes first.
+  std::map<std::int64_t, std::size_t, std::greater<>> highest_first;
+  for (std::size_t shared = 0; shared < axes.size(); ++shared) {
+    const StageAxis& axis = writer.axes[axes[shared]];
+    digits.push_back(axis.digit);
+    if (tile_sizes[shared] < axis.extent) highest_first.emplace(axis.digit, shared);
+  }
+  for (const auto& [digit, shared] : highest_first) {
+    const std::int64_t extent = writer.axes[axes[shared]].extent;
+    for (const auto& [part, access] : accesses) keep_slabs(*part, *access, digit, extent, tile_sizes[shared]);
+    for (std::int64_t& higher : digits) {
+      if (higher > digit) higher = higher / extent * tile_sizes[shared];
+    }
+  }
+  for (std::size_t shared = 0; shared < axes.size(); ++shared) digits[shared] *= -tile_sizes[shared];
+  return digits;
 }
 
 }  // namespace weft::engine

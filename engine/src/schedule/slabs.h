@@ -11,8 +11,11 @@ namespace weft::engine {
 /// kNoAxis.
 std::size_t axis_in_step(const StageAxis& written, const Stage& reader, const Part& part, const Instruction& load);
 
-/// Readdresses an access that keeps step for a buffer that has room for only `kept` slabs. Position p still goes to
-/// slab p, so the pointer has to move back for each tile.
-void keep_slabs(Part& part, Instruction& access, std::int64_t digit, std::int64_t extent, std::int64_t kept);
+using PartAccess = std::pair<Part*, Instruction*>;
+
+/// Readdresses accesses that keep step with these axes of a writer, for a buffer that has room for one tile. Position p
+/// still goes to slab p, so the pointers have to move back for each tile. Returns how far, in elements, for each axis.
+std::vector<std::int64_t> shrink_to_tile(std::span<const PartAccess> accesses, const Stage& writer,
+                                         std::span<const std::size_t> axes, std::span<const std::int64_t> tile_sizes);
 
 }  // namespace weft::engine

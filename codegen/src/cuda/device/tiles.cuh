@@ -4,6 +4,14 @@ struct Axis {
   Index begin, end, origin, step, tile_axis, tile_size;
 };
 
+/// No tile has more points of a cell.
+template <int kRank>
+DEVICE Index most_points(const Axis (&axes)[kRank]) {
+  Index points = 1;
+  FOR(k, kRank) points *= op_min(axes[k].end - axes[k].begin, axes[k].tile_size);
+  return points;
+}
+
 struct Pointer {
   /// For scratch, counted from the start of shared memory.
   int64 address;
@@ -30,6 +38,7 @@ DEVICE Index take(Index& number, Index radix) {
 
 struct Tile {
   Index at[kTileRank];
+  bool is_first_step = true, is_last_step = true;
 
   DEVICE Tile(const Header& header, Index number) {
     FOR(k, kTileRank - 1) {
@@ -40,10 +49,14 @@ struct Tile {
   }
 
   /// In the body of a loop, the last two axes move the pointers from step to step.
-  DEVICE void move_to(Index step) {
+  DEVICE void move_to(Index step, int64 steps) {
     at[kTileRank - 2] = step;
     at[kTileRank - 1] = step & 1;
+    is_first_step = step == 0;
+    is_last_step = step + 1 == steps;
   }
+  /// Takes a Nest::When of plan.h.
+  DEVICE bool runs(Index when) const { return when == 0 || (when == 1 ? is_first_step : is_last_step); }
 
   /// Indexing `at` with a variable would move it out of registers.
   DEVICE Index along(Index axis) const {
@@ -83,6 +96,33 @@ struct Crew {
   DEVICE Crew(int size, int cell) : rank((threadIdx.x + 32 * cell) & (size - 1)), size(size) {}
 };
 
+/// The items of one member of a crew, as digits in a mixed radix. It divides at the start, and then only adds.
+template <int N>
+struct Odometer {
+  Index radices[N], digits[N], steps[N];
+
+  DEVICE Odometer(const Index (&counts)[N], Crew crew) {
+    digits[0] = crew.rank;
+    steps[0] = crew.size;
+    FOR(k, N) radices[k] = counts[k];
+    FOR(k, N - 1) {
+      digits[N - 1 - k] = take(digits[0], radices[N - 1 - k]);
+      steps[N - 1 - k] = take(steps[0], radices[N - 1 - k]);
+    }
+  }
+  DEVICE bool is_in_range() const { return digits[0] < radices[0]; }
+  DEVICE void advance() {
+    bool carry = false;
+    FOR(k, N - 1) {
+      Index& digit = digits[N - 1 - k];
+      digit += steps[N - 1 - k] + carry;
+      carry = digit >= radices[N - 1 - k];
+      if (carry) digit -= radices[N - 1 - k];
+    }
+    digits[0] += steps[0] + carry;
+  }
+};
+
 /// Deals an axis into hands of kDepth points that lie kSpacing apart, each hand for one thread.
 template <int kDepth, int kSpacing>
 struct Hands {
@@ -95,6 +135,9 @@ struct Hands {
     const Index place = take(hand, kSpacing);
     return range.begin + hand * (kDepth * kSpacing) + place;
   }
+  static DEVICE bool is_in_whole_round(Range range, Index hand) {
+    return wrapping(hand) < wrapping(range.size()) / (kDepth * kSpacing) * kSpacing;
+  }
 };
 
 /// A kernel of many cells reads them from a table: a Directory, its Nests, their Entries, and the cells' records.
@@ -104,7 +147,7 @@ struct Directory {
 };
 
 struct Nest {
-  Index entries_at, entry_count, search_axis, crew_size, cells_overlap, unused;
+  Index entries_at, entry_count, search_axis, crew_size, cells_overlap, when;
 };
 
 struct Entry {
@@ -116,8 +159,9 @@ template <class Run>
 DEVICE void for_each_cell(const char* table, const Tile& tile, Run run) {
   const Nest* const nests = reinterpret_cast<const Nest*>(table + sizeof(Directory));
   for (int n = 0; n < reinterpret_cast<const Directory*>(table)->nest_count; ++n) {
-    if (n > 0) __syncthreads();
     const Nest& nest = nests[n];
+    if (!tile.runs(nest.when)) continue;
+    if (n > 0) __syncthreads();
     const Entry* const entries = reinterpret_cast<const Entry*>(table + nest.entries_at);
     const Index position = tile.along(nest.search_axis);
     int first = 0;
