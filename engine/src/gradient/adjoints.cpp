@@ -1,6 +1,7 @@
 #include "gradient/adjoints.h"
 
 #include <engine/check.h>
+#include <engine/traits.h>
 
 #include <cmath>
 #include <numbers>
@@ -276,8 +277,13 @@ class Table {
     return gather_adjoint(g_, picks.axes, std::span(arguments_.inputs).subspan(1), shape());
   }
   Term operator()(const Call& call) const { return std::visit(*this, call); }
-  Term operator()(const Matmul&) const {
-    return input_ == 0 ? product(transposed(g_), transposed(x(1))) : product(x(0), g_);
+  Term operator()(const Matmul& forward) const {
+    // Where the result was rounded at once, its gradient has just been widened.
+    const Node& source = source_of(*g_);
+    const auto* map = source.as<Elementwise>();
+    const bool is_exact = map != nullptr && map->op == Op::Cast && source.inputs[0]->dtype == forward.narrow;
+    const std::optional<DType> narrow = is_exact ? forward.narrow : std::nullopt;
+    return input_ == 0 ? product(transposed(g_), transposed(x(1)), narrow) : product(x(0), g_, narrow);
   }
   /// As in PyTorch, a value that a later one replaces gets the gradient too.
   Term operator()(const Scatter& write) const {
@@ -303,10 +309,10 @@ class Table {
   }
 
   /// A product of few terms is mostly the writing of its result, so it waits for others.
-  static Term product(NodePtr left, NodePtr right) {
+  static Term product(NodePtr left, NodePtr right, std::optional<DType> narrow) {
     const std::int64_t terms = left->shape[left->rank() - 2];
     const bool waits = terms < std::min(left->shape.back(), right->shape.back());
-    const Product term{std::move(left), std::move(right)};
+    const Product term{std::move(left), std::move(right), narrow};
     return waits ? Term(term) : Term(multiplied(term));
   }
 

@@ -68,20 +68,20 @@ NodePtr part_at(const NodePtr& x, const Placement& at, const Shape& shape) { ret
 
 /// A weight's gradient is small and sums over a whole batch, so its terms are shared out among threads, in parts.
 NodePtr multiplied(const Product& product) {
-  const auto& [left, right] = product;
+  const auto& [left, right, narrow] = product;
   const std::int64_t terms = left->shape[0];
   const std::int64_t length = terms / kProductParts;
   if (left->rank() > 2 || length < std::max({kMinPartLength, left->shape[1], right->shape[1]})) {
-    return matmul(transposed(left), right);
+    return matmul(transposed(left), right, narrow);
   }
   const std::int64_t in_parts = kProductParts * length;
   const auto parts = [&](const NodePtr& x) {
     return reshape(slice(x, 0, 0, in_parts), {kProductParts, length, x->shape[1]});
   };
   const auto rest = [&](const NodePtr& x) { return slice(x, 0, in_parts, terms - in_parts); };
-  const NodePtr sum = reshape(reduce(Combiner::Sum, matmul(transposed(parts(left)), parts(right)), {0}),
+  const NodePtr sum = reshape(reduce(Combiner::Sum, matmul(transposed(parts(left)), parts(right), narrow), {0}),
                               {left->shape[1], right->shape[1]});
-  return in_parts == terms ? sum : sum + matmul(transposed(rest(left)), rest(right));
+  return in_parts == terms ? sum : sum + matmul(transposed(rest(left)), rest(right), narrow);
 }
 
 void GradientSum::add(Term term) {
@@ -144,12 +144,14 @@ void GradientSum::add_products() {
   if (products.empty()) return;
   std::vector<NodePtr> lefts;
   std::vector<NodePtr> rights;
+  std::optional<DType> narrow = products[0].narrow;
   for (std::size_t i = products.size(); i-- > 0;) {
+    if (products[i].narrow != narrow) narrow.reset();
     lefts.push_back(products[i].left);
     rights.push_back(products[i].right);
   }
   const std::size_t inner = lefts[0]->rank() - 2;
-  add_dense(multiplied({concatenate(lefts, inner), concatenate(rights, inner)}));
+  add_dense(multiplied({concatenate(lefts, inner), concatenate(rights, inner), narrow}));
 }
 
 void GradientSum::add_scatters(DType dtype, const Shape& shape) {

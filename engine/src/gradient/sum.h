@@ -38,6 +38,8 @@ struct Scattered {
 struct Product {
   NodePtr left;
   NodePtr right;
+  /// See Matmul.
+  std::optional<DType> narrow;
 };
 
 /// The first alternative is zero.

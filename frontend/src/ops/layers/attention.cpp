@@ -9,6 +9,7 @@
 #include "ops/layers/dropout.h"
 #include "ops/layers/parameters.h"
 #include "ops/layers/windows.h"
+#include "ops/product.h"
 #include "tensor/strides.h"
 
 namespace weft {
@@ -41,6 +42,8 @@ class Attention {
     double scale;
     bool is_causal;
     double survivor_factor;
+    /// That of the query and the key before they were widened.
+    DType given;
   };
   /// The last two may be null. Each is [batch..., group, queries, keys], with sizes of 1 where it broadcasts.
   enum Input : std::uint8_t { kQuery, kKey, kValue, kBias, kSurvivors, kInputs };
@@ -71,13 +74,14 @@ class Attention {
     std::vector<NodePtr> totals;
     for (const Interval queries : blocks(queries_)) {
       const Block block{queries, seen_by(queries), false};
-      const Expr scores = masked(product(rows(q_, queries), transposed(keys(k_, block))) * settings_.scale, block);
+      const Expr scores =
+          masked(pairs(rows(q_, queries), keys(k_, block), block, settings_.given) * settings_.scale, block);
       const Expr largest = fold(Combiner::Max, scores, {rows_ + 1});
       const Expr shift = choose(largest == -INFINITY, like(largest, 0), largest);
       const Expr weights = compute(Op::Exp, scores - shift);
       const Expr sum = fold(Combiner::Sum, weights, {rows_ + 1});
       const Expr total = choose(sum == 0, like(sum, 1), sum);
-      values.push_back(in_groups(product(dropped(weights, block), keys(v_, block)) * (1 / total), queries));
+      values.push_back(in_groups(batched_product(dropped(weights, block), keys(v_, block)) * (1 / total), queries));
       shifts.push_back(in_groups(shift, queries));
       totals.push_back(in_groups(total, queries));
     }
@@ -94,7 +98,7 @@ class Attention {
     const auto weights = [&](const Block& block) {
       // The negations change no bit. Without them this would be the forward pass's product, which would then be stored
       // to serve both.
-      const Expr scores = pairs(-rows(q_, block.queries), keys(k_, block), block) * -settings_.scale;
+      const Expr scores = pairs(-rows(q_, block.queries), keys(k_, block), block, settings_.given) * -settings_.scale;
       return compute(Op::Exp, masked(scores, block) - per_query(results.shift, block));
     };
     const auto of_scores = [&](const Expr& weights, const Block& block) {
@@ -105,15 +109,15 @@ class Attention {
     std::vector<NodePtr> of_query;
     for (const Interval queries : blocks(queries_)) {
       const Block block{queries, seen_by(queries), false};
-      of_query.push_back(in_groups(product(of_scores(weights(block), block), keys(k_, block)), queries));
+      of_query.push_back(in_groups(batched_product(of_scores(weights(block), block), keys(k_, block)), queries));
     }
     std::vector<NodePtr> of_keys;
     std::vector<NodePtr> of_values;
     for (const Interval range : blocks(keys_)) {
       const Block block{{settings_.is_causal ? std::min(range.begin, queries_) : 0, queries_}, range, true};
       const Expr columns = weights(block);
-      of_keys.push_back(product(of_scores(columns, block), rows(q_, block.queries)));
-      of_values.push_back(product(dropped(columns, block), rows(g, block.queries)));
+      of_keys.push_back(batched_product(of_scores(columns, block), rows(q_, block.queries)));
+      of_values.push_back(batched_product(dropped(columns, block), rows(g, block.queries)));
     }
     engine::NodeList gradients{Expr(engine::concatenate(of_query, rows_ + 1)) * settings_.scale,
                                Expr(engine::concatenate(of_keys, rows_)) * settings_.scale,
@@ -132,8 +136,6 @@ class Attention {
     Interval keys;
     bool is_transposed;
   };
-
-  static Expr product(const Expr& a, const Expr& b) { return engine::matmul(a, b); }
 
   [[nodiscard]] std::vector<Interval> blocks(std::int64_t length) const {
     const std::int64_t count = settings_.is_causal ? std::min(length / kMinBlock, kMaxBlocks) : 1;
@@ -163,8 +165,10 @@ class Attention {
     return oriented(rows(x, block.queries), block);
   }
   /// The inner product of each query's vector with each key's.
-  static Expr pairs(const Expr& of_queries, const Expr& of_keys, const Block& block) {
-    return block.is_transposed ? product(of_keys, transposed(of_queries)) : product(of_queries, transposed(of_keys));
+  static Expr pairs(const Expr& of_queries, const Expr& of_keys, const Block& block,
+                    std::optional<DType> given = std::nullopt) {
+    return block.is_transposed ? batched_product(of_keys, transposed(of_queries), given)
+                               : batched_product(of_queries, transposed(of_keys), given);
   }
 
   /// The block's part of a mask, which stays as small as it can.
@@ -324,8 +328,8 @@ Tensor scaled_dot_product_attention(const Tensor& query, const Tensor& key, cons
   if (options.attn_mask) inputs[Attention::kBias] = grouped(bias_of(*options.attn_mask, query, scores));
   if (options.dropout_p > 0) inputs[Attention::kSurvivors] = grouped(survivors(scores, options.dropout_p));
   const double width = static_cast<double>(std::max<std::int64_t>(query.size(-1), 1));
-  const Expr result = attended(
-      inputs, {options.scale.value_or(1 / std::sqrt(width)), options.is_causal, survivor_factor(options.dropout_p)});
+  const Expr result = attended(inputs, {options.scale.value_or(1 / std::sqrt(width)), options.is_causal,
+                                        survivor_factor(options.dropout_p), query.dtype()});
   return make_tensor(reshaped(result.to(query.dtype()), per_query(value.size(-1))), query.dtype(), query.device(),
                      follows_query(query, key, value, options) ? preserved_strides(query) : Strides{});
 }

@@ -33,7 +33,7 @@ struct Sizes {
   bool is_depthwise;
 };
 
-Expr plain_convolution(const Expr& x, const Expr& weight, std::int64_t groups, const Slides& slides) {
+Expr plain_convolution(const Expr& x, const Expr& weight, std::int64_t groups, const Slides& slides, DType given) {
   const Sizes n(x.shape(), weight.shape(), groups, slides);
   const Expr windows = windows_of(x, slides, 0);
   const Shape shape = joined({n.batch, weight.shape()[0]}, n.counts);
@@ -44,11 +44,12 @@ Expr plain_convolution(const Expr& x, const Expr& weight, std::int64_t groups, c
     return reshaped(fold_taps(Combiner::Sum, inputs * factors, 3, slides.size()), shape);
   }
   const Expr kernels = repeated(reshaped(weight, {groups, n.outputs, n.depth}), 0, {n.batch});
-  return reshaped(batched_product(kernels, reshaped(windows, {n.batch, groups, n.depth, n.points})), shape);
+  return reshaped(batched_product(kernels, reshaped(windows, {n.batch, groups, n.depth, n.points}), given), shape);
 }
 
 /// The gradient of a weight of this shape, given that of the result.
-Expr weight_gradient(const Expr& x, const Expr& g, const Shape& shape, std::int64_t groups, const Slides& slides) {
+Expr weight_gradient(const Expr& x, const Expr& g, const Shape& shape, std::int64_t groups, const Slides& slides,
+                     DType given) {
   const Sizes n(x.shape(), shape, groups, slides);
   const Expr windows = windows_of(x, slides, 0);
   if (n.is_depthwise) {
@@ -60,13 +61,13 @@ Expr weight_gradient(const Expr& x, const Expr& g, const Shape& shape, std::int6
   // A product for each image gives the threads more to share, as long as its result is no larger than the image's.
   if (n.depth <= n.points) {
     const Expr columns = moved_axis(reshaped(windows, {n.batch, groups, n.depth, n.points}), 2, 3);
-    const Expr parts = engine::matmul(reshaped(g, {n.batch, groups, n.outputs, n.points}), columns);
+    const Expr parts = batched_product(reshaped(g, {n.batch, groups, n.outputs, n.points}), columns, given);
     return reshaped(fold(Combiner::Sum, parts, {0}), shape);
   }
   const std::int64_t terms = checked_mul(n.batch, n.points);
   const Expr columns = reshaped(moved_axis(windows, 0, 1 + slides.size()), {groups, n.depth, terms});
-  return reshaped(engine::matmul(reshaped(moved_axis(g, 0, 1), {groups, n.outputs, terms}), moved_axis(columns, 1, 2)),
-                  shape);
+  const Expr rows = reshaped(moved_axis(g, 0, 1), {groups, n.outputs, terms});
+  return reshaped(batched_product(rows, moved_axis(columns, 1, 2), given), shape);
 }
 
 /// Along one axis, a transposed convolution writes to every `step`th position, and those form rounds of `period`. Each
@@ -113,7 +114,7 @@ class Phases {
 
 /// One run of phases on each axis, as [batch, channels, rounds, phases, rounds, phases...].
 Expr convolved_phases(const Expr& y, const Expr& weight, std::int64_t groups, std::span<const Phases> axes,
-                      std::span<const Phases::Run> runs) {
+                      std::span<const Phases::Run> runs, DType given) {
   const std::int64_t inputs = weight.shape()[0] / groups;
   const std::int64_t outputs = weight.shape()[1];
   ViewAxes turned{{groups, 0, inputs}, {outputs, 1, 1}};
@@ -129,7 +130,7 @@ Expr convolved_phases(const Expr& y, const Expr& weight, std::int64_t groups, st
   const Shape shape = joined({element_count(shape_of(turned))}, shape_of(read));
   turned.insert(turned.end(), read.begin(), read.end());
   const Expr kernels = reshaped(engine::view(weight, shape_of(turned), map_of(turned, starts)), shape);
-  const Expr result = plain_convolution(y, kernels, groups, slides);
+  const Expr result = plain_convolution(y, kernels, groups, slides, given);
 
   ViewAxes woven{{y.shape()[0], 0, 1}, {groups * outputs, 1, 1}};
   woven.resize(kFirstSpatialAxis + 2 * runs.size());
@@ -142,7 +143,7 @@ Expr convolved_phases(const Expr& y, const Expr& weight, std::int64_t groups, st
 }
 
 Expr plain_deconvolution(const Expr& y, const Expr& weight, std::int64_t groups, const Slides& slides,
-                         const Shape& sizes) {
+                         const Shape& sizes, DType given) {
   const Shape leading{y.shape()[0], groups * weight.shape()[1]};
   const Shape shape = joined(leading, sizes);
   if (element_count(shape) == 0 || element_count(y.shape()) == 0) return filled(0, y.dtype(), shape);
@@ -176,7 +177,7 @@ Expr plain_deconvolution(const Expr& y, const Expr& weight, std::int64_t groups,
     for (std::size_t i = 0, rest = combination; i < axes.size(); rest /= axes[i++].runs.size()) {
       at.starts[kFirstSpatialAxis + 2 * i + 1] = runs.emplace_back(axes[i].runs[rest % axes[i].runs.size()]).position;
     }
-    pieces.push_back(convolved_phases(y, weight, groups, axes, runs));
+    pieces.push_back(convolved_phases(y, weight, groups, axes, runs, given));
   }
   const Expr woven = reshaped(engine::piecewise(y.dtype(), grid, std::move(pieces), std::move(placements)), reached);
   return framed(engine::overwrite(filled(0, y.dtype(), whole), woven, std::move(spread)), starts, sizes, 0);
@@ -186,19 +187,21 @@ Expr plain_deconvolution(const Expr& y, const Expr& weight, std::int64_t groups,
 
 // The primitives' own adjoints would store the gradient of the windows, which is larger by the number of taps.
 
-Expr convolved(const Expr& x, const Expr& weight, std::int64_t groups, const Slides& slides) {
-  const auto rule = [groups, slides](const Expr& g, const Expr& x, const Expr& weight) {
-    return std::array{deconvolved(g, weight, groups, slides, spatial_sizes(x.shape())),
-                      weight_gradient(x, g, weight.shape(), groups, slides)};
+Expr convolved(const Expr& x, const Expr& weight, std::int64_t groups, const Slides& slides, DType given) {
+  const auto rule = [groups, slides, given](const Expr& g, const Expr& x, const Expr& weight) {
+    return std::array{deconvolved(g, weight, groups, slides, spatial_sizes(x.shape()), given),
+                      weight_gradient(x, g, weight.shape(), groups, slides, given)};
   };
-  return with_rule(plain_convolution(detached(x), detached(weight), groups, slides), rule, x, weight);
+  return with_rule(plain_convolution(detached(x), detached(weight), groups, slides, given), rule, x, weight);
 }
 
-Expr deconvolved(const Expr& y, const Expr& weight, std::int64_t groups, const Slides& slides, const Shape& sizes) {
-  const auto rule = [groups, slides](const Expr& g, const Expr& y, const Expr& weight) {
-    return std::array{convolved(g, weight, groups, slides), weight_gradient(g, y, weight.shape(), groups, slides)};
+Expr deconvolved(const Expr& y, const Expr& weight, std::int64_t groups, const Slides& slides, const Shape& sizes,
+                 DType given) {
+  const auto rule = [groups, slides, given](const Expr& g, const Expr& y, const Expr& weight) {
+    return std::array{convolved(g, weight, groups, slides, given),
+                      weight_gradient(g, y, weight.shape(), groups, slides, given)};
   };
-  return with_rule(plain_deconvolution(detached(y), detached(weight), groups, slides, sizes), rule, y, weight);
+  return with_rule(plain_deconvolution(detached(y), detached(weight), groups, slides, sizes, given), rule, y, weight);
 }
 
 }  // namespace weft::frontend
