@@ -17,6 +17,7 @@ using Nodes = std::vector<engine::NodePtr>;
 /// Makes the input nodes of a graph, and their contents.
 class Inputs {
  public:
+  engine::NodePtr add(DType dtype, const Shape& shape, const std::function<engine::Bits(std::size_t)>& element);
   /// Whole numbers from `low` to `high`, so that sums are exact.
   engine::NodePtr whole(DType dtype, const Shape& shape, std::int64_t low = -3, std::int64_t high = 3);
   engine::NodePtr real(DType dtype, const Shape& shape, double low = -1, double high = 1);
@@ -26,8 +27,6 @@ class Inputs {
   std::vector<Bytes> contents;
 
  private:
-  engine::NodePtr add(DType dtype, const Shape& shape, const std::function<engine::Bits(std::size_t)>& element);
-
   std::mt19937_64 random_{1};
 };
 

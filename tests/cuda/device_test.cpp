@@ -53,6 +53,29 @@ NodePtr checked(const Numbers& indices, double size) {
 
 TEST_CASE("The headline chains give the reference results", "[device][results]") { check_all(headline_cases(64)); }
 TEST_CASE("Every op gives the reference results on every dtype", "[device][results]") { check_all(arithmetic_cases()); }
+TEST_CASE("Conversions to and from float64 give the reference's bits at every exponent", "[device][results]") {
+  skip_without_device();
+  // Each sign and exponent, with last bits on both sides of a tie, after an even place, an odd one and a full carry.
+  const auto patterns = [](Inputs& in, DType dtype, int fraction_bits, const std::vector<Bits>& fractions) {
+    const std::int64_t count = (std::int64_t{1} << (8 * size_of(dtype) - fraction_bits)) * std::ssize(fractions);
+    return in.add(dtype, {count}, [&](std::size_t i) {
+      return Bits{i / fractions.size()} << fraction_bits | fractions[i % fractions.size()];
+    });
+  };
+  const Case test("conversions", [&](Inputs& in) -> Nodes {
+    std::vector<Bits> fractions;
+    for (const Bits kept : {0, 1, 0x2aaaaa, 0x7fffff}) {
+      for (const Bits rest : {0, 1, 0xfffffff, 0x10000000, 0x10000001, 0x1fffffff})
+        fractions.push_back(kept << 29 | rest);
+    }
+    Nodes results{cast(patterns(in, DType::Float32, 23, {0, 1, 6, 0x555555, 0x7fffff}), DType::Float64),
+                  cast(patterns(in, DType::Float64, 52, fractions), DType::Float32)};
+    // The reference evaluator keeps a NaN's payload.
+    for (NodePtr& y : results) y = elementwise(Op::Where, {apply(Op::Equal, y, y), y, filled(y, 7)});
+    return results;
+  });
+  CHECK((run(test, kCuda) == run(test, Device::reference())));
+}
 TEST_CASE("Scans and reductions give the reference results in every mapping", "[device][results]") {
   check_all(fold_cases());
 }

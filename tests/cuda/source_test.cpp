@@ -98,6 +98,49 @@ TEST_CASE("cuBLAS reads factors of half precision where they lie", "[source]") {
   CHECK_THAT(commands_of(linear(x.to(DType::Float32), weight.to(DType::Float32))), ContainsSubstring("in float32"));
 }
 
+TEST_CASE("Convolutions, attention's scores and gradients multiply in half precision too", "[source]") {
+  const auto given = [](const Shape& shape) { return randn(shape, {.dtype = DType::Float16}).eval().requires_grad_(); };
+  const auto products_of = [](const Tensor& result) {
+    const std::string commands = commands_of(result);
+    const std::regex product("cuBLAS.* in (.*)");
+    return std::set<std::string>(std::sregex_token_iterator(commands.begin(), commands.end(), product, 1), {});
+  };
+  const std::set<std::string> half{"float16"};
+  const Tensor image = given({2, 64, 24, 24});
+  const Tensor kernels = given({64, 64, 3, 3});
+  const Tensor rows = given({256, 512});
+  const Tensor weight = given({384, 512});
+  for (const auto& [y, x, w] : {std::tuple{conv2d(image, kernels), image, kernels},
+                                {conv_transpose2d(image, kernels), image, kernels},
+                                {linear(rows, weight, {.bias = given({384})}), rows, weight}}) {
+    CHECK(products_of(y) == half);
+    for (const Tensor& gradient : grad({y}, {x, w}, {.grad_outputs = {given(y.shape())}})) {
+      CHECK(products_of(gradient) == half);
+    }
+  }
+  // A gradient that has been scaled is no longer exact in half precision, and nor are attention's weights.
+  const Tensor scaled = addmm(given({384}), rows, weight.t(), {.alpha = 0.3});
+  CHECK(products_of(grad({scaled}, {rows}, {.grad_outputs = {given(scaled.shape())}})[0]) ==
+        std::set<std::string>{"float32"});
+  const Tensor heads = given({2, 4, 256, 64});
+  CHECK(products_of(scaled_dot_product_attention(heads, heads, heads)) == std::set<std::string>{"float16", "float32"});
+}
+
+TEST_CASE("The steps of a loop within tiles keep its states in shared memory", "[source]") {
+  const std::int64_t dim = GENERATE(0, 1);
+  const auto step = [&](const Tensor& h, const Tensor& x) { return std::pair{h.roll({1}, {dim}) + x, x}; };
+  const Shape shape = dim == 0 ? Shape{40, 4000} : Shape{4000, 40};
+  const Tensor last = scan(step, randn(shape).eval(), randn({100, 1}).eval()).first;
+  const std::vector<Output> roots{{frontend::node_of(last)}};
+  const KernelPlan plan = codegen::cuda::make_plan(runtime::capture(roots).graph);
+  const auto loop =
+      std::ranges::find_if(plan.steps, [](const Step& x) { return std::holds_alternative<Repetition>(x); });
+  REQUIRE(loop != plan.steps.end());
+  const auto& kernel = std::get<Kernel>(std::get<Repetition>(*loop).body->steps.at(0));
+  CHECK(kernel.bytes_read == 4);
+  CHECK(kernel.bytes_written == 0);
+}
+
 TEST_CASE("A loop's steps are one launch, unless each has to end everywhere", "[source]") {
   std::vector<bool> repeats;
   for (const Case& test : loop_cases()) {
@@ -105,7 +148,7 @@ TEST_CASE("A loop's steps are one launch, unless each has to end everywhere", "[
       return std::holds_alternative<codegen::cuda::Repeat>(command);
     }));
   }
-  CHECK(repeats == std::vector{false, false, false, false, true, true});
+  CHECK(repeats == std::vector{false, false, false, false, false, false, true, true});
 }
 
 TEST_CASE("Indices have 32 bits until offsets need more", "[source]") {
@@ -123,6 +166,24 @@ TEST_CASE("The headline kernels move 16 bytes at a time where rows are aligned",
     if (test.name == "cat_diff" || test.name == "merge_tiles") continue;
     INFO(test.name);
     CHECK(std::regex_search(compile_cuda(make_program(test.graph).sources.at(0), 90).ptx, packed_access));
+  }
+}
+
+TEST_CASE("On a card with slow float64, the headline scans use that unit for their steps alone", "[nvrtc]") {
+  skip_without_nvrtc();
+  const std::regex beside_steps(R"(cvt\.f64\.f32|cvt\.rn\.f32\.f64|setp\.\w+\.f64)");
+  const auto count_in_kernel = [&](const std::string& source, int capability) {
+    const std::string ptx = compile_cuda(source, capability).ptx;
+    const std::string entry = ptx.substr(ptx.find(".entry"));
+    const std::string body = entry.substr(0, entry.find("\n}\n"));
+    return std::distance(std::sregex_iterator(body.begin(), body.end(), beside_steps), {});
+  };
+  for (const Case& test : headline_cases(1)) {
+    if (!test.name.starts_with("anova") && test.name != "transmittance") continue;
+    INFO(test.name);
+    const std::string source = make_program(test.graph).sources.at(0);
+    CHECK(count_in_kernel(source, 90) > 0);
+    CHECK(count_in_kernel(source, 86) == 0);
   }
 }
 

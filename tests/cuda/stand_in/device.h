@@ -11,6 +11,7 @@ char (*stand_in_shared)[];
 #define __shared__
 #define __grid_constant__
 #define __forceinline__ inline
+#define __noinline__
 #define __launch_bounds__(...)
 #define __align__(bytes)
 #define __cvta_global_to_generic reinterpret_cast<void*>

@@ -60,6 +60,42 @@ DEVICE To saturate(From x) {
   return x <= From(kLowest) ? kLowest : To(x);
 }
 
+// Most cards convert to and from float64 at 1/64 of their usual rate, which would make the two conversions around a
+// scan's step cost twice the step itself. These give the same bits with integers, and leave only subnormal floats,
+// infinities and NaNs to the slow unit. The stand-in has no architecture, and so tests them.
+#if __CUDA_ARCH__ == 700 || __CUDA_ARCH__ == 800 || __CUDA_ARCH__ == 900 || __CUDA_ARCH__ == 1000
+constexpr bool kHasFastFloat64 = true;
+#else
+constexpr bool kHasFastFloat64 = false;
+#endif
+constexpr unsigned kSignBit = 0x80000000;
+/// What float64 adds to an exponent beyond what float32 does.
+constexpr unsigned kExtraBias = 1023 - 127;
+
+template <class To, class From>
+__device__ __noinline__ To convert_rarely(From x) {
+  return To(x);
+}
+
+DEVICE double widened(float x) {
+  const unsigned bits = from_bits<unsigned>(x);
+  const unsigned size = bits & ~kSignBit;
+  if (size - (1 << 23) >= 254 << 23 && size != 0) return convert_rarely<double>(x);
+  const unsigned high = (size != 0 ? (size >> 3) + (kExtraBias << 20) : 0) | (bits & kSignBit);
+  return from_bits<double>(uint64(high) << 32 | bits << 29);
+}
+
+DEVICE float narrowed(double x) {
+  const uint64 bits = from_bits<uint64>(x);
+  const unsigned high = unsigned(bits >> 32);
+  const unsigned size = high & ~kSignBit;
+  const bool vanishes = size < (1023 - 150) << 20;
+  if (size - ((kExtraBias + 1) << 20) >= 254 << 20 && !vanishes) return convert_rarely<float>(x);
+  // Just under half of the last place, and one more if that place is odd, rounds a tie to even.
+  const unsigned rounded = unsigned((bits - (uint64(kExtraBias) << 52) + 0x0fffffff + (bits >> 29 & 1)) >> 29);
+  return from_bits<float>((vanishes ? 0 : rounded) | (high & kSignBit));
+}
+
 template <class To, class From>
 DEVICE To cast(From x) {
   if constexpr (is_same<To, From>) {
@@ -77,6 +113,10 @@ DEVICE To cast(From x) {
     return x != 0;
   } else if constexpr (is_float<From> && !is_float<To>) {
     return saturate<To>(x);
+  } else if constexpr (!kHasFastFloat64 && is_same<From, float32>) {
+    return widened(x);
+  } else if constexpr (!kHasFastFloat64 && is_same<From, float64>) {
+    return narrowed(x);
   } else {
     return To(x);
   }

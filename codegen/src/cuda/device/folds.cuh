@@ -4,12 +4,12 @@
 // A fold of width 1 has a thread to itself. For a greater one, a group of terms (see loop_ir.h) is a round of a team
 // whose threads hold kFoldDepth terms each, and each thread has one strand. Nothing else about a team changes a result.
 
+// These look at bits, since most cards compare float64 as slowly as they multiply it.
+DEVICE bool is_zero(float x) { return x == 0; }
+DEVICE bool is_zero(double x) { return from_bits<uint64>(x) << 1 == 0; }
 /// Whether products of any stretch between two results of this size neither overflow nor underflow.
-template <class T>
-DEVICE bool is_moderate(T x) {
-  constexpr T kBound = sizeof(T) == 8 ? T(0x1p500) : T(0x1p60);
-  return op_abs(x) < kBound && op_abs(x) > 1 / kBound;
-}
+DEVICE bool is_moderate(float x) { return (from_bits<unsigned>(x) >> 23 & 0xff) - (127 - 60) < 2 * 60; }
+DEVICE bool is_moderate(double x) { return unsigned(from_bits<uint64>(x) >> 52 & 0x7ff) - (1023 - 500) < 2 * 500; }
 
 // clang-format off
 template <class T> struct Sum {
@@ -85,14 +85,14 @@ template <class T> constexpr bool is_fragile<Linear<T>> = is_float<T>;
 template <class T> constexpr bool is_fragile<ComplexProduct<T>> = true;
 template <class State> DEVICE auto magnitude(State state) { return state.value; }
 template <class T> DEVICE T magnitude(ComplexProduct<T> state) { return op_abs(state.value) + op_abs(state.imaginary); }
-template <class State> DEVICE bool gives_zero(State state, State term) { return magnitude(state) == 0 || magnitude(term) == 0; }
-template <class T> DEVICE bool gives_zero(Linear<T> state, Linear<T> term) { return term.value == 0 && (state.value == 0 || term.factor == 0); }
+template <class State> DEVICE bool gives_zero(State state, State term) { return is_zero(magnitude(state)) || is_zero(magnitude(term)); }
+template <class T> DEVICE bool gives_zero(Linear<T> state, Linear<T> term) { return is_zero(term.value) && (is_zero(state.value) || is_zero(term.factor)); }
 // clang-format on
 
 /// A zero that comes of a zero, as under a mask, is the same in any grouping. One that comes of an underflow is not.
 template <class State>
 DEVICE bool is_doubtful(State state, State term, State result) {
-  return magnitude(result) == 0 ? !gives_zero(state, term) : !is_moderate(magnitude(result));
+  return is_zero(magnitude(result)) ? !gives_zero(state, term) : !is_moderate(magnitude(result));
 }
 
 /// One thread walks the axis.
