@@ -1,5 +1,5 @@
 // A graph file as one op of a host that has its own autograd: a forward plan, and backward plans that Weft's gradient
-// rules make of the same graph. All run on the CPU, on the host's buffers.
+// rules make of the same graph. All run on the host's buffers.
 #pragma once
 
 #include <weft/plan.h>
@@ -21,16 +21,20 @@ struct TwoPassOptions {
   std::vector<std::size_t> parameters;
   /// The inputs that may be written to before the backward pass, which therefore reads copies.
   std::vector<std::size_t> unsteady;
+  Device device = Device::cpu();
 };
 
 /// The address of each first element. Nothing checks what lies there.
 using Addresses = std::span<void* const>;
 
-/// A forward pass and the backward passes after it are given the same one.
 struct PassContext {
-  /// Of saved_bytes().
+  /// Of saved_bytes(). A forward pass and the backward passes after it are given the same, and the same start.
   void* saved = nullptr;
   std::uint64_t random_start = 0;
+  /// On a GPU, where a pass returns once its work is queued, unless that work can fault.
+  void* stream = nullptr;
+  /// On a GPU, of the pass's workspace_bytes(). The CPU takes one from its pool, whose pages stay mapped.
+  void* workspace = nullptr;
 };
 
 class BackwardPlan;
@@ -46,6 +50,8 @@ class TwoPassPlan {
   [[nodiscard]] const std::vector<std::size_t>& kept_inputs() const;
   [[nodiscard]] std::int64_t saved_bytes() const;
   [[nodiscard]] bool is_random() const;
+  [[nodiscard]] Device device() const;
+  [[nodiscard]] std::size_t workspace_bytes() const;
 
   /// Whether a written input shares memory with another, or with itself. The plan takes all for separate.
   [[nodiscard]] bool writes_to_shared_memory(Addresses inputs) const;
@@ -66,6 +72,8 @@ class BackwardPlan {
  public:
   /// The positions, among the parameters, of those that get a gradient.
   [[nodiscard]] const std::vector<std::size_t>& reached() const;
+  [[nodiscard]] Device device() const;
+  [[nodiscard]] std::size_t workspace_bytes() const;
   /// Takes the kept inputs, the gradients that arrive, and one buffer for each parameter that is reached.
   void run(Addresses kept, Addresses arriving, Addresses leaving, PassContext context) const;
 

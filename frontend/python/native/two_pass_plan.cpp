@@ -27,10 +27,12 @@ std::vector<Strides> as_strides(const std::vector<Integers>& lists) {
   return strides;
 }
 
+void* as_address(std::uintptr_t pointer) { return reinterpret_cast<void*>(pointer); }
+
 std::vector<void*> as_addresses(const Pointers& pointers) {
   std::vector<void*> addresses;
   addresses.reserve(pointers.size());
-  for (const std::uintptr_t pointer : pointers) addresses.push_back(reinterpret_cast<void*>(pointer));
+  for (const std::uintptr_t pointer : pointers) addresses.push_back(as_address(pointer));
   return addresses;
 }
 
@@ -49,8 +51,8 @@ void make_plan(TwoPassPlan* self, const std::string& text, const std::vector<std
                const std::vector<Integers>& input_strides, const std::vector<std::string>& outputs,
                const std::vector<std::string>& dtypes, const std::vector<Integers>& shapes,
                const std::vector<Integers>& strides, const std::vector<std::pair<std::size_t, std::size_t>>& in_place,
-               const Positions& parameters, const Positions& unsteady) {
-  frontend::TwoPassOptions options{as_strides(input_strides), {}, {}, parameters, unsteady};
+               const Positions& parameters, const Positions& unsteady, const std::string& device) {
+  frontend::TwoPassOptions options{as_strides(input_strides), {}, {}, parameters, unsteady, Device::named(device)};
   for (std::size_t i = 0; i < outputs.size(); ++i) {
     const std::optional<DType> dtype = dtype_named(dtypes.at(i));
     if (!dtype) throw Error("there is no dtype " + dtypes[i]);
@@ -75,22 +77,27 @@ void bind_two_pass_plan(nb::module_& module) {
   const nb::call_guard<nb::gil_scoped_release> without_gil;
   nb::class_<BackwardPlan>(module, "_BackwardPlan")
       .def_prop_ro("reached", &BackwardPlan::reached)
+      .def_prop_ro("is_on_gpu", [](const BackwardPlan& plan) { return plan.device().is_cuda(); })
+      .def_prop_ro("workspace_bytes", &BackwardPlan::workspace_bytes)
       .def(
           "run",
           [](const BackwardPlan& plan, const Pointers& kept, const Pointers& arriving, const Pointers& leaving,
-             std::uintptr_t saved, std::uint64_t random_start, const Team& team) {
+             std::uintptr_t saved, std::uint64_t random_start, const Team& team, std::uintptr_t stream,
+             std::uintptr_t workspace) {
             const runtime::HostTeam threads = borrow(team);
             plan.run(as_addresses(kept), as_addresses(arriving), as_addresses(leaving),
-                     {reinterpret_cast<void*>(saved), random_start});
+                     {as_address(saved), random_start, as_address(stream), as_address(workspace)});
           },
           without_gil);
   nb::class_<TwoPassPlan>(module, "_TwoPassPlan")
       .def("__init__", make_plan, "text"_a, "inputs"_a, "input_strides"_a, "outputs"_a, "dtypes"_a, "shapes"_a,
-           "strides"_a, "in_place"_a, "parameters"_a, "unsteady"_a, without_gil)
+           "strides"_a, "in_place"_a, "parameters"_a, "unsteady"_a, "device"_a, without_gil)
       .def_prop_ro("tracked_outputs", &TwoPassPlan::tracked_outputs)
       .def_prop_ro("kept_inputs", &TwoPassPlan::kept_inputs)
       .def_prop_ro("saved_bytes", &TwoPassPlan::saved_bytes)
       .def_prop_ro("is_random", &TwoPassPlan::is_random)
+      .def_prop_ro("is_on_gpu", [](const TwoPassPlan& plan) { return plan.device().is_cuda(); })
+      .def_prop_ro("workspace_bytes", &TwoPassPlan::workspace_bytes)
       .def("writes_to_shared_memory",
            [](const TwoPassPlan& plan, const Pointers& inputs) {
              return plan.writes_to_shared_memory(as_addresses(inputs));
@@ -98,9 +105,10 @@ void bind_two_pass_plan(nb::module_& module) {
       .def(
           "run",
           [](const TwoPassPlan& plan, const Pointers& inputs, const Pointers& outputs, std::uintptr_t saved,
-             std::uint64_t random_start, const Team& team) {
+             std::uint64_t random_start, const Team& team, std::uintptr_t stream, std::uintptr_t workspace) {
             const runtime::HostTeam threads = borrow(team);
-            plan.run(as_addresses(inputs), as_addresses(outputs), {reinterpret_cast<void*>(saved), random_start});
+            plan.run(as_addresses(inputs), as_addresses(outputs),
+                     {as_address(saved), random_start, as_address(stream), as_address(workspace)});
           },
           without_gil)
       .def("backward", make_backward, without_gil);

@@ -89,17 +89,11 @@ class Plan::Impl {
   Impl(const Function& function, const std::vector<TensorSpec>& specs, const PlanOptions& options)
       : device(options.device),
         traced(in_context("plan", [&] { return trace(function, specs, device, KnownWork::DoNow); })),
-        inputs(with_strides("input", specs)) {
+        inputs(with_strides("input", specs)),
+        readers_(traced, device) {
     std::vector<InPlace> shared = planned_sharing(options.in_place, inputs, traced.outputs);
     outputs = planned_outputs(traced.outputs, options.output_strides, inputs, shared);
     planned = compile({strides_of_each(inputs), strides_of_each(outputs), std::move(shared)});
-    // Runs may be on other streams than the work on the captured tensors.
-    if (!traced.captured.empty()) synchronize(device);
-  }
-
-  /// Runs on any stream may still be reading the captured tensors.
-  ~Impl() {
-    if (!traced.captured.empty()) runtime::backend_of(device).drain();
   }
 
   std::shared_ptr<const Variant> variant_for(const std::vector<ConstBuffer>& input_buffers,
@@ -134,6 +128,7 @@ class Plan::Impl {
 
   mutable std::mutex mutex_;
   mutable std::list<std::shared_ptr<const Variant>> newest_first_;
+  ReadersOnAnyStream readers_;
 };
 
 Plan::Plan(const Function& function, const std::vector<TensorSpec>& inputs, const PlanOptions& options)

@@ -86,5 +86,14 @@ Trace trace(const Function& function, const std::vector<TensorSpec>& inputs, Dev
   return result;
 }
 
+ReadersOnAnyStream::ReadersOnAnyStream(const Trace& trace, Device device)
+    : backend_(trace.captured.empty() ? nullptr : &runtime::backend_of(device)) {
+  if (backend_ != nullptr) backend_->synchronize();
+}
+
+ReadersOnAnyStream::~ReadersOnAnyStream() {
+  if (backend_ != nullptr) backend_->drain();
+}
+
 }  // namespace frontend
 }  // namespace weft

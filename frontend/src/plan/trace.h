@@ -1,6 +1,7 @@
 // Calls a function on tensors that have no values, to learn its graph.
 #pragma once
 
+#include <runtime/backend.h>
 #include <runtime/evaluate.h>
 #include <weft/function.h>
 
@@ -22,5 +23,19 @@ struct Trace {
 enum class KnownWork : std::uint8_t { DoNow, Keep };
 
 Trace trace(const Function& function, const std::vector<TensorSpec>& inputs, Device device, KnownWork known_work);
+
+/// While it lives, runs on any stream may read the trace's captured tensors: it waits for their values at first, and
+/// for those runs at last.
+class ReadersOnAnyStream {
+ public:
+  ReadersOnAnyStream(const Trace& trace, Device device);
+  ReadersOnAnyStream(const ReadersOnAnyStream&) = delete;
+  ReadersOnAnyStream& operator=(const ReadersOnAnyStream&) = delete;
+  ~ReadersOnAnyStream();
+
+ private:
+  /// Null if nothing is captured.
+  runtime::Backend* backend_;
+};
 
 }  // namespace weft::frontend

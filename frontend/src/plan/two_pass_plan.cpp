@@ -36,22 +36,30 @@ engine::Region region_of(const TensorSpec& spec, const void* address) {
 /// A trace and its code.
 class Pass {
  public:
-  Pass(Trace trace, const std::vector<TensorSpec>& inputs, std::vector<Strides> outputs, std::vector<InPlace> shared)
+  Pass(Trace trace, const std::vector<TensorSpec>& inputs, std::vector<Strides> outputs, std::vector<InPlace> shared,
+       Device device)
       : trace_(std::move(trace)),
-        variant_(trace_, inputs, {strides_of(inputs), std::move(outputs), std::move(shared)}, Device::cpu()) {}
-  Pass(const Pass&) = delete;
-  Pass& operator=(const Pass&) = delete;
+        variant_(trace_, inputs, {strides_of(inputs), std::move(outputs), std::move(shared)}, device),
+        readers_(trace_, device),
+        device_(device) {}
 
-  void run(Addresses inputs, Addresses outputs, std::uint64_t random_start) const {
+  [[nodiscard]] std::size_t workspace_bytes() const { return variant_.workspace_bytes(); }
+
+  void run(Addresses inputs, Addresses outputs, const PassContext& context) const {
     if (outputs.size() != trace_.outputs.size()) fail("plan: it has {} outputs", trace_.outputs.size());
-    const auto workspace = runtime::allocate_host(static_cast<std::int64_t>(variant_.workspace_bytes()) + 1);
-    variant_.run({static_cast<const void* const*>(inputs.data()), inputs.size()}, outputs, workspace.get(), nullptr,
-                 random_start);
+    const auto own =
+        device_.is_cuda() ? nullptr : runtime::allocate_host(static_cast<std::int64_t>(workspace_bytes()) + 1);
+    variant_.run({static_cast<const void* const*>(inputs.data()), inputs.size()}, outputs,
+                 own ? own.get() : context.workspace, context.stream, context.random_start);
+    // The host's own synchronisations know nothing of Weft's faults.
+    runtime::backend_of(device_).report_faults();
   }
 
  private:
   Trace trace_;
   Variant variant_;
+  ReadersOnAnyStream readers_;
+  Device device_;
 };
 
 /// Its inputs are the graph's, and then a gradient for each output. Its outputs are the graph's, and then the
@@ -92,14 +100,15 @@ struct TwoPassPlan::Impl {
     std::erase_if(shared, [&](InPlace pair) {
       return element_count(inputs.at(pair.input).shape) == 0 || std::ranges::binary_search(tracked, pair.output);
     });
-    forward = std::make_unique<Pass>(std::move(joint.trace), joined(inputs, options.outputs),
-                                     strides_of(joined(options.outputs, saved.specs)), std::move(shared));
+    forward =
+        std::make_unique<Pass>(std::move(joint.trace), joined(inputs, options.outputs),
+                               strides_of(joined(options.outputs, saved.specs)), std::move(shared), options.device);
   }
 
   [[nodiscard]] std::vector<Tensor> run_graph(const std::vector<Tensor>& arguments) const {
     NamedTensors named;
     for (std::size_t i = 0; const std::string& name : graph.input_names()) named.emplace(name, arguments[i++]);
-    const NamedTensors built = graph.build(named);
+    const NamedTensors built = graph.build(named, options.device);
     std::vector<Tensor> results;
     for (const std::string& name : graph.output_names()) {
       const TensorSpec& spec = options.outputs[results.size()];
@@ -139,7 +148,7 @@ struct TwoPassPlan::Impl {
     };
     // Which work is known depends on the gradients, and the forward part of each trace must be the same.
     const KnownWork known_work = options.parameters.empty() ? KnownWork::DoNow : KnownWork::Keep;
-    joint.trace = trace(function, joined(inputs, options.outputs), Device::cpu(), known_work);
+    joint.trace = trace(function, joined(inputs, options.outputs), options.device, known_work);
     return joint;
   }
 
@@ -174,6 +183,8 @@ const Positions& TwoPassPlan::tracked_outputs() const { return impl_->tracked; }
 const Positions& TwoPassPlan::kept_inputs() const { return impl_->kept; }
 std::int64_t TwoPassPlan::saved_bytes() const { return impl_->saved_bytes; }
 bool TwoPassPlan::is_random() const { return impl_->is_random; }
+Device TwoPassPlan::device() const { return impl_->options.device; }
+std::size_t TwoPassPlan::workspace_bytes() const { return impl_->forward->workspace_bytes(); }
 
 bool TwoPassPlan::writes_to_shared_memory(Addresses inputs) const {
   if (inputs.size() != impl_->inputs.size()) fail("plan: it has {} inputs", impl_->inputs.size());
@@ -194,7 +205,7 @@ void TwoPassPlan::run(Addresses inputs, Addresses outputs, PassContext context) 
   sources.resize(inputs.size() + impl_->options.outputs.size());
   std::vector<void*> targets(outputs.begin(), outputs.end());
   impl_->append_saved(targets, context.saved);
-  impl_->forward->run(sources, targets, context.random_start);
+  impl_->forward->run(sources, targets, context);
 }
 
 BackwardPlan TwoPassPlan::backward(const std::vector<std::optional<Strides>>& arriving,
@@ -220,11 +231,13 @@ BackwardPlan TwoPassPlan::backward(const std::vector<std::optional<Strides>>& ar
   strides.reserve(joint.reached.size());
   for (const std::size_t parameter : joint.reached) strides.push_back(leaving.at(parameter));
   backward->pass = std::make_unique<Pass>(std::move(joint.trace), joined(inputs, impl_->saved.specs),
-                                          std::move(strides), std::vector<InPlace>());
+                                          std::move(strides), std::vector<InPlace>(), device());
   return BackwardPlan(backward);
 }
 
 const Positions& BackwardPlan::reached() const { return impl_->reached; }
+Device BackwardPlan::device() const { return impl_->whole->options.device; }
+std::size_t BackwardPlan::workspace_bytes() const { return impl_->pass->workspace_bytes(); }
 
 void BackwardPlan::run(Addresses kept, Addresses arriving, Addresses leaving, PassContext context) const {
   const TwoPassPlan::Impl& whole = *impl_->whole;
@@ -235,7 +248,7 @@ void BackwardPlan::run(Addresses kept, Addresses arriving, Addresses leaving, Pa
   for (std::size_t i = 0; i < kept.size(); ++i) sources[whole.kept[i]] = kept[i];
   for (std::size_t i = 0; i < arriving.size(); ++i) sources[whole.inputs.size() + impl_->arriving[i]] = arriving[i];
   whole.append_saved(sources, context.saved);
-  impl_->pass->run(sources, leaving, context.random_start);
+  impl_->pass->run(sources, leaving, context);
 }
 
 }  // namespace weft::frontend

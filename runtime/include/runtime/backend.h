@@ -65,6 +65,8 @@ class Backend {
   /// Synchronises first.
   virtual void copy_to_host(void* destination, const void* source, std::int64_t bytes) = 0;
   virtual void synchronize() = 0;
+  /// Throws the faults of the thread's work so far. It waits only if some of that work can fault.
+  virtual void report_faults() {}
   /// For destructors: waits for all queued work, and leaves its faults to the next synchronisation.
   virtual void drain() noexcept = 0;
   /// Whether work on this stream is recorded as a CUDA graph instead of being done.

@@ -23,6 +23,7 @@ class CudaBackend final : public Backend {
     card().context.copy_to_host(destination, source, bytes);
   }
   void synchronize() override { card().context.synchronize(); }
+  void report_faults() override { card().context.report_faults(); }
   bool is_captured(void* stream) override { return card().context.is_captured(stream); }
   void release_idle_memory() override { card().context.release_idle_memory(); }
   void drain() noexcept override {

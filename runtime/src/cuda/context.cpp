@@ -134,8 +134,8 @@ Context::FaultRecord& Context::fault_record(Handle stream) {
   return record;
 }
 
-/// Those of this thread's stream, and of other streams that this thread was the last to launch on.
 void Context::report_faults() {
+  const Current current(*this);
   const Handle own = stream();
   std::vector<std::pair<FaultRecord*, bool>> due;
   for (const std::scoped_lock lock(faults_mutex_); auto& [launched_on, record] : faults_) {

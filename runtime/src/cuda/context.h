@@ -37,6 +37,8 @@ class Context {
   void copy_from_host(void* destination, const void* source, std::int64_t bytes) const;
   void copy_to_host(void* destination, const void* source, std::int64_t bytes);
   void synchronize();
+  /// Those of this thread's stream, and of other streams that this thread was the last to launch on.
+  void report_faults();
   /// Null stands for the thread's stream.
   [[nodiscard]] bool is_captured(Handle stream) const;
   /// Work that comes later to `waiting` starts after all that `first` has now.
@@ -70,7 +72,6 @@ class Context {
   explicit Context(int index);
   FaultRecord& fault_record(Handle stream);
   void* new_fault(Handle stream) const;
-  void report_faults();
   void report_faults_of_replays();
 
   int index_;

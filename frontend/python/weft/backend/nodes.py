@@ -8,6 +8,7 @@ from torch import Tensor, fx
 from torch._ops import OpOverload, OpOverloadPacket
 from torch._subclasses.fake_tensor import FakeTensor
 
+from weft.backend import devices
 from weft.translation.limits import DTYPES
 from weft.translation.translator import tensors_in
 
@@ -24,6 +25,7 @@ _BOOKKEEPING = set(
 _ASSERTIONS = set(
     "_assert_scalar _check _check_is_size _assert sym_constrain_range sym_constrain_range_for_size".split()
 )
+_TRANSFERS = set("to _to_copy cpu cuda copy_ type_as as_tensor".split())
 
 
 def name_of(node: fx.Node) -> str:
@@ -43,6 +45,10 @@ def is_bookkeeping(node: fx.Node) -> bool:
 
 def is_assertion(node: fx.Node) -> bool:
     return name_of(node) in _ASSERTIONS
+
+
+def may_be_transfer(node: fx.Node) -> bool:
+    return name_of(node) in _TRANSFERS
 
 
 def changes_shape_in_place(node: fx.Node) -> bool:
@@ -74,7 +80,7 @@ def obstacle_in(tensor: Tensor) -> str:
     """Why no plan can read or write it, if none can."""
     if type(tensor) is not FakeTensor:
         return f"on a {type(tensor).__name__}"
-    if tensor.device.type != "cpu":
+    if tensor.device.type not in devices.TYPES:
         return f"on {tensor.device.type}"
     if tensor.layout != torch.strided or tensor.is_nested:
         return f"on a tensor of layout {tensor.layout}"

@@ -5,6 +5,7 @@ So whatever Weft lacks or does not know, from a custom op to a change of grad mo
 
 import contextlib
 import functools
+from collections.abc import Iterator
 from typing import Any
 
 import torch
@@ -13,7 +14,7 @@ from torch._subclasses.fake_tensor import FakeTensorMode
 from torch.fx.experimental.symbolic_shapes import ShapeEnv
 from torch.utils.checkpoint import checkpoint
 
-from weft.backend import nodes
+from weft.backend import devices, nodes
 from weft.backend.fallbacks import Fallback, Reporter, place_of
 from weft.backend.scope import Scope
 from weft.backend.segment import Segment
@@ -49,8 +50,12 @@ def _mode_of(examples: list[Tensor]) -> FakeTensorMode:
     return next(modes, None) or FakeTensorMode(shape_env=ShapeEnv())
 
 
-def _keeping_autocast() -> contextlib.AbstractContextManager[Any]:
-    return torch.autocast("cpu", torch.get_autocast_dtype("cpu"), torch.is_autocast_enabled("cpu"))
+@contextlib.contextmanager
+def _keeping_autocast() -> Iterator[None]:
+    with contextlib.ExitStack() as stack:
+        for kind in devices.TYPES:
+            stack.enter_context(torch.autocast(kind, torch.get_autocast_dtype(kind), torch.is_autocast_enabled(kind)))
+        yield
 
 
 def _checkpointed(body: fx.GraphModule, *args: Any, **_: Any) -> Any:
@@ -135,7 +140,7 @@ class _Partitioner:
     def _compile_bodies(self, node: fx.Node, copy: fx.Node) -> None:
         name = nodes.name_of(node)
         # A backward pass runs outside the autocast that it was traced under.
-        for position in _BODIES[name][: 1 if torch.is_autocast_enabled("cpu") else None]:
+        for position in _BODIES[name][: 1 if any(map(torch.is_autocast_enabled, devices.TYPES)) else None]:
             target = node.args[position].target
             self._attributes[target] = partition(self._module.get_submodule(target), self._reporter)
         if name == "tag_activation_checkpoint":
@@ -146,6 +151,7 @@ class _Partitioner:
     def _take_call(self, node: fx.Node) -> None:
         arguments = [self._values[each] for each in node.all_input_nodes]
         operands, example = tensors_in(arguments), nodes.example_of(node)
+        tensors = [*operands, *tensors_in(example)]
         is_scan = node.target is torch.ops.higher_order.scan
         if arguments and nodes.picks_a_part(node, arguments[0]):
             self._values[node] = self._builder.execute(node)
@@ -153,13 +159,16 @@ class _Partitioner:
             self._leave_to_pytorch(node, None)
         elif not (is_scan or nodes.only_dispatches_ops(node)) or any(isinstance(x, _Unknown) for x in arguments):
             self._leave_to_pytorch(node, None if nodes.is_bookkeeping(node) else self._fallback(node, ""))
-        elif not operands and not tensors_in(example):
+        elif not tensors:
             # PyTorch would simplify the terms of an assertion until it held.
             self._outer.optional(self._copy(node, self._builder.execute(node)))
-        elif obstacle := next(filter(None, map(self._obstacle_in, [*operands, *tensors_in(example)])), ""):
+        elif obstacle := next(filter(None, map(self._obstacle_in, tensors)), ""):
             self._leave_to_pytorch(node, self._fallback(node, obstacle) if tensors_in(example) else None)
+        elif any(tensor.device != tensors[0].device for tensor in tensors):
+            is_work = tensors_in(example) and not nodes.may_be_transfer(node)
+            self._leave_to_pytorch(node, self._fallback(node, "on several devices") if is_work else None)
         else:
-            self._translate(node)
+            self._translate(node, tensors[0].device)
 
     def _depends_on_values(self, example: Any) -> bool:
         return not all(self._outer.knows(expr_of(number)) for number in numbers_in(example))
@@ -169,7 +178,10 @@ class _Partitioner:
             return "on a conjugate view from outside"
         return nodes.obstacle_in(tensor)
 
-    def _translate(self, node: fx.Node) -> None:
+    def _translate(self, node: fx.Node, device: torch.device) -> None:
+        if self._builder.device not in (None, device):
+            self._close_segment(node)
+        self._builder.device = device
         result, failure = self._builder.add(node)
         self._note_writes()
         if failure is None:

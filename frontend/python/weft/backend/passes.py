@@ -8,7 +8,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from weft.backend.threads import team
+from weft.backend.devices import run_on
 
 # The shape, the strides and the dtype.
 Layout = tuple[Sequence[int], Sequence[int], torch.dtype]
@@ -22,8 +22,8 @@ def layout_of(tensor: Tensor) -> Layout:
     return tensor.shape, tensor.stride(), tensor.dtype
 
 
-def _allocate(layout: Layout) -> Tensor:
-    return torch.empty_strided(layout[0], layout[1], dtype=layout[2], device=_CPU)
+def _allocate(layout: Layout, device: torch.device) -> Tensor:
+    return torch.empty_strided(layout[0], layout[1], dtype=layout[2], device=device)
 
 
 def _without_gaps(layout: Layout) -> Layout:
@@ -37,7 +37,7 @@ def _laid_out(tensor: Tensor, layout: Layout) -> Tensor:
         return tensor
     if tensor.shape != layout[0]:
         raise RuntimeError(f"a tensor that the backward pass needs had the shape {layout[0]}, and has {tensor.shape}")
-    result = _allocate(layout)
+    result = _allocate(layout, tensor.device)
     once = tuple(slice(None) if stride else slice(1) for stride in layout[1])
     result[once] = tensor[once]
     return result
@@ -47,13 +47,14 @@ class Passes:
     def __init__(
         self,
         plan: Any,
+        device: torch.device,
         inputs: Sequence[Layout],
         outputs: Sequence[Layout],
         written: Sequence[int],
         parameters: Sequence[int],
     ) -> None:
         """The last outputs are the written inputs."""
-        self.plan, self.inputs, self.parameters = plan, inputs, parameters
+        self.plan, self.device, self.inputs, self.parameters = plan, device, inputs, parameters
         self.tracked, self.kept = plan.tracked_outputs, plan.kept_inputs
         self._is_random = plan.is_random
         self._count = len(outputs) - len(written)
@@ -88,10 +89,10 @@ class Passes:
         return int(torch.randint(2**62, (), device=_CPU))
 
     def forward(self, addresses: list[int], saved: int, random_start: int) -> list[Any]:
-        in_place = self._in_place
-        results = [None if output in in_place else _allocate(layout) for output, layout in enumerate(self._outputs)]
+        in_place, device = self._in_place, self.device
+        results = [None if i in in_place else _allocate(layout, device) for i, layout in enumerate(self._outputs)]
         targets = [addresses[in_place[output]] if x is None else x.data_ptr() for output, x in enumerate(results)]
-        self.plan.run(addresses, targets, saved, random_start, team())
+        run_on(device, self.plan, addresses, targets, saved, random_start)
         return results
 
 
@@ -100,7 +101,7 @@ class _Forward(torch.autograd.Function):
     def forward(ctx: Any, call: tuple[Passes, list[int], int], *tensors: Tensor) -> tuple[Any, ...]:
         ctx.passes, addresses, ctx.random_start = passes, _, _ = call
         # As an output of floats it has a history, which leads to the inputs.
-        saved = torch.empty(passes.plan.saved_bytes // 4, dtype=torch.float32, device=_CPU)
+        saved = torch.empty(passes.plan.saved_bytes // 4, dtype=torch.float32, device=passes.device)
         results = passes.forward(addresses, saved.data_ptr(), ctx.random_start)
         ctx.save_for_backward(saved, *(tensors[position] for position in passes.kept))
         ctx.mark_non_differentiable(*(x for i, x in enumerate(results) if x is not None and i not in passes.tracked))
@@ -115,9 +116,9 @@ class _Forward(torch.autograd.Function):
             kept = [_laid_out(x, passes.inputs[position]) for x, position in zip(kept, passes.kept, strict=True)]
             arriving = [_plain(given[output]) for output in passes.tracked]
         plan = passes.backward_for(tuple(None if x is None else x.stride() for x in arriving))
-        leaving = {passes.parameters[position]: _allocate(passes.gradients[position]) for position in plan.reached}
+        leaving = {passes.parameters[i]: _allocate(passes.gradients[i], passes.device) for i in plan.reached}
         buffers = (kept, [x for x in arriving if x is not None], leaving.values())
-        plan.run(*([*map(_address, each)] for each in buffers), saved.data_ptr(), ctx.random_start, team())
+        run_on(passes.device, plan, *([*map(_address, each)] for each in buffers), saved.data_ptr(), ctx.random_start)
         if torch.is_grad_enabled():
             sources = [saved, *(x for x in given if x is not None)]
             leaving = {position: _Final.apply([x], *sources) for position, x in leaving.items()}

@@ -29,6 +29,7 @@ class Output(NamedTuple):
 class Segment:
     # Its outputs are those below, and then the last values of the written inputs.
     graph: Graph
+    device: torch.device
     inputs: Sequence[Value]
     # The symbols that a call gives numbers for, with their names in the graph, if it reads them.
     numbers: dict[sympy.Basic, Value | None]
@@ -87,13 +88,14 @@ class Segment:
                 in_place=[(source, target) for target, source in enumerate(self.written, len(self.outputs))],
                 parameters=parameters,
                 unsteady=sorted(self.unsteady.union(self.written)),
+                device=str(self.device),
             )
         except _native.OutOfMemoryError:
             raise
         except _native.Error as error:
             self.reporter.report([Fallback("a run of ops", self.place, str(error))])
             return None
-        return Passes(plan, layouts, outputs, self.written, parameters)
+        return Passes(plan, self.device, layouts, outputs, self.written, parameters)
 
     def _graph_for(self, layouts: Sequence[Layout], numbers: Sequence[Any], leaves: Sequence[int]) -> Graph:
         graph = copy.copy(self.graph)

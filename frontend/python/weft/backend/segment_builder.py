@@ -83,6 +83,8 @@ class SegmentBuilder:
         self._makers: dict[int, int] = {}
         self._written: set[int] = set()
         self._known_writes: set[int] = set()
+        # That of all its tensors, once it has any.
+        self.device: torch.device | None = None
 
     def execute(self, node: fx.Node) -> Any:
         return call_node(node, *fx.node.map_arg((node.args, node.kwargs), self._values.__getitem__))
@@ -181,7 +183,7 @@ class SegmentBuilder:
             if source is None:
                 # A view reads nothing but the shape and the dtype of any other argument.
                 shape = [scope.refer(size) for size in leaf.shape]
-                return scope.graph.call_function(_like, (shape, leaf.dtype))
+                return scope.graph.call_function(_like, (shape, leaf.dtype, leaf.device))
             self._replay(scope, self._makers[id(leaf)])
         return scope.refer(leaf)
 
@@ -216,10 +218,11 @@ class SegmentBuilder:
 
         tensors = [self._outer.tensor(tensor) for tensor, _ in inputs]
         for expr, dtype in translator.number_inputs:
-            tensors.append(self._outer.graph.call_function(_as_tensor, (self._outer.number(expr), dtype)))
+            tensors.append(self._outer.graph.call_function(_as_tensor, (self._outer.number(expr), dtype, self.device)))
         numbers = [self._outer.symbol(symbol) for symbol in symbols]
         segment = Segment(
             graph=graph,
+            device=self.device,
             inputs=[*(value for _, value in inputs), *translator.number_inputs.values()],
             numbers={symbol: named.get(symbol) for symbol in symbols},
             outputs=[
@@ -237,9 +240,9 @@ class SegmentBuilder:
         return segment, [tensor for tensor, _ in inputs]
 
 
-def _as_tensor(number: float, dtype: torch.dtype) -> Tensor:
-    return torch.scalar_tensor(number, dtype=dtype, device="cpu")
+def _as_tensor(number: float, dtype: torch.dtype, device: torch.device) -> Tensor:
+    return torch.scalar_tensor(number, dtype=dtype, device=device)
 
 
-def _like(shape: Sequence[int], dtype: torch.dtype) -> Tensor:
-    return torch.empty((), dtype=dtype, device="cpu").expand(shape)
+def _like(shape: Sequence[int], dtype: torch.dtype, device: torch.device) -> Tensor:
+    return torch.empty((), dtype=dtype, device=device).expand(shape)

@@ -378,8 +378,6 @@ class Translator(TorchDispatchMode):
         value, result = self.operand(x), run()
         if result is x:
             return result
-        if result.device != x.device and not self.may_read_values:
-            raise Untranslatable(f"to {result.device}")
         if x.dtype != result.dtype:
             return self.give(result, self.graph.call("to", value, result.dtype))
         return self.give(result, value if storage_of(x) == storage_of(result) else self.graph.call("clone", value))
