@@ -1,4 +1,4 @@
-"""Graphs with tensors on a GPU. tests/cuda/test_backend.py runs their plans where there is none."""
+"""Graphs with tensors on a GPU. tests/cuda/test_pytorch.py runs their plans where there is none."""
 
 import unittest
 from unittest import mock

@@ -29,8 +29,8 @@ set_tests_properties(cuda_stand_in PROPERTIES ENVIRONMENT "${cache};LD_LIBRARY_P
 set_tests_properties(cuda_nvrtc cuda_gpu PROPERTIES ENVIRONMENT "${cache};CUDA_CACHE_DISABLE=1" SKIP_RETURN_CODE 77)
 
 weft_add_python_tests(cuda_workloads test_workloads.py)
-weft_add_python_tests(cuda_backend test_backend.py)
+weft_add_python_tests(cuda_pytorch test_pytorch.py)
 if(TEST cuda_workloads)
-  set_property(TEST cuda_backend APPEND PROPERTY ENVIRONMENT LD_LIBRARY_PATH=${stand_in_folder})
+  set_property(TEST cuda_pytorch APPEND PROPERTY ENVIRONMENT LD_LIBRARY_PATH=${stand_in_folder})
   set_property(TEST cuda_workloads APPEND PROPERTY ENVIRONMENT CUDA_CACHE_DISABLE=1)
 endif()

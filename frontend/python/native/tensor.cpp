@@ -5,6 +5,7 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
+#include <weft/cuda_stream.h>
 #include <weft/plan.h>
 
 #include "gil.h"
@@ -52,6 +53,12 @@ void construct(Tensor* self, const nb::args& arguments) {
 
 void bind_evaluation(nb::module_& module) {
   module.def("evaluate", [](const std::vector<Tensor>& tensors) { released([&] { eval(tensors); }); });
+  module.def("evaluate_on_stream", [](const std::vector<Tensor>& tensors, std::uintptr_t stream) {
+    released([&] {
+      const CudaStreamScope scope(reinterpret_cast<void*>(stream), tensors.at(0).device());
+      eval(tensors);
+    });
+  });
   module.def("text_of", [](const Tensor& x) { return released([x] { return to_string(x); }); });
   module.def("explain", [](const std::vector<Tensor>& tensors, std::string_view form, std::optional<Device> device) {
     return released([&] { return explain(tensors, form, device); });

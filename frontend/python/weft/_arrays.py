@@ -148,6 +148,8 @@ def to_dlpack(x: Tensor, max_version: Any, dl_device: Any, copy: bool | None) ->
         raise BufferError("a tensor leaves Weft only as a copy, since a write to it would alter pending results")
     if dl_device is not None and tuple(dl_device) == (DLPACK_CPU, 0):
         x = x.cpu()
+    if x.is_cuda:
+        x.eval()
     # The copy is complete by now, so the consumer's stream has nothing to wait for.
     return _copy_out(x).__dlpack__(max_version=max_version, dl_device=dl_device and tuple(map(int, dl_device)))
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from typing import Any
 
 from weft import _native, _picture
@@ -20,7 +21,13 @@ def tensors_in(value: Any) -> list[Tensor]:
 
 def eval(*tensors: Any) -> None:
     """Computes the tensors together, so that they share their common work. They may come in lists and dicts."""
-    _native.evaluate(tensors_in(tensors))
+    roots = tensors_in(tensors)
+    pytorch = sys.modules.get("torch.cuda")
+    if pytorch and pytorch.is_initialized():
+        for device in {x.device for x in roots if x.is_cuda}:
+            stream = pytorch.current_stream(device.index).cuda_stream
+            _native.evaluate_on_stream([x for x in roots if x.device == device], stream)
+    _native.evaluate(roots)
 
 
 class Explanation(str):

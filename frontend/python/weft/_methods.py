@@ -6,7 +6,7 @@ import copyreg
 from collections.abc import Callable, Iterator
 from typing import Any
 
-from weft import _arrays, _native, _spellings
+from weft import _arrays, _evaluation, _native, _spellings
 from weft._native import Tensor, ops
 from weft._observation import observed
 from weft._types import Bool, Complex, DeviceLike, Dims, DType, DTypeLike, Float, FloatLike, Int, IntLike, Operand
@@ -117,7 +117,7 @@ class Protocols:
 class Values:
     def eval(self: Tensor) -> Tensor:
         """Computes it now, and returns it."""
-        _native.evaluate([self])
+        _evaluation.eval(self)
         return self
 
     def numpy(self: Tensor, *, force: Bool = False) -> Any:

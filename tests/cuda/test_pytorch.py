@@ -1,4 +1,4 @@
-"""The torch.compile back end's plans for a GPU. The stand-in's kernels can read the tensors of PyTorch's CPU."""
+"""The package and the back end on a stream of the stand-in, whose kernels can read the tensors of PyTorch's CPU."""
 
 import ctypes
 import sys
@@ -9,6 +9,7 @@ from unittest import mock
 import torch
 import torch.nn.functional as F
 
+import weft
 from weft import _native
 
 sys.path.append(str(Path(__file__).parents[1] / "backend"))
@@ -76,3 +77,16 @@ class Plans(OnAGpu):
         with self.assertRaisesRegex(IndexError, "out of range|out of bounds"):
             look_up(table, torch.tensor([0, 3]))
         self.assertEqual(look_up(table, torch.tensor([0, 2])).tolist(), [0, 4])
+
+
+class Package(OnAGpu):
+    def test_evaluation_goes_to_the_current_stream(self):
+        meetings = DRIVER.stand_in_meetings
+        x = weft.ones(4, 1000, device="cuda").eval()
+        weft.cuda.synchronize()
+        for is_initialized in (False, True):
+            with mock.patch("torch.cuda.is_initialized", return_value=is_initialized):
+                before, sums = meetings(), x.sum(1).eval()
+            DRIVER.cuStreamSynchronize(STREAM)
+            self.assertEqual(meetings() > before, is_initialized)
+            self.assertEqual(sums.tolist(), [1000] * 4)
