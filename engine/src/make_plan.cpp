@@ -21,6 +21,7 @@
 #include "schedule/step_in_tiles.h"
 #include "simplify/absorb_windows.h"
 #include "simplify/flatten_pieces.h"
+#include "simplify/long_scans.h"
 #include "simplify/narrow_uniforms.h"
 #include "simplify/separate_outputs.h"
 #include "simplify/shape_folds.h"
@@ -41,6 +42,7 @@ class Planner {
   }
 
   KernelPlan plan() && {
+    rewrite("split_long_scans", split_long_scans, target_);
     simplify_all();
     move_work_around_loops();
     rewrite("split_outputs", split_outputs, &places_);

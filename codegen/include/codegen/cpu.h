@@ -32,8 +32,9 @@ struct Source {
   std::vector<engine::ValueId> transposed_accesses = {};
   /// How many vectors the inner loop interleaves, instruction by instruction, to overlap their latencies.
   std::int64_t interleaved_vectors = 1;
-  /// How many rows it folds at a time. If several, the last axis is parallel, the one before it is reduced, and the
-  /// code has no state. With strands it has no transposed load, and the rows are those of one strand.
+  /// How many rows it takes at a time. If several, either the last axis is parallel, the one before it is reduced, and
+  /// the code has no state; with strands it has no transposed load, and the rows are those of one strand. Or the rows
+  /// are short, and the code has no Reduce, no transposed load and no state along another axis.
   std::int64_t joint_rows = 1;
   /// Whether the innermost loops are the sweep of a loop, or else any reduced axes. The last axis is then parallel, and
   /// the code has no Scan, no Delay and no strands. The interleaved vectors go down those axes together,
@@ -44,6 +45,8 @@ struct Source {
   /// And for each transposed access, its stride along the sweep, up to 7 either way. All accesses of such a stream
   /// are transposed and have baked offsets, and its stores leave no gaps.
   std::vector<std::int64_t> step_strides = {};
+  /// Whether each box has the whole of the last axis, and that fits one vector. Then no state passes along it.
+  bool has_short_rows = false;
 
   auto operator<=>(const Source&) const = default;
 };

@@ -46,7 +46,7 @@ class ColumnWalk {
         last_(code_.axes.size() - 1),
         frame_(b, b.begin_function(kRoutineName, b.getVoidTy(), b.getPtrTy())->getArg(0)),
         box_(frame_.box(code_.axes.size())),
-        states_(b, code_, box_, frame_.state(), frame_.shares_sweep()),
+        states_(b, source, box_, frame_.state(), frame_.shares_sweep()),
         reductions_(b, code_, frame_, box_),
         instructions_(b, source, frame_, states_, reductions_),
         panels_(b, source, frame_) {

@@ -92,10 +92,12 @@ std::string_view name_of(Isa isa) {
 
 std::string key_of(const Source& source) {
   return fmt::format(
-      "{}, uncached [{}], prefetched [{}], transposed [{}] by [{}], interleaved {}, joint {}, walk {:d}{:d}\n{}",
+      "{}, uncached [{}], prefetched [{}], transposed [{}] by [{}], interleaved {}, joint {}, walk {:d}{:d}, short "
+      "{:d}\n{}",
       name_of(source.isa), fmt::join(source.uncached_streams, " "), fmt::join(source.prefetched_streams, " "),
       fmt::join(source.transposed_accesses, " "), fmt::join(source.step_strides, " "), source.interleaved_vectors,
-      source.joint_rows, source.walks_columns, source.has_one_lane, engine::to_string(*source.code));
+      source.joint_rows, source.walks_columns, source.has_one_lane, source.has_short_rows,
+      engine::to_string(*source.code));
 }
 
 std::string compile_object(const Source& source) { return translate(source, llvm::CodeGenFileType::ObjectFile); }

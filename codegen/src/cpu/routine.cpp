@@ -42,8 +42,8 @@ class Loops {
         last_(code_.axes.size() - 1),
         depths_(find_depths(code_)),
         frame_(b, b.begin_function(kRoutineName, b.getVoidTy(), b.getPtrTy())->getArg(0)),
-        box_(frame_.box(code_.axes.size())),
-        states_(b, code_, box_, frame_.state(), frame_.shares_sweep()),
+        box_(read_box()),
+        states_(b, source, box_, frame_.state(), frame_.shares_sweep()),
         reductions_(b, code_, frame_, box_),
         instructions_(b, source, frame_, states_, reductions_) {}
 
@@ -51,6 +51,7 @@ class Loops {
     Values pointers;
     for (std::size_t stream = 0; stream < code_.streams.size(); ++stream) pointers.push_back(frame_.pointer(stream));
     place_panels();
+    if (source_.has_short_rows) short_row_ = b.lanes_before(box_[last_].end, box_[last_].begin);
     const std::vector<Value*> unknown(code_.instructions.size());
     emit_nest({.is_first = frame_.starts_reductions(), .values = unknown, .vectors = unknown}, pointers);
     b.CreateRetVoid();
@@ -62,6 +63,12 @@ class Loops {
     Point at;
     std::vector<Value*> addresses;
   };
+
+  std::vector<Range> read_box() {
+    std::vector<Range> box = frame_.box(code_.axes.size());
+    if (source_.has_short_rows) box.back().begin = b.int64(0);
+    return box;
+  }
 
   [[nodiscard]] auto ids() const { return llvm::seq(code_.instructions.size()); }
   Type* element_of(std::size_t stream) { return b.stored_type_of(code_.streams[stream].dtype); }
@@ -172,6 +179,7 @@ class Loops {
   void emit_rows(ArrayRef<Row> rows) {
     const Range range = box_[last_];
     const auto emit_masked = [&](Value* index) { emit_vectors(rows, index, 1, b.lanes_before(range.end, index)); };
+    if (source_.has_short_rows) return emit_vectors(rows, range.begin, 1, short_row_);
     // A test of the position marks a short edge, which does not repay a second copy of the body.
     if (llvm::any_of(code_.instructions, [&](const auto& x) {
           return x.opcode == Opcode::Within && (x.axis == last_ || (x.axis == code_.sweep && code_.recurs()));
@@ -183,7 +191,7 @@ class Loops {
     b.when(b.CreateICmpSLT(rest, range.end), [&] { emit_masked(rest); });
   }
 
-  /// Joint rows have no stores, so an uncached one belongs to the only row.
+  /// Joint rows are short or have no stores, so an uncached one belongs to the only row.
   void emit_whole_vectors(ArrayRef<Row> rows, Range range) {
     const auto uncached =
         llvm::make_filter_range(ids(), [&](ValueId id) { return instructions_.is_uncached(code_.instructions[id]); });
@@ -263,6 +271,8 @@ class Loops {
   Reductions reductions_;
   Instructions instructions_;
   std::map<ValueId, Panel> panels_;
+  /// The mask of every row, if they are short.
+  Value* short_row_ = nullptr;
 };
 
 }  // namespace

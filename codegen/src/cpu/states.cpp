@@ -16,22 +16,23 @@ bool is_read(const engine::Code& code, ValueId id) {
 
 }  // namespace
 
-States::States(Builder& builder, const engine::Code& code, ArrayRef<Range> box, Value* memory, Value* shares_sweep)
+States::States(Builder& builder, const Source& source, ArrayRef<Range> box, Value* memory, Value* shares_sweep)
     : b(builder),
-      code_(code),
-      layout_(code, builder.isa),
+      code_(*source.code),
+      layout_(code_, builder.isa),
+      is_fleeting_(source.has_short_rows && sweeps_lanes()),
       box_(box),
       shares_sweep_(shares_sweep),
       strides_(box.size()),
       blocks_(box.size() + 1, memory) {
-  for (ValueId id = 0; id < code.instructions.size(); ++id) {
-    if (code.instructions[id].carries_state()) carriers_.push_back(id);
+  for (ValueId id = 0; id < code_.instructions.size(); ++id) {
+    if (code_.instructions[id].carries_state()) carriers_.push_back(id);
   }
   Value* bytes = b.int64(layout_.block_bytes);
   for (std::size_t axis = box.size(); !carriers_.empty() && axis-- > 0;) {
     strides_[axis] = bytes;
     Value* extent = b.CreateSub(box[axis].end, box[axis].begin);
-    if (axis == code.sweep) {
+    if (axis == code_.sweep) {
       bytes = b.CreateSelect(shares_sweep, bytes, b.int64(0));
     } else if (axis + 1 == box.size()) {
       strides_[axis] = b.int64(layout_.block_bytes / b.lanes);
@@ -43,13 +44,13 @@ States::States(Builder& builder, const engine::Code& code, ArrayRef<Range> box, 
 }
 
 void States::before_loop(std::size_t axis) {
-  if (carriers_.empty() || axis != code_.sweep) return;
+  if (carriers_.empty() || axis != code_.sweep || is_fleeting_) return;
   if (sweeps_lanes()) return load_registers(blocks_[axis]);
   b.when(b.CreateIsNull(box_[axis].begin), [&] { reset_blocks(blocks_[axis]); });
 }
 
 void States::after_loop(std::size_t axis) {
-  if (carriers_.empty() || axis != code_.sweep || !sweeps_lanes()) return;
+  if (carriers_.empty() || axis != code_.sweep || !sweeps_lanes() || is_fleeting_) return;
   save_registers(blocks_[axis]);
 }
 
@@ -155,9 +156,9 @@ Value* States::advance_in_memory(ValueId id, ArrayRef<Value*> operands) {
 
 Value* States::advance_in_registers(ValueId id, ArrayRef<Value*> operands, Value* mask) {
   const auto& instruction = code_.instructions[id];
-  const auto& registers = registers_.at(id);
-  Values state;
-  for (auto* variable : registers) state.push_back(b.get(variable));
+  const auto& registers = registers_[id];
+  Values state = initial_values(id);
+  for (std::size_t k = 0; k < state.size(); ++k) state[k] = is_fleeting_ ? b.widen(state[k]) : b.get(registers[k]);
   Value* result = nullptr;
   if (instruction.opcode == Opcode::Delay) {
     const unsigned first = b.lanes - static_cast<unsigned>(instruction.lag);
@@ -168,7 +169,7 @@ Value* States::advance_in_registers(ValueId id, ArrayRef<Value*> operands, Value
   } else {
     Fold(b, instruction).pass_lanes(state, operands, mask);
   }
-  for (std::size_t k = 0; k < state.size(); ++k) b.set(registers[k], state[k]);
+  for (std::size_t k = 0; k < registers.size(); ++k) b.set(registers[k], state[k]);
   return result;
 }
 

@@ -11,7 +11,7 @@ namespace weft::codegen::cpu {
 /// walk the tensors in order. Along the last axis they are in registers, and in memory only between boxes.
 class States {
  public:
-  States(Builder& builder, const engine::Code& code, ArrayRef<Range> box, Value* memory, Value* shares_sweep);
+  States(Builder& builder, const Source& source, ArrayRef<Range> box, Value* memory, Value* shares_sweep);
 
   /// These bracket the loop over each axis.
   void before_loop(std::size_t axis);
@@ -37,6 +37,8 @@ class States {
   Builder& b;
   const engine::Code& code_;
   const StateLayout layout_;
+  /// Whether one vector is a whole sweep, so that no state outlives it.
+  const bool is_fleeting_;
   ArrayRef<Range> box_;
   Value* shares_sweep_;
   std::vector<engine::ValueId> carriers_;

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <utility>
 
-#include "cuda/long_scans.h"
 #include "cuda/tuning.h"
 
 namespace weft::codegen::cuda {
@@ -46,7 +45,7 @@ engine::KernelPlan make_plan(const engine::Graph& graph, const engine::PassObser
   target.sweeps_across_reductions = false;
   target.has_thread_blocks = true;
   target.good_columns = kGoodColumns;
-  return engine::make_plan(split_long_scans(graph), target, observer);
+  return engine::make_plan(graph, target, observer);
 }
 
 Program make_program(const engine::Graph& graph, Alignment alignment) {

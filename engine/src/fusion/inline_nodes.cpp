@@ -228,6 +228,12 @@ class Inliner {
       if (cost_of(node) >= kVerySlow && std::ranges::any_of(leaders, is_in_narrow_loop)) return kNeedsLanes;
       const bool is_scan = node.as<Scan>() != nullptr;
       if (is_scan && !sweeps.align(leaders)) return "its reader does not walk along the scan";
+      if (is_scan && std::ranges::any_of(leaders, [&](const Leader& x) { return scatters_stores(x, sweeps); })) {
+        return "its reader is stored across the scan";
+      }
+      if (is_scan && std::ranges::any_of(leaders, [&](const Leader& x) { return shifts_short_rows(x, sweeps); })) {
+        return "its reader shifts it, and each of its short rows would take another vector";
+      }
       const auto keeps_order = [&] { return !is_scan || sweeps.keep_order(leaders); };
       if (!is_cheap_to_repeat(leaders, result_.uses, costs_[id]) || !keeps_order()) {
         leaders = sweeps.with_delays(leaders);
@@ -247,6 +253,29 @@ class Inliner {
       expand(leader.use);
     }
     return {};
+  }
+
+  /// Whether a scan's lanes would each write to another row. From memory, its reader moves it in transposed blocks.
+  [[nodiscard]] bool scatters_stores(const Leader& leader, const Sweeps& sweeps) const {
+    const Use& use = result_.uses[leader.use];
+    const FoldOrder order = sweeps.order_of(use);
+    const Write& write = result_.bodies[use.body].writes.at(0);
+    const Node& result = graph_[write.result];
+    if (target_.has_thread_blocks || order.width <= 1 || result.as<Reduce>() != nullptr ||
+        element_count(result.shape) <= target_.small_points) {
+      return false;
+    }
+    const Affine address = compose(Affine{0, row_major_strides(result.shape)}, write.destination, use.needed.size());
+    return std::abs(address.factors[order.along.loop]) > target_.lanes;
+  }
+
+  /// A scan's vectors begin where it does.
+  [[nodiscard]] bool shifts_short_rows(const Leader& leader, const Sweeps& sweeps) const {
+    const Use& use = result_.uses[leader.use];
+    const auto [along, width, start] = sweeps.order_of(use);
+    return !target_.has_thread_blocks && width > 1 && start % width != 0 &&
+           result_.bodies[use.body].axes[along.loop].indices.size() <= width &&
+           element_count(graph_[use.node].shape) > target_.small_points;
   }
 
   /// Cells settle the choice only over long stretches, and numbers that change with the step have one piece for each.
@@ -424,7 +453,9 @@ class Inliner {
       return reduce.blocks[axis] > 1 && reduce.blocks[axis] < shape[axis];
     };
     LoopHints hints = reasons_[source].empty() ? hints_[source] : LoopHints{};
-    hints.is_ragged = hints.is_ragged || element_count(graph_[nest.node].shape) > 1;
+    if (const auto last_two = last_two_axes(shape)) {
+      hints.is_ragged |= (reduce.blocks[last_two->first] > 1) != (reduce.blocks[last_two->second] > 1);
+    }
     if (is_dot(graph_[nest.node])) hints = {};
     std::vector<bool> keep_whole(shape.size());
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {

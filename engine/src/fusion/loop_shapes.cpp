@@ -13,17 +13,6 @@ constexpr std::int64_t kMaxCopies = 12;
 // A piece that is this many times smaller than the whole does better to be stored than to shape the loops.
 constexpr std::int64_t kMinorShare = 64;
 
-/// The last two axes that are longer than 1, as (outer, inner).
-std::optional<std::pair<std::size_t, std::size_t>> last_two_axes(const Shape& shape) {
-  std::size_t inner = kNoAxis;
-  for (std::size_t axis = shape.size(); axis-- > 0;) {
-    if (shape[axis] == 1) continue;
-    if (inner != kNoAxis) return std::pair{axis, inner};
-    inner = axis;
-  }
-  return std::nullopt;
-}
-
 bool has_gaps_between_rows(const Shape& shape, const Strides& strides) {
   const auto axes = last_two_axes(shape);
   return axes && strides[axes->first] != strides[axes->second] * shape[axes->second];
@@ -113,6 +102,16 @@ LoopHints hints_of(const IndexedGraph& graph, NodeId id, const std::vector<LoopH
 }
 
 }  // namespace
+
+std::optional<std::pair<std::size_t, std::size_t>> last_two_axes(const Shape& shape) {
+  std::size_t inner = kNoAxis;
+  for (std::size_t axis = shape.size(); axis-- > 0;) {
+    if (shape[axis] == 1) continue;
+    if (inner != kNoAxis) return std::pair{axis, inner};
+    inner = axis;
+  }
+  return std::nullopt;
+}
 
 void LoopHints::add_run(const Shape& shape, std::size_t axis, std::int64_t run) {
   if (run <= 1 || run >= shape[axis] || shape[axis] % run != 0) return;

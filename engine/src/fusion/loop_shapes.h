@@ -29,6 +29,9 @@ struct LoopHints {
   [[nodiscard]] bool splits_into_groups(std::size_t axis, std::int64_t width) const;
 };
 
+/// The last two axes that are longer than 1, as (outer, inner).
+std::optional<std::pair<std::size_t, std::size_t>> last_two_axes(const Shape& shape);
+
 /// `is_stored` tells which nodes will be read from memory in any case.
 std::vector<LoopHints> find_loop_hints(const IndexedGraph& graph, const std::vector<bool>& is_stored);
 

@@ -18,6 +18,9 @@ constexpr std::int64_t kMinVectors = 256;
 // An edge of this many rows gets a code of its own, if that is less than half as long.
 constexpr std::int64_t kMinRowsOfCostlyEdge = 4096;
 
+// One position of an outer axis is no edge if it holds this many points, as a frame of a clip does.
+constexpr std::int64_t kMinPointsOfHeavyEdge = 1 << 16;
+
 struct Stretch {
   Interval indices;
   bool is_edge = false;
@@ -77,13 +80,14 @@ Stretches stretches_along(const Part& part, std::size_t axis, const Target& targ
   }
   cuts.erase(whole.begin);
 
+  const bool is_heavy = !part.body.recurs() && volume(part.box()) / whole.size() >= kMinPointsOfHeavyEdge;
   Stretches stretches;
   std::int64_t longest = 0;
   for (const std::int64_t end : cuts) {
     const Interval indices{stretches.empty() ? whole.begin : stretches.back().indices.end, end};
     const auto next_boundary = boundaries.upper_bound(indices.begin);
     const bool is_short = is_last ? indices.size() < target.lanes
-                                  : indices.size() < 4 && 8 * indices.size() <= nominal_extent(part, axis);
+                                  : indices.size() < 4 && 8 * indices.size() <= nominal_extent(part, axis) && !is_heavy;
     const bool is_edge = is_short || (next_boundary != boundaries.end() && *next_boundary < end);
     if (is_edge && !stretches.empty() && stretches.back().is_edge) {
       stretches.back().indices.end = end;

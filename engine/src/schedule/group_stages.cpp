@@ -25,6 +25,8 @@ constexpr std::size_t kMaxSiblings = 32;
 constexpr std::int64_t kMinorShare = 8;
 // To store more than this between two nests costs more than a few idle threads.
 constexpr std::int64_t kHugeBytes = 8 << 20;
+// Shorter stretches of memory are slow to fetch, and their lanes often idle.
+constexpr std::int64_t kRunBytes = 1024;
 // A kernel that moves more than this loses more by idle parts of a GPU than a second launch costs.
 constexpr std::int64_t kBytesOfFullLaunch = 4'000'000;
 
@@ -74,6 +76,21 @@ std::int64_t traffic_of(const Stage& stage) {
   std::int64_t bytes_of_point = 0;
   for (const auto& [buffer, bytes] : read) bytes_of_point += bytes;
   return std::min(stage.result_bytes, kHugeBytes) + std::min(stage.points(), kHugeBytes) * bytes_of_point;
+}
+
+/// A tile that is narrower along this axis would use only a part of each stretch of memory that the prefetchers bring.
+std::int64_t positions_in_run(const Stage& stage, std::size_t axis, const Target& target) {
+  if (target.has_thread_blocks || stage.multiplies_matrices() || stage.recurs()) return 1;
+  std::int64_t positions = 1;
+  for (const Part& part : stage.parts) {
+    for (std::size_t stream = 0; stream < part.accesses.size(); ++stream) {
+      const auto& [dtype, strides] = part.body.streams[stream];
+      const bool is_large =
+          std::ranges::count(strides, 0) == 0 && volume(part.accesses[stream].box) > stage.points() / kMinorShare;
+      if (is_large) positions = std::max(positions, kRunBytes / (std::abs(strides[axis]) * size_of(dtype)));
+    }
+  }
+  return positions;
 }
 
 class Grouping {
@@ -164,7 +181,9 @@ class Grouping {
     for (std::size_t axis = 0; axis < stage.axes.size(); ++axis) {
       const StageAxis& own = stage.axes[axis];
       const bool is_last = axis + 1 == stage.axes.size() && !is_product;
-      if (own.can_be_cut) cluster.axes[label(index, axis)] = {own.extent, own.block, is_last, least[axis]};
+      if (own.can_be_cut)
+        cluster.axes[label(index, axis)] = {own.extent, own.block, is_last, least[axis],
+                                            is_last ? 1 : positions_in_run(stage, axis, target_)};
     }
     for (const Part& part : stage.parts) {
       for (std::size_t stream = 0; stream < part.accesses.size(); ++stream) {
@@ -270,7 +289,8 @@ class Grouping {
   }
 
   [[nodiscard]] std::optional<SharedAxis> joined(const SharedAxis& a, const SharedAxis& b) const {
-    const SharedAxis axis{a.extent, std::max(a.block, b.block), a.is_last || b.is_last, std::max(a.least, b.least)};
+    const SharedAxis axis{a.extent, std::max(a.block, b.block), a.is_last || b.is_last, std::max(a.least, b.least),
+                          std::max(a.run, b.run)};
     const bool blocks_agree = a.block == 0 || b.block == 0 || a.block == b.block;
     if (a.extent != b.extent || !blocks_agree || (axis.is_last && axis.block % target_.lanes != 0)) return std::nullopt;
     // A reduction's short blocks would make a product read its other factor again and again.
@@ -281,7 +301,10 @@ class Grouping {
   /// An axis of a cluster, as it counts in a kernel that also holds the other one.
   [[nodiscard]] SharedAxis beside(const Cluster& cluster, Label name, const Cluster& other) const {
     SharedAxis axis = cluster.axes.at(name);
-    if (cluster.most_points <= other.most_points / kMinorShare) axis.is_last = false;
+    if (cluster.most_points <= other.most_points / kMinorShare) {
+      axis.is_last = false;
+      axis.run = 1;
+    }
     return axis;
   }
 
@@ -410,7 +433,8 @@ std::int64_t most_tiles(std::span<const SharedAxis> axes, const Target& target) 
   std::int64_t tiles = 1;
   for (const SharedAxis& axis : axes) {
     tiles *=
-        ceil_div(axis.extent, axis.block != 0 ? axis.block : std::max(axis.least, axis.is_last ? target.min_row : 1));
+        ceil_div(axis.extent,
+                 axis.block != 0 ? axis.block : std::max({axis.least, axis.run, axis.is_last ? target.min_row : 1}));
   }
   return tiles;
 }

@@ -17,6 +17,8 @@ struct SharedAxis {
   bool is_last = false;
   /// A matrix product would be slow on smaller tiles.
   std::int64_t least = 1;
+  /// And on tiles smaller than this, a stage that has a fair share of the work would touch memory in scraps.
+  std::int64_t run = 1;
 };
 
 /// One kernel, or one library call.

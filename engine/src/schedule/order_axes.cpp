@@ -24,8 +24,10 @@ double cost_of_access(const Instruction& access, const Body& body, std::size_t l
   if (stride == 0 || stride == 1) return 1;
   // A loop moves the steps that lie side by side in transposed blocks.
   if (!target.has_thread_blocks && body.recurs() && std::abs(strides[body.sweep]) == 1) return 4;
-  if (access.writes()) return 16;
-  if (stride >= -1 && stride <= kShortAxis) return static_cast<double>(std::max<std::int64_t>(stride, 3));
+  const bool is_shuffled = stride >= -1 && stride <= kShortAxis;
+  // A total is stored once for several terms.
+  if (access.writes() && !(is_shuffled && access.opcode == Opcode::Reduce)) return 16;
+  if (is_shuffled) return static_cast<double>(std::max<std::int64_t>(stride, 3));
   const bool comes_in_blocks = !target.has_thread_blocks && last > 0 && strides[last - 1] == 1;
   return comes_in_blocks ? 7 : 10;
 }
@@ -47,12 +49,15 @@ double cost_of_vector(const Part& part, std::size_t last, const Target& target) 
   return cost;
 }
 
+/// The first of the axes that will be walked as one with the last.
+std::size_t first_of_row(const Stage& stage, const Target& target) {
+  std::size_t first = stage.axes.size() - 1;
+  while (first > 0 && can_merge(stage.parts, first - 1, stage.axes[first].extent, target)) --first;
+  return first;
+}
+
 double cost_with_last(const Stage& stage, std::size_t last, const Target& target) {
-  std::size_t first = last;
-  while (last + 1 == stage.axes.size() && first > 0 &&
-         can_merge(stage.parts, first - 1, stage.axes[first].extent, target)) {
-    --first;
-  }
+  const std::size_t first = last + 1 == stage.axes.size() ? first_of_row(stage, target) : last;
   double total = 0;
   for (const Part& part : stage.parts) {
     std::int64_t length = 1;
@@ -118,6 +123,37 @@ void move_to_end(Stage& stage, std::size_t axis) {
   for (Part& part : stage.parts) move_to_end(part, axis);
 }
 
+/// The axis along which the largest load that crosses the rows is contiguous, or kNoAxis.
+std::size_t axis_to_transpose(const Stage& stage) {
+  std::size_t best = kNoAxis;
+  std::int64_t most = 0;
+  for (const Part& part : stage.parts) {
+    for (const Instruction& load : part.body.instructions) {
+      if (load.opcode != Opcode::Load || !load.operands.empty()) continue;
+      const auto& strides = part.body.streams[load.stream].strides;
+      const auto unit = std::ranges::find(strides, 1);
+      const std::int64_t points = volume(part.accesses[load.stream].box);
+      if (std::abs(strides.back()) <= kShortAxis || unit == strides.end() || points <= most) continue;
+      best = static_cast<std::size_t>(unit - strides.begin());
+      most = points;
+    }
+  }
+  return best;
+}
+
+/// A CPU moves a load in transposed blocks only if it is contiguous along the axis before the row.
+void prepare_for_blocks(Stage& stage, const Target& target) {
+  const std::size_t axis = axis_to_transpose(stage);
+  const std::size_t first = first_of_row(stage, target);
+  if (axis >= first || stage.parts[0].body.axes[axis] == AxisKind::Reduced || stage.recurs() ||
+      stage.points() <= target.small_points ||
+      std::min(stage.axes[axis].extent, stage.axes.back().extent) < target.lanes / 2) {
+    return;
+  }
+  move_to_end(stage, axis);
+  for (std::size_t k = first; k < stage.axes.size(); ++k) move_to_end(stage, first - 1);
+}
+
 /// For a loop with no other axis to lay the lanes along.
 void add_single_lane(Stage& stage) {
   Part& part = stage.parts[0];
@@ -148,7 +184,8 @@ void order_axes(Stage& stage, const Target& target) {
     add_single_lane(stage);
   }
   const Body& body = stage.parts[0].body;
-  if (target.has_thread_blocks || body.width_of(Opcode::Reduce) <= 1) return;
+  if (target.has_thread_blocks) return;
+  if (body.width_of(Opcode::Reduce) <= 1) return prepare_for_blocks(stage, target);
   // With the parallel loops outside, only the strands of one row are open at a time.
   for (std::size_t axis = 0, left = body.axes.size(); left > 0; --left) {
     if (left == 1 || body.axes[axis] == AxisKind::Reduced) {

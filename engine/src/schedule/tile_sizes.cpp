@@ -10,6 +10,7 @@
 #include <algorithm>
 #include <bit>
 #include <numeric>
+#include <utility>
 
 #include "body_builder.h"
 #include "schedule/product_tiles.h"
@@ -81,6 +82,18 @@ std::int64_t wanted_row(const SharedAxis& axis, Budget left, std::int64_t least,
   return is_transposed && axis.extent < std::min(left.most, 2 * wanted) ? axis.extent : wanted;
 }
 
+/// SharedAxis::run, as far as that leaves work for a second thread.
+std::vector<std::int64_t> runs_of(const std::vector<SharedAxis>& axes, const Target& target) {
+  std::vector<std::int64_t> runs;
+  runs.reserve(axes.size());
+  bool is_one_tile = most_tiles(axes, target) == 1;
+  for (const SharedAxis& axis : axes) {
+    runs.push_back(axis.block != 0 ? 1 : std::min(axis.run, axis.extent));
+    if (runs.back() > 1 && std::exchange(is_one_tile, false)) runs.back() = ceil_div(runs.back(), 2);
+  }
+  return runs;
+}
+
 /// The size near `wanted` that suits the axis.
 std::int64_t evened(std::int64_t wanted, const SharedAxis& axis, const Target& target) {
   // A block has a power of two of threads, and so shares out a power of two of rows with none left over.
@@ -90,8 +103,9 @@ std::int64_t evened(std::int64_t wanted, const SharedAxis& axis, const Target& t
   // As many tiles as `wanted` makes, but all of one size, so that no thread ends early.
   const std::int64_t size = ceil_div(axis.extent, ceil_div(axis.extent, std::max<std::int64_t>(wanted, 1)));
   // Whole vectors are a must for lanes. Another axis may hold those of a minor stage, so it gets them where that
-  // changes its size by less than half.
-  if (!axis.is_last && size < 2 * target.lanes) return size;
+  // changes its size by less than half, or where it may merge with short rows, which then fill their vectors.
+  const bool has_short_rows = axis.run >= target.lanes && size > target.lanes / 2;
+  if (!axis.is_last && size < 2 * target.lanes && !has_short_rows) return size;
   const std::int64_t rounded = round_up(size, target.lanes);
   const bool is_over_budget = rounded > wanted && rounded > target.lanes;
   return std::min(axis.extent, is_over_budget ? rounded - target.lanes : rounded);
@@ -114,9 +128,13 @@ std::vector<std::int64_t> choose_tile_sizes(const Group& group, const std::vecto
   Budget left = budget_for(group, largest, stages[largest.stage], passed_bytes, target);
   const bool is_transposed = reads_across_rows(stages[largest.stage]) && group.axes.size() > 1;
   const std::int64_t least = least_row(stages[largest.stage], target);
-  std::vector<std::int64_t> sizes(group.axes.size());
+  // The axes that lie close in memory take their runs first, wherever they stand among the loops.
+  std::vector<std::int64_t> sizes = runs_of(group.axes, target);
+  for (const std::int64_t run : sizes) left = {left.good / run, left.most / run};
   for (const std::size_t index : inner_first) {
     const SharedAxis& axis = group.axes[index];
+    const std::int64_t run = sizes[index];
+    if (run > 1) left = {std::max<std::int64_t>(left.good, 1) * run, std::max<std::int64_t>(left.most, 1) * run};
     const std::int64_t wanted = std::max(axis.least, axis.is_last ? wanted_row(axis, left, least, is_transposed, target)
                                                                   : std::min(left.good, left.most));
     // A reduction's blocks decide how it rounds, so nothing here may change them.

@@ -20,6 +20,9 @@ constexpr std::int64_t kMaxPlainSum = 8192;
 constexpr std::int64_t kVectorsInLongRow = 8;
 // The tile of a loop across rows leaves room in the scratch for this many buffers.
 constexpr std::int64_t kBuffersInTile = 6;
+// The shares of their lanes that rows fill when both ways to scan them take as long.
+constexpr double kPoorFillOfProduct = 0.75;
+constexpr double kPoorFillOfSum = 0.6;
 
 NodePtr combine(Combiner combiner, NodePtr state, const std::vector<NodePtr>& values) {
   switch (combiner) {
@@ -59,11 +62,21 @@ NodePtr unrolled_scan(const Node& node, const Scan& scan) {
   return concatenate(results, scan.axis);
 }
 
-/// Along a row, lanes take a linear scan through products of its factors, at several times the work of its steps.
+/// Whether transposing its rows costs less than the prefix steps along them. Those take a linear scan through products
+/// of its factors, and the others through a whole vector for a row's last few terms.
+bool is_faster_across_rows(const Node& node, const Scan& scan, const Target& target) {
+  if (scan.combiner == Combiner::Linear) return true;
+  const std::int64_t length = node.shape[scan.axis];
+  const double fill = static_cast<double>(length) / static_cast<double>(round_up(length, target.lanes));
+  return is_floating(node.dtype) && length > target.lanes &&
+         ((scan.combiner == Combiner::Product && fill <= kPoorFillOfProduct) ||
+          (scan.combiner == Combiner::Sum && fill <= kPoorFillOfSum));
+}
+
 bool suits_a_loop(const Node& node, const Scan& scan, const Target& target) {
   const std::int64_t length = node.shape[scan.axis];
   const std::int64_t row_bytes = length * size_of(node.dtype);
-  return scan.combiner == Combiner::Linear && !target.has_thread_blocks && scan.axis + 1 == node.rank() &&
+  return !target.has_thread_blocks && scan.axis + 1 == node.rank() && is_faster_across_rows(node, scan, target) &&
          element_count(node.shape) / length >= target.min_row * target.min_tiles &&
          row_bytes * target.min_row * kBuffersInTile <= target.scratch_bytes;
 }

@@ -14,6 +14,7 @@ namespace weft::engine {
 ///   xyz.sum()                 ->  (x + y + z).sum()
 ///   xyz.cumsum(-1)            ->  stack([x, x + y, x + y + z])
 ///   linear_scan(a, b, -1)     ->  a loop, whose lanes run across the rows, if those are many and short
+///   rows_of_17.cumprod(-1)    ->  the same, where rows would leave many lanes idle
 ///   wide.sum()                ->  wide.sum(-1).sum()
 ///   huge.sum()                ->  the sum of the sums of its blocks
 IndexedGraph shape_folds(IndexedGraph graph, const Target& target);

@@ -133,8 +133,13 @@ Tensor repeated_by(const Tensor& input, std::size_t axis, const Tensor& counts) 
   eval({ends, least});
   if (least.item().as_integer() < 0)
     fail("repeat_interleave: repeats must not be negative, and their sum must fit 64 bits");
-  const Tensor slots = arange(ends[-1].item(), {.device = counts.device()});
-  return input.index_select(static_cast<std::int64_t>(axis), searchsorted(ends, slots, {.right = true}));
+  // A position takes the element whose number is that of the runs that have ended by then.
+  const std::int64_t total = ends[-1].item().as_integer();
+  if (total == 0) return input.narrow(static_cast<std::int64_t>(axis), 0, 0).clone();
+  const DType dtype = size <= INT32_MAX ? DType::Int32 : DType::Int64;
+  const Tensor marks = zeros({total}, {.dtype = dtype, .device = counts.device()})
+                           .scatter_add(0, ends.clamp_max(total - 1), (ends < total).to(dtype));
+  return input.index_select(static_cast<std::int64_t>(axis), marks.cumsum(0));
 }
 
 template <class Repeat>

@@ -64,9 +64,11 @@ class CellTuner {
       source.transposed_accesses.push_back(id);
       tuned.panel_bytes += bytes;
     }
+    source.has_short_rows = source.uncached_streams.empty() && has_short_rows();
     // A panel takes its rows in order, and those of one strand lie apart.
     const bool has_free_order = source.transposed_accesses.empty() || code_.width_of(Opcode::Reduce) <= 1;
     if (has_free_order && is_plain_fold_of_rows()) source.joint_rows = kJointRows;
+    if (source.has_short_rows && has_lone_rows()) source.joint_rows = kJointRows;
     return source;
   }
 
@@ -113,6 +115,13 @@ class CellTuner {
     return code_.recurs() && std::ranges::any_of(code_.instructions, [&](const Instruction& x) {
              return x.opcode == Opcode::Within && x.axis == code_.sweep;
            });
+  }
+
+  /// Then starting and ending a row would take as long as its one vector does.
+  [[nodiscard]] bool has_short_rows() const {
+    const std::int64_t length = nest_.axes[last()].extent;
+    return length <= lanes_of(isa_) && extent_in_tile(last()) == length && points() >= kMinWalkedPoints &&
+           cell_.axes[last()].indices.begin == 0;
   }
 
   /// Long rows are better streamed one after another, with their states or totals in the L1 cache. Short ones would
@@ -189,6 +198,16 @@ class CellTuner {
            code_.axes[last() - 1] == engine::AxisKind::Reduced && extent_in_tile(last() - 1) >= kJointRows * strands &&
            points() >= kMinInterleavedPoints && cycles_per_vector(code_) <= kMaxJointCycles &&
            std::ranges::none_of(code_.instructions, &Instruction::carries_state);
+  }
+
+  /// A short row's load would wait for the store of the row before, whose vector overlaps it within a page. So several
+  /// are loaded first, if none needs another.
+  [[nodiscard]] bool has_lone_rows() const {
+    const auto is_gathered = [](const auto& stream) { return stream.strides.back().is_argument; };
+    return last() > 0 && std::ranges::none_of(code_.streams, is_gathered) && extent_in_tile(last() - 1) >= kJointRows &&
+           points() >= kMinInterleavedPoints && code_.last_reduced_axis() == engine::kNoAxis &&
+           (code_.sweep == engine::kNoAxis || code_.sweep == last()) &&
+           kJointRows * cycles_per_vector(code_) <= kMaxInterleavedCycles;
   }
 
   [[nodiscard]] bool runs_across_rows(const Instruction& load) const {

@@ -1,4 +1,4 @@
-// Spreads a few very long scans over many blocks, with no block waiting for another:
+// Spreads a few very long scans over many tiles, with no tile waiting for another:
 //
 //   cumsum(x)  ->  chunks = reshape(float64(x), [n, length])
 //                  carries = cumsum(cat(0, sum(chunks, 1)[:-1]))
@@ -8,10 +8,11 @@
 // linear scans stay whole, since the product of a chunk may overflow where the scan in order does not.
 #pragma once
 
-#include <engine/graph.h>
+#include <engine/indexed_graph.h>
+#include <engine/plan.h>
 
-namespace weft::codegen::cuda {
+namespace weft::engine {
 
-engine::Graph split_long_scans(const engine::Graph& graph);
+IndexedGraph split_long_scans(IndexedGraph graph, const Target& target);
 
-}  // namespace weft::codegen::cuda
+}  // namespace weft::engine
