@@ -91,7 +91,24 @@ std::optional<ValueId> BodyBuilder::fold(Instruction& instruction) {
   return std::nullopt;
 }
 
+/// A sum starts at +0 and so is never -0. It cannot tell 0 + x, which `zeros += x` leaves, from x.
+ValueId BodyBuilder::as_term_of_sum(ValueId value) {
+  const Instruction term = body_.instructions[value];  // A copy, since cast() moves the others.
+  if (term.opcode != Opcode::Compute || !is_floating(term.dtype)) return value;
+  if (term.op == Op::Cast) {
+    const ValueId plain = as_term_of_sum(term.operands[0]);
+    return plain == term.operands[0] ? value : cast(plain, term.dtype);
+  }
+  for (std::size_t k = 0; term.op == Op::Add && k < 2; ++k) {
+    const Instruction& operand = body_.instructions[term.operands[k]];
+    if (operand.opcode == Opcode::Scalar && operand.offset == 0) return term.operands[1 - k];
+  }
+  return value;
+}
+
 ValueId BodyBuilder::add(Instruction instruction) {
+  const bool folds = instruction.opcode == Opcode::Scan || instruction.opcode == Opcode::Reduce;
+  if (folds && instruction.combiner == Combiner::Sum) instruction.operands[0] = as_term_of_sum(instruction.operands[0]);
   if (const std::optional<ValueId> folded = fold(instruction)) return *folded;
   std::vector<Instruction>& instructions = body_.instructions;
   const auto equal = is_shareable(instruction) ? std::ranges::find(instructions, instruction) : instructions.end();

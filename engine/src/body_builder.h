@@ -37,6 +37,7 @@ class BodyBuilder {
 
  private:
   [[nodiscard]] std::optional<bool> truth(ValueId value) const;
+  ValueId as_term_of_sum(ValueId value);
   std::optional<ValueId> fold(Instruction& instruction);
 
   Body& body_;

@@ -36,9 +36,10 @@ struct Source {
   /// the code has no state; with strands it has no transposed load, and the rows are those of one strand. Or the rows
   /// are short, and the code has no Reduce, no transposed load and no state along another axis.
   std::int64_t joint_rows = 1;
-  /// Whether the innermost loops are the sweep of a loop, or else any reduced axes. The last axis is then parallel, and
-  /// the code has no Scan, no Delay and no strands. The interleaved vectors go down those axes together,
-  /// with their states or totals in registers. No stream is uncached or prefetched.
+  /// Whether the innermost loops are the sweep, or else any reduced axes. The last axis is then parallel, and the
+  /// code has no Delay, no strands and no complex product. With a sweep, it has either a loop and no Scan or Reduce, or
+  /// no other reduced axis. The interleaved vectors go down those axes together, with their states or totals in
+  /// registers.
   bool walks_columns = false;
   /// Then, whether its boxes have one position on the last axis, so that every value is a scalar.
   bool has_one_lane = false;

@@ -28,7 +28,7 @@ std::vector<bool> find_varying(const engine::Code& code, function_ref<bool(std::
   std::vector<bool> varies;
   varies.reserve(code.instructions.size());
   for (const Instruction& x : code.instructions) {
-    varies.push_back(x.writes() || x.recurs() || (x.guard != engine::kNoGuard && varies[x.guard]) ||
+    varies.push_back(x.writes() || x.carries_state() || (x.guard != engine::kNoGuard && varies[x.guard]) ||
                      llvm::any_of(x.operands, [&](ValueId operand) { return varies[operand]; }) ||
                      (x.opcode == Opcode::Index && moves(x.factors)) ||
                      (x.opcode == Opcode::Within && counts(x.axis)) ||
@@ -44,6 +44,7 @@ class ColumnWalk {
         source_(source),
         code_(*source.code),
         last_(code_.axes.size() - 1),
+        has_sweep_(llvm::any_of(code_.instructions, [](const Instruction& x) { return x.carries_state(); })),
         frame_(b, b.begin_function(kRoutineName, b.getVoidTy(), b.getPtrTy())->getArg(0)),
         box_(frame_.box(code_.axes.size())),
         states_(b, source, box_, frame_.state(), frame_.shares_sweep()),
@@ -51,7 +52,7 @@ class ColumnWalk {
         instructions_(b, source, frame_, states_, reductions_),
         panels_(b, source, frame_) {
     for (std::size_t axis = 0; axis < last_; ++axis) {
-      const bool is_deep = code_.recurs() ? axis == code_.sweep : code_.axes[axis] == engine::AxisKind::Reduced;
+      const bool is_deep = has_sweep_ ? axis == code_.sweep : code_.axes[axis] == engine::AxisKind::Reduced;
       (is_deep ? deep_axes_ : outer_axes_).push_back(axis);
     }
     is_deep_ = find_varying(code_, [&](std::size_t axis) { return llvm::is_contained(deep_axes_, axis); });
@@ -72,7 +73,7 @@ class ColumnWalk {
     /// For each stream, at the row's first vector and at 0 on the deep axes.
     Values starts;
     std::int64_t lane = 0;
-    /// By the slot of a state, or the position of a Reduce.
+    /// By the slot of a state, or the position of a Scan or a Reduce.
     std::map<std::size_t, llvm::AllocaInst*> registers = {};
   };
   using Block = std::vector<Column>;
@@ -138,6 +139,12 @@ class ColumnWalk {
       for (Column& column : block) column.at.indices[axes[0]] = index;
       return emit_deep(std::move(block), axes.drop_front(), nullptr);
     }
+    for (const std::size_t stream : source_.prefetched_streams) {
+      const ValueId id = *llvm::find_if(ids(), [&](ValueId other) {
+        return code_.instructions[other].opcode == Opcode::Load && code_.instructions[other].stream == stream;
+      });
+      instructions_.prefetch(id, address_of(id, block[0]), std::ssize(block));
+    }
     for (const ValueId id : llvm::make_filter_range(ids(), [&](ValueId other) { return is_deep_[other]; })) {
       for (Column& column : block) emit(id, column);
     }
@@ -168,10 +175,11 @@ class ColumnWalk {
       at.vectors[id] = b.widen(at.values[id]);
     } else if (x.opcode == Opcode::Keep) {
       b.set(column.registers.at(x.slot), (source_.has_one_lane ? at.values : at.vectors)[x.operands[0]]);
-    } else if (x.opcode == Opcode::Reduce) {
+    } else if (x.opcode == Opcode::Reduce || x.opcode == Opcode::Scan) {
       Values terms;
       for (const ValueId operand : x.operands) terms.push_back(at.vectors[operand]);
-      b.set(column.registers.at(id), Fold(b, x).step(b.get(column.registers.at(id)), terms)[0]);
+      at.values[id] = at.vectors[id] = Fold(b, x).step(b.get(column.registers.at(id)), terms)[0];
+      b.set(column.registers.at(id), at.vectors[id]);
     } else {
       // Some lane is always active, so what they all share needs no mask.
       const llvm::SaveAndRestore mask(at.mask, has_lanes_[id] ? at.mask : nullptr);
@@ -201,6 +209,12 @@ class ColumnWalk {
           Value* saved = states_.advance(id, {}, nullptr);
           b.set(state, source_.has_one_lane ? b.CreateExtractElement(saved, b.int64(0)) : saved);
         });
+      } else if (x.opcode == Opcode::Scan) {
+        auto* state = column.registers[id] = b.variable(b.widen(Fold(b, x).initial_state()[0]));
+        b.when(b.CreateIsNotNull(box_[code_.sweep].begin), [&] {
+          find_saved_states(column);
+          b.set(state, states_.saved(id)[0]);
+        });
       } else if (x.opcode == Opcode::Reduce) {
         auto* total = column.registers[id] = b.variable(b.widen(Fold(b, x).initial_state()[0]));
         b.when(b.CreateNot(frame_.starts_reductions()),
@@ -213,9 +227,10 @@ class ColumnWalk {
     for (const ValueId id : ids()) {
       const Instruction& x = code_.instructions[id];
       if (x.opcode == Opcode::Reduce) store(b, destination_of(id, column), b.to_stored(b.get(column.registers.at(id))));
-      if (x.opcode != Opcode::Keep) continue;
+      if (x.opcode != Opcode::Keep && x.opcode != Opcode::Scan) continue;
       find_saved_states(column);
-      states_.advance(id, b.widen(b.get(column.registers.at(x.slot))), nullptr);
+      if (x.opcode == Opcode::Scan) states_.save(id, b.get(column.registers.at(id)));
+      if (x.opcode == Opcode::Keep) states_.advance(id, b.widen(b.get(column.registers.at(x.slot))), nullptr);
     }
   }
 
@@ -223,6 +238,7 @@ class ColumnWalk {
   const Source& source_;
   const engine::Code& code_;
   const std::size_t last_;
+  const bool has_sweep_;
   FrameReader frame_;
   const std::vector<Range> box_;
   States states_;

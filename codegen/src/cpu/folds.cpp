@@ -181,6 +181,16 @@ Value* Fold::doubtful_lanes(Value* state, Value* operand, Value* prefix, Value* 
   return nullptr;
 }
 
+/// A cheaper test that holds wherever a lane is doubtful, or null. For a product, it looks at the float32 terms.
+Value* Fold::may_have_doubts(Value* state, Value* operand, Value* mask) const {
+  const auto* widened = llvm::dyn_cast<llvm::FPExtInst>(operand);
+  if (combiner_ != Combiner::Product || dtype_ != DType::Float64 || widened == nullptr) return nullptr;
+  const int limit = exponent_limit(state);
+  Value* is_far = exponent_exceeds(b, widened->getOperand(0), limit / 4 / static_cast<int>(b.lanes) - 1);
+  return b.CreateOr(b.any(b.both(is_far, mask)),
+                    exponent_exceeds(b, b.CreateExtractElement(state, b.int64(0)), limit * 3 / 4 - 2));
+}
+
 Value* Fold::scan_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) const {
   const Values steps = neutralize(operands, mask);
   if (width_ == 1 || is_complex_product(combiner_)) {
@@ -196,15 +206,19 @@ Value* Fold::scan_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) c
   // The next state equals the last result, but where a step is cheap, repeating it beats waiting for a shuffle.
   Value* result = step(state, prefix)[0];
   auto* next = b.variable(combiner_ == Combiner::LogSumExp ? last_lane(b, result) : step(state, whole)[0]);
-  if (Value* doubts = doubtful_lanes(state[0], operands[0], prefix[0], result)) {
-    result = b.replace_rarely(result, b.CreateIsNotNull(doubts), [&] {
+  const auto checked = [&] {
+    Value* doubts = doubtful_lanes(state[0], operands[0], prefix[0], result);
+    if (doubts == nullptr) return result;
+    return b.replace_rarely(result, b.CreateIsNotNull(doubts), [&] {
       Value* in_order = scan_in_order(state, steps)[0];
       b.set(next, last_lane(b, in_order));
       // The lanes before the first doubt keep their values, since a reader of only those never sees it.
       Value* from_first = b.CreateOr(doubts, b.CreateNeg(doubts));
       return b.CreateSelect(b.CreateBitCast(from_first, b.vector_of(b.getInt1Ty())), in_order, result);
     });
-  }
+  };
+  Value* suspicion = may_have_doubts(state[0], operands[0], mask);
+  result = suspicion != nullptr ? b.replace_rarely(result, suspicion, checked) : checked();
   state = {b.get(next)};
   return result;
 }

@@ -43,6 +43,7 @@ class Fold {
   [[nodiscard]] Values scan_in_order(ArrayRef<Value*> state, ArrayRef<Value*> operands) const;
   [[nodiscard]] Value* scan_unrolled(Value* state, ArrayRef<Value*> operands) const;
   [[nodiscard]] bool may_overflow(Value* term) const;
+  [[nodiscard]] Value* may_have_doubts(Value* state, Value* operand, Value* mask) const;
   [[nodiscard]] Value* doubtful_lanes(Value* state, Value* operand, Value* prefix, Value* result) const;
 
   Builder& b;

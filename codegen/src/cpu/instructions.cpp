@@ -130,6 +130,14 @@ bool Instructions::is_uncached(const Instruction& instruction) const {
   return instruction.opcode == Opcode::Store && llvm::is_contained(source_.uncached_streams, instruction.stream);
 }
 
+void Instructions::prefetch(ValueId id, Value* address, std::int64_t vectors) {
+  constexpr std::int64_t kLineBytes = 64;
+  const Instruction& load = code_.instructions[id];
+  Value* ahead = b.byte_offset(address, frame_.lookahead(load.stream));
+  const std::int64_t bytes = vectors * code_.streams[load.stream].strides.back().value * vector_bytes(load);
+  for (std::int64_t offset = 0; offset < bytes; offset += kLineBytes) b.prefetch(b.byte_offset(ahead, offset));
+}
+
 void Instructions::begin_uncached_row(ValueId id, Value* start) {
   uncached_rows_.try_emplace(id, b, start, vector_bytes(code_.instructions[id]));
 }
@@ -141,7 +149,7 @@ void Instructions::store(ValueId id, const Point& at, Value* address, Value* mas
   const auto write_cached = [&] { cpu::store(b, access(id, address, mask), vectors); };
   if (!is_uncached(instruction)) return write_cached();
   Value* elements = interleave(b, vectors);
-  if (mask == nullptr) return uncached_rows_.at(id).write(address, elements);
+  if (mask == nullptr && !source_.walks_columns) return uncached_rows_.at(id).write(address, elements);
   write_uncached_if_whole(b, address, elements, mask, vector_bytes(instruction), write_cached);
 }
 

@@ -28,6 +28,8 @@ class Instructions {
 
   [[nodiscard]] bool is_uncached(const Instruction& instruction) const;
   /// Between these two, an uncached Store writes consecutive whole vectors.
+  /// For a load of so many vectors from this address.
+  void prefetch(engine::ValueId id, Value* address, std::int64_t vectors);
   void begin_uncached_row(engine::ValueId id, Value* start);
   void finish_uncached_row(engine::ValueId id, Value* end) { uncached_rows_.at(id).finish(end); }
 

@@ -15,8 +15,6 @@ using engine::AxisKind;
 using engine::Opcode;
 using engine::ValueId;
 
-constexpr std::int64_t kLineBytes = 64;
-
 /// How many loops must lie around each instruction.
 std::vector<std::size_t> find_depths(const engine::Code& code) {
   std::vector<std::size_t> depths;
@@ -254,10 +252,7 @@ class Loops {
     const ValueId id = *llvm::find_if(ids(), [&](ValueId other) {
       return row.addresses[other] != nullptr && code_.instructions[other].stream == stream;
     });
-    Value* ahead = advanced(b.byte_offset(row.addresses[id], frame_.lookahead(stream)), stream, last_, index);
-    const std::int64_t stride = code_.streams[stream].strides.back().value;
-    const std::int64_t bytes = vectors * stride * instructions_.vector_bytes(code_.instructions[id]);
-    for (std::int64_t offset = 0; offset < bytes; offset += kLineBytes) b.prefetch(b.byte_offset(ahead, offset));
+    instructions_.prefetch(id, advanced(row.addresses[id], stream, last_, index), vectors);
   }
 
   Builder b;

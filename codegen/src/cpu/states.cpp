@@ -147,11 +147,19 @@ Value* States::advance_in_memory(ValueId id, ArrayRef<Value*> operands) {
     return oldest;
   }
   const Fold fold(b, instruction);
-  Values state = fold.initial_state();
-  for (std::size_t k = 0; k < state.size(); ++k) state[k] = read(block, id, b.getInt64(k), true);
-  state = fold.step(state, operands);
-  for (std::size_t k = 0; k < state.size(); ++k) write(block, id, b.getInt64(k), state[k]);
+  const Values state = fold.step(saved(id), operands);
+  save(id, state);
   return fold.result_of(state);
+}
+
+Values States::saved(ValueId id) {
+  Values state = initial_values(id);
+  for (std::size_t k = 0; k < state.size(); ++k) state[k] = read(blocks_.back(), id, b.getInt64(k), true);
+  return state;
+}
+
+void States::save(ValueId id, ArrayRef<Value*> state) {
+  for (std::size_t k = 0; k < state.size(); ++k) write(blocks_.back(), id, b.getInt64(k), state[k]);
 }
 
 Value* States::advance_in_registers(ValueId id, ArrayRef<Value*> operands, Value* mask) {

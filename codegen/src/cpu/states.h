@@ -21,6 +21,9 @@ class States {
 
   /// The value of an instruction that carries state. It may be null if nothing reads it.
   Value* advance(engine::ValueId id, ArrayRef<Value*> operands, Value* mask);
+  /// For a Scan along an outer axis: its state in memory.
+  Values saved(engine::ValueId id);
+  void save(engine::ValueId id, ArrayRef<Value*> state);
 
  private:
   [[nodiscard]] bool sweeps_lanes() const { return code_.sweep + 1 == code_.axes.size(); }

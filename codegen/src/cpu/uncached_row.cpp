@@ -89,7 +89,8 @@ void write_uncached_if_whole(Builder& b, Value* address, Value* vector, Value* m
       store_uncached(b, part, b.byte_offset(address, b.getInt64(k * words * kWordBytes)));
     }
   };
-  b.when(b.CreateAnd(b.all(mask), b.CreateIsNull(skew_of(b, address, words))), store_all, otherwise);
+  Value* is_aligned = b.CreateIsNull(skew_of(b, address, words));
+  b.when(mask != nullptr ? b.CreateAnd(b.all(mask), is_aligned) : is_aligned, store_all, otherwise);
 }
 
 }  // namespace weft::codegen::cpu

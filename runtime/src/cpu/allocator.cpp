@@ -50,7 +50,7 @@ std::shared_ptr<void> allocate_large(std::int64_t bytes) {
   constexpr std::int64_t kAddressSpace = std::int64_t{1} << 56;
   const cpu::Block block = bytes < kAddressSpace ? pool.take(bytes) : cpu::Block{};
   if (block.start == nullptr) return nullptr;
-  return counted(block.start, bytes, [block, bytes] { pool.give_back(block, bytes); });
+  return counted(block.start + block.skew, bytes, [block, bytes] { pool.give_back(block, bytes); });
 }
 
 }  // namespace

@@ -54,7 +54,7 @@ Block BlockPool::take(std::int64_t bytes) {
   if (bytes > limit_ - busy_bytes_) limit_ = read_limit_();
   if (bytes > limit_ - busy_bytes_) return {};
 
-  const std::int64_t size = size_class(bytes);
+  const std::int64_t size = size_class(bytes) + kPageBytes;
   Block block = reuse(size);
   if (block.start == nullptr) block = map_aligned(size);
   if (block.start == nullptr) {
@@ -62,7 +62,10 @@ Block BlockPool::take(std::int64_t bytes) {
     block = map_aligned(size);
   }
   if (block.start == nullptr) return {};
-  __asan_unpoison_memory_region(block.start, static_cast<std::size_t>(bytes));
+  auto* const emptiest = std::ranges::min_element(busy_by_skew_);
+  *emptiest += bytes;
+  block.skew = (emptiest - busy_by_skew_.data()) * kSkewBytes;
+  __asan_unpoison_memory_region(block.start + block.skew, static_cast<std::size_t>(bytes));
   busy_bytes_ += bytes;
   peak_bytes_ = std::max(peak_bytes_, busy_bytes_);
   trim();
@@ -73,6 +76,7 @@ void BlockPool::give_back(Block block, std::int64_t bytes) noexcept {
   __asan_poison_memory_region(block.start, static_cast<std::size_t>(block.bytes));
   const auto lock = hold(Lock::Pool);
   busy_bytes_ -= bytes;
+  busy_by_skew_.at(static_cast<std::size_t>(block.skew / kSkewBytes)) -= bytes;
   if (idle_count_ == idle_.size()) unmap(remove(0));
   idle_[idle_count_++] = {block, Clock::now()};
   idle_bytes_ += block.bytes;

@@ -49,6 +49,7 @@ class CellTuner {
     if (std::optional<codegen::cpu::Source> walk = as_column_walk(tuned)) return std::move(*walk);
     codegen::cpu::Source source = {.code = &code_, .isa = isa_, .interleaved_vectors = interleaved_vectors()};
     if (is_edge_of_loop()) return {.code = &code_, .isa = isa_};
+    source.walks_columns = scans_down_short_rows();
     for (std::size_t stream = 0; stream < code_.streams.size(); ++stream) {
       if (bypasses_cache(stream)) source.uncached_streams.push_back(stream);
       if (const std::int64_t bytes = lookahead(stream); bytes != 0) {
@@ -57,6 +58,7 @@ class CellTuner {
         tuned.lookaheads[stream] = bytes;
       }
     }
+    if (source.walks_columns) return source;
     for (engine::ValueId id = 0; id < code_.instructions.size(); ++id) {
       if (!runs_across_rows(code_.instructions[id])) continue;
       const std::int64_t bytes = panel_bytes(code_.instructions[id].dtype, isa_, extent_in_tile(last()));
@@ -156,6 +158,29 @@ class CellTuner {
     return vectors <= kMaxWalkedVectors || tuned.panel_bytes > 0 ? std::optional(source) : std::nullopt;
   }
 
+  /// Then each row would spend as long on its states' way through memory as on its terms.
+  [[nodiscard]] bool scans_down_short_rows() const {
+    const auto is_scan = [](const Instruction& x) { return x.opcode == Opcode::Scan; };
+    const auto stands_in_way = [&](const Instruction& x) {
+      return (x.carries_state() && (!is_scan(x) || traits_of(x.combiner).state_size > 1)) || runs_across_rows(x) ||
+             (x.opcode == Opcode::Reduce && x.width > 1);
+    };
+    if (std::ranges::none_of(code_.instructions, is_scan) || std::ranges::any_of(code_.instructions, stands_in_way) ||
+        code_.sweep + 1 != last() || points() < kMinInterleavedPoints) {
+      return false;
+    }
+    for (std::size_t axis = 0; axis <= last(); ++axis) {
+      if (axis != code_.sweep && code_.axes[axis] == engine::AxisKind::Reduced) return false;
+    }
+    std::int64_t bytes = 0;
+    for (const Instruction& x : code_.instructions) {
+      if (is_scan(x) || x.opcode == Opcode::Reduce) bytes += size_of(x.dtype) * extent_in_tile(last());
+    }
+    // Three quarters of the registers.
+    return extent_in_tile(last()) <= affordable_vectors() * lanes_of(isa_) &&
+           bytes <= (isa_ == Isa::Avx512 ? 24 * 64 : 12 * 32);
+  }
+
   [[nodiscard]] bool has_steps_side_by_side(std::size_t stream) const {
     const auto& strides = code_.streams[stream].strides;
     const std::int64_t step = std::abs(number(strides[code_.sweep]));
@@ -243,7 +268,8 @@ class CellTuner {
       if (byte_stride(store.stream, axis) % kLineBytes != 0) return false;
     }
     start += byte_stride(store.stream, last()) * cell_.axes[last()].indices.begin;
-    return start % std::min(kLineBytes, size_of(code_.streams[store.stream].dtype) * lanes_of(isa_)) == 0;
+    // A line that two cells write at different times goes to memory in parts, at many times the cost.
+    return (start | byte_stride(store.stream, last()) * extent_in_tile(last())) % kLineBytes == 0;
   }
 
   /// The processor's own prefetchers lose track where cells take turns on a tile, and idle while a later nest
