@@ -23,6 +23,7 @@ namespace {
 constexpr std::int64_t kRowOfTransposedTile = 64;
 // Beyond this stride, each float32 of a row lies in a cache line of its own.
 constexpr std::int64_t kElementsInLine = 16;
+constexpr std::int64_t kRunsInGoodRow = 4;
 
 struct Budget {
   /// Enough work to hide the cost of starting a tile, and little enough to stay in the cache. Long rows may exceed it.
@@ -135,8 +136,10 @@ std::vector<std::int64_t> choose_tile_sizes(const Group& group, const std::vecto
     const SharedAxis& axis = group.axes[index];
     const std::int64_t run = sizes[index];
     if (run > 1) left = {std::max<std::int64_t>(left.good, 1) * run, std::max<std::int64_t>(left.most, 1) * run};
-    const std::int64_t wanted = std::max(axis.least, axis.is_last ? wanted_row(axis, left, least, is_transposed, target)
-                                                                  : std::min(left.good, left.most));
+    // Short rows that follow each other count as one long row, which prefetchers need.
+    const std::int64_t good = run > 1 && !is_transposed ? std::max(left.good, kRunsInGoodRow * run) : left.good;
+    const std::int64_t wanted = std::max(
+        axis.least, axis.is_last ? wanted_row(axis, left, least, is_transposed, target) : std::min(good, left.most));
     // A reduction's blocks decide how it rounds, so nothing here may change them.
     sizes[index] = axis.block != 0 ? axis.block : evened(wanted, axis, target);
     left = {left.good / sizes[index], axis.block != 0 ? left.most : left.most / sizes[index]};
