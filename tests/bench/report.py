@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from xml.sax.saxutils import escape
 
 COLOURS = {"Weft": "#1f6feb", "eager": "#d1d5db", "torch.compile": "#9ca3af", "JAX": "#6b7280"}
+PEERS = ["eager", "torch.compile", "JAX", "ONNX Runtime", "Numba"]
+FURTHEST_FROM_LIMIT = 5
 
 
 @dataclass
@@ -14,6 +16,7 @@ class Result:
     peers: dict[str, float]
     limit: float | None = None
     kernels: int | None = None
+    cold: float | None = None
 
     @property
     def speedup(self):
@@ -25,7 +28,7 @@ def _number(value):
 
 
 def _peers_of(results):
-    return [peer for peer in COLOURS if any(peer in result.peers for result in results)]
+    return [peer for peer in PEERS if any(peer in result.peers for result in results)]
 
 
 def summary(results):
@@ -39,11 +42,17 @@ def summary(results):
     return text + (f" Left out, since a peer did not run them: {', '.join(left_out)}." if left_out else "")
 
 
+def worst(results):
+    """Those that a peer beats, and those that take the most times their memory limit."""
+    furthest = sorted(results, key=lambda result: result.limit / result.weft)[:FURTHEST_FROM_LIMIT]
+    return sorted((r for r in results if r.speedup < 1 or r in furthest), key=lambda result: result.speedup)
+
+
 def table(results, unit="ms"):
     peers = _peers_of(results)
-    rows = [["Workload", f"Weft ({unit})", *peers, "Limit", "Kernels", "Speed-up"]]
+    rows = [["Workload", f"Weft ({unit})", *peers, "Limit", "Kernels", "Cold", "Speed-up"]]
     for r in results:
-        times = (r.weft, *(r.peers.get(peer) for peer in peers), r.limit, r.kernels)
+        times = (r.weft, *(r.peers.get(peer) for peer in peers), r.limit, r.kernels, r.cold)
         rows.append([r.name, *map(_number, times), f"{r.speedup:.2f}x"])
     columns = [column for column in zip(*rows, strict=True) if any(column[1:])]
     lines = ["| " + " | ".join(row) + " |" for row in zip(*columns, strict=True)]

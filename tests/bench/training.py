@@ -5,14 +5,21 @@ from torch.utils._pytree import tree_leaves
 
 NAMES = """anova anova_score transmittance cat_diff mamba2_segsum selective_scan nerf_composite box_iou swin_patch_merge
 max_drawdown fdtd_steps running_product biquad rwkv_wkv crf_partition heston_call heated_rods gru""".split()
+# Inductor unrolls the gradient of cumprod, and then compiles for minutes.
+WITH_CUMPROD = {"transmittance", "nerf_composite", "max_drawdown"}
 
 
-def eager_step(function, inputs):
+def loss_of(function):
+    return lambda *inputs: sum((result * result).mean() for result in tree_leaves(function(*inputs)))
+
+
+def eager_step(function, inputs, compile=lambda loss: loss):
     inputs = [x.detach().requires_grad_(x.is_floating_point()) for x in inputs]
+    loss_at = compile(loss_of(function))
 
     def call():
-        loss = sum((result * result).mean() for result in tree_leaves(function(*inputs)))
-        return loss, *torch.autograd.grad(loss, [x for x in inputs if x.requires_grad])
+        loss = loss_at(*inputs)
+        return loss.detach(), *torch.autograd.grad(loss, [x for x in inputs if x.requires_grad])
 
     return call
 

@@ -1,6 +1,7 @@
 // Strides, pieces, scans and reductions, at sizes that leave every loop a remainder.
 #include <weft/resources.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "harness.h"
@@ -221,6 +222,46 @@ TEST_CASE("long kernels, which interleave their vectors, give the same results")
     const NodePtr table = anova(x, axis);
     inputs.check(table);
     inputs.check(reduce(Combiner::Max, lagged_difference(table, axis, 2), {axis}));
+  }
+}
+
+TEST_CASE("large scans down short rows, whose states stay in registers, give the same results") {
+  for_each_target([] {
+    for (const std::int64_t columns : {8, 13, 64}) {
+      Inputs inputs;
+      const NodePtr table = anova(inputs.whole(DType::Float32, {(1 << 15) / columns, 39, columns}), 1);
+      inputs.check(table);
+      inputs.check(slice(table, 1, 39, 1));
+    }
+  });
+  Inputs inputs;
+  inputs.check(scan(Combiner::Max, {inputs.whole(DType::Int32, {4100, 39, 32}, -999, 999)}, 1));
+  inputs.check(scan(Combiner::Sum, {inputs.whole(DType::Float32, {4100, 39, 32})}, 1));
+}
+
+TEST_CASE("many rows of about a vector, which go several at a time or as a loop, give the same results") {
+  for_each_target([] {
+    for (const std::int64_t length : {8, 9, 16, 17}) {
+      Inputs inputs;
+      const NodePtr x = inputs.whole(DType::Float32, {(1 << 20) / length + 3, length}, -2, 2);
+      inputs.check(scan(Combiner::Product, {x}, 1));
+      inputs.check(lagged_difference(scan(Combiner::Sum, {x}, 1), 1, 2));
+    }
+  });
+}
+
+TEST_CASE("a scan that is cut into chunks for the threads carries all that came before") {
+  Inputs inputs;
+  const NodePtr x = inputs.whole(DType::Float32, {1 << 20});
+  inputs.check(scan(Combiner::Sum, {scan(Combiner::Max, {scan(Combiner::Sum, {x}, 0)}, 0)}, 0));
+  inputs.check(scan(Combiner::Sum, {inputs.whole(DType::Int32, {400'000, 3})}, 0));
+}
+
+TEST_CASE("a permutation of four axes gives each element its place") {
+  Inputs inputs;
+  const NodePtr x = inputs.whole(DType::Float32, {17, 9, 21, 35}, -999, 999);
+  for (std::vector<std::size_t> order{0, 1, 2, 3}; std::ranges::next_permutation(order).found;) {
+    inputs.check(add(permute(x, order), permute(scan(Combiner::Sum, {x}, 3), order)));
   }
 }
 

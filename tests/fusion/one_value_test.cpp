@@ -46,6 +46,19 @@ TEST_CASE("One position of a long scan is the same alone and among others", "[on
   }
 }
 
+TEST_CASE("A part of a scan that is cut into chunks, or run across its rows, is the same alone", "[one-value]") {
+  for (const Shape& shape : {Shape{1 << 20}, Shape{600, 17}}) {
+    // Terms of all sizes that cancel show the order of a sum, even in float64.
+    const Tensor wild = (randn(shape) * 10).exp();
+    const Tensor x = (wild - wild.roll({3}, {-1}) + randn(shape)).eval();
+    const Tensor whole = x.cumsum(-1).eval();
+    CHECK(equal(x.cumsum(-1)[":300"], whole[":300"]));
+    CHECK(equal(x.cumsum(-1)["-200:"], whole["-200:"]));
+    CHECK(equal(x.cumsum(-1)["..., -1"], whole["..., -1"]));
+    CHECK(equal(x.cumsum(-1).narrow(0, 0, shape[0] / 2), whole.narrow(0, 0, shape[0] / 2)));
+  }
+}
+
 TEST_CASE("A sum over several dims does not depend on gaps between rows, or on a cat of them", "[one-value]") {
   for (const std::int64_t length : {9, 10, 12, 14, 23, 141}) {
     INFO("rows of " << length);

@@ -95,6 +95,37 @@ TEST_CASE("A window that slides over padding tests for it only at the edge") {
   CHECK_THAT(engine::to_string(plan.codes[sum.cells.back().code]), !ContainsSubstring("where"));
 }
 
+TEST_CASE("The first frame of a shifted clip is no edge, and gets a code with no choices") {
+  const Tensor clip = given({2, 8, 800'000});
+  Tensor shifted = zeros_like(clip);
+  shifted[":, 1:"] = clip[":, :-1"];
+  for (const engine::Code& code : plan_of({shifted}).codes) {
+    CHECK(std::ranges::none_of(code.instructions, [](const auto& x) { return x.opcode == engine::Opcode::Within; }));
+  }
+}
+
+TEST_CASE("No tile takes a few pixels from each row of an image") {
+  const Tensor images = given({8, 384, 384, 3});
+  for (const Tensor& result : {images.cumsum(0).cumprod(1), images.sum(0).diff({.dim = 0})}) {
+    for (const engine::Step& step : plan_of({result}).steps) {
+      for (const engine::Nest& nest : std::get<engine::Kernel>(step).nests) CHECK(nest.axes.back().tile_size >= 256);
+    }
+  }
+}
+
+TEST_CASE("A permutation walks its input's rows next to its own, where blocks can be transposed") {
+  const engine::KernelPlan plan = plan_of({given({16, 64, 56, 48}).permute({3, 2, 1, 0}).contiguous() * 2});
+  const std::vector<engine::NestAxis> axes = std::get<engine::Kernel>(plan.steps.at(0)).nests.at(0).axes;
+  CHECK(axes.back().extent == 16);
+  CHECK(axes.at(axes.size() - 2).extent == 48);
+}
+
+TEST_CASE("One long scan has tiles for many threads") {
+  const engine::KernelPlan plan = plan_of({given({1 << 22}).cumsum(0)});
+  CHECK(element_count(std::get<engine::Kernel>(plan.steps.back()).tile_counts) >= 64);
+  CHECK(plan.workspace_bytes < 1 << 16);
+}
+
 TEST_CASE("Narrow pieces are computed apart, with lanes across the rows") {
   const Tensor x = given({100'000, 3});
   std::vector<Tensor> bands(12);

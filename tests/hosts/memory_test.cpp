@@ -76,6 +76,16 @@ TEST_CASE("The pool keeps within a container's memory limit", "[memory]") {
   });
 }
 
+TEST_CASE("Two large blocks begin at different places in a page", "[memory]") {
+  static BlockPool pool([] { return 80 * kMegabyte; });
+  check_in_child([] {
+    const Block first = pool.take(8 * kMegabyte);
+    const Block second = pool.take(8 * kMegabyte);
+    expect((first.start + first.skew - (second.start + second.skew)) % 4096 != 0);
+    expect(second.skew + 8 * kMegabyte <= second.bytes);
+  });
+}
+
 TEST_CASE("Under any limit on the address space, a first use is right or throws, and leaves Weft usable", "[memory]") {
   const std::int64_t room = GENERATE(0, 1, 2, 4, 8, 12, 17, 20, 24, 32, 80, 150, 300) * kMegabyte;
   INFO(room);

@@ -276,14 +276,7 @@ TEST_CASE("Ops give PyTorch's answers on the reference device", "[reference]") {
 }
 
 TEST_CASE("Ops give PyTorch's answers on the CPU", "[cpu]") {
-  // Nearly every call compiles a kernel, so this takes each op's first call, its first gradient, and a sample of the
-  // rest.
-  const std::size_t stride = answers().calls.size() / 400 + 1;
-  std::set<std::pair<std::string, bool>> seen;
-  for (std::size_t i = 0; i < answers().calls.size(); ++i) {
-    const Call& call = answers().calls[i];
-    if (seen.emplace(call.op, call.order > 0).second || i % stride == 0) check(call, Device::cpu());
-  }
+  for (const Call& call : answers().calls) check(call, Device::cpu());
 }
 
 TEST_CASE("Ops give the same bits in any floating-point mode of the caller", "[modes]") {
