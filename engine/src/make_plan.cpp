@@ -46,7 +46,7 @@ class Planner {
     simplify_all();
     move_work_around_loops();
     rewrite("split_outputs", split_outputs, &places_);
-    return schedule_in_groups(make_stages());
+    return schedule_in_groups(make_stages(0));
   }
 
  private:
@@ -80,13 +80,13 @@ class Planner {
     rewrite("simplify", simplify);
   }
 
-  std::vector<Stage> make_stages() {
+  std::vector<Stage> make_stages(std::size_t states) {
     rewrite("absorb_windows", absorb_windows);
     // Last, since the simplifier would merge their copies.
     rewrite("store_factors", store_factors, target_);
     rewrite("copy_first_states", copy_first_states);
     rewrite("narrow_uniforms", narrow_uniforms);
-    rewrite("separate_outputs", separate_outputs);
+    rewrite("separate_outputs", separate_outputs, states);
 
     std::vector<Stage> stages = lower(graph_, inline_nodes(graph_, target_));
     for (Stage& stage : stages) {
@@ -104,7 +104,7 @@ class Planner {
     move_work_around_loops();
     for (std::size_t slot = 0; slot < graph_.outputs().size(); ++slot)
       places_.push_back({Location::Space::Output, slot});
-    std::vector<Stage> stages = make_stages();
+    std::vector<Stage> stages = make_stages(states);
     const auto whole = group_for_all_steps(graph_, stages, states, target_);
     if (const auto* reason = std::get_if<std::string>(&whole)) {
       return {.body = std::make_shared<KernelPlan>(schedule_in_groups(std::move(stages))), .reason = *reason};

@@ -152,6 +152,12 @@ TEST_CASE("A body that reduces, reads neighbours or multiplies small matrices ru
   CHECK(plan_of({result}).workspace_bytes < 200'000);
 }
 
+TEST_CASE("A state that is a transposed product reaches other tiles at each step") {
+  const Tensor w = (randn({256, 256}) / 16).eval();
+  const auto step = [&](const Tensor& h, const Tensor&) { return matmul(h, w).t(); };
+  check_against_single_steps(step, randn({256, 256}), zeros({5, 1}));
+}
+
 TEST_CASE("A body whose parts need each other ends each step everywhere, and says so") {
   const auto step = [](const Tensor& h, const Tensor& x) { return h.roll({1}) + x; };
   const Tensor last = run(step, zeros({1 << 20}), given({100, 1 << 20})).first;

@@ -43,7 +43,7 @@ std::pair<NodeId, Strides> behind_permutation(const IndexedGraph& graph, std::si
   return {graph.input(id, 0), compose(address, *inverse, node.inputs[0]->rank()).factors};
 }
 
-IndexedGraph separate_outputs(IndexedGraph graph) {
+IndexedGraph separate_outputs(IndexedGraph graph, std::size_t states) {
   Graph separate{graph.outputs()};
   std::unordered_set<const Node*> taken;
   for (std::size_t slot = 0; slot < separate.outputs.size(); ++slot) {
@@ -52,7 +52,7 @@ IndexedGraph separate_outputs(IndexedGraph graph) {
     const auto [id, strides] = behind_permutation(graph, slot);
     const bool takes_strides =
         is_dot(graph[id]) || (loop_behind(graph[id]) != nullptr && !is_last_state_of_call(graph[id]));
-    if (takes_strides && graph.uses(id) == 1) {
+    if (takes_strides && graph.uses(id) == 1 && slot >= states) {
       output = {graph.nodes()[id], strides};
       continue;
     }

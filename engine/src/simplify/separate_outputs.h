@@ -10,7 +10,8 @@ namespace weft::engine {
 ///   outputs (y, y, input)     ->  (y, copy(y), copy(input))
 ///   output reshape(a * b)     ->  a * b, since the bytes are the same
 ///   output history.t()        ->  the loop's result, with other strides
-IndexedGraph separate_outputs(IndexedGraph graph);
+/// The first outputs may be the `states` of a loop's body. The next step reads those, so their nodes stay row-major.
+IndexedGraph separate_outputs(IndexedGraph graph, std::size_t states);
 
 /// If an output only reorders the axes of a node, and nothing else reads that view: the node, and its strides in the
 /// output's buffer. Else the output's own.
