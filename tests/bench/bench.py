@@ -117,10 +117,7 @@ def time_training_peers(function, inputs, with_compilers):
 
 
 def time_model_peers(function, inputs, _):
-    times = time_peers(function, inputs, False)
-    if all(x.dtype != torch.bfloat16 for x in inputs):  # Its CPU has no such products.
-        times["ONNX Runtime"] = median_ms(peers.in_onnx_runtime(function, inputs))
-    return times
+    return time_peers(function, inputs, False) | {"ONNX Runtime": median_ms(peers.in_onnx_runtime(function, inputs))}
 
 
 class Suite(NamedTuple):

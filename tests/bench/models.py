@@ -20,8 +20,8 @@ def _fixed(tensor):
     return torch.nn.Parameter(tensor, requires_grad=False)
 
 
-def _matrices(*shapes, dtype=torch.float32):
-    return [_fixed((torch.randn(*shape) / math.prod(shape[1:]) ** 0.5).to(dtype)) for shape in shapes]
+def _matrices(*shapes):
+    return [_fixed(torch.randn(*shape) / math.prod(shape[1:]) ** 0.5) for shape in shapes]
 
 
 def _groups(weights, size):
@@ -61,12 +61,12 @@ def _decode(token, words, *weights):
     return F.linear(F.rms_norm(x, x.shape[-1:]), words), *grown
 
 
-def _decoder_inputs(batch, past, heads, vocabulary, layers, dtype=torch.float32):
+def _decoder_inputs(batch, past, heads, vocabulary, layers):
     d = 192 * heads
-    inputs = [torch.randint(vocabulary, (batch, 1)), *_matrices((vocabulary, d), dtype=dtype)]
+    inputs = [torch.randint(vocabulary, (batch, 1)), *_matrices((vocabulary, d))]
     for _layer in range(layers):
-        inputs += [torch.randn(batch, heads, past, 64).to(dtype) for _cache in range(2)]
-        inputs += _matrices((320 * heads, d), (d, d), (16 * d // 3, d), (d, 8 * d // 3), dtype=dtype)
+        inputs += [torch.randn(batch, heads, past, 64) for _cache in range(2)]
+        inputs += _matrices((320 * heads, d), (d, d), (16 * d // 3, d), (d, 8 * d // 3))
     return inputs
 
 
@@ -80,14 +80,8 @@ def decode_beams(*inputs):
     return _decode(*inputs)
 
 
-def decode_bfloat16(*inputs):
-    """The same in the dtype that the checkpoint has."""
-    return _decode(*inputs)
-
-
 _inputs_of(decode_step, 1, 256, 3, 49152, 30)(_decoder_inputs)
 _inputs_of(decode_beams, 4, 256, 3, 49152, 30)(_decoder_inputs)
-_inputs_of(decode_bfloat16, 1, 256, 3, 49152, 30, torch.bfloat16)(_decoder_inputs)
 
 
 def long_attention(q, k, v):

@@ -15,7 +15,7 @@ def published(heading):
     names, _, *rows = ([cell.strip() for cell in line.split("|")[1:-1]] for line in table.splitlines())
     results = []
     for row in rows:
-        times = {peer: float(time) for peer, time in zip(names[2:-3], row[2:-3], strict=True) if time}
+        times = {peer: float(time) for peer, time in zip(names[2:-4], row[2:-4], strict=True) if time}
         results.append(Result(row[0], float(row[1]), times))
     return results, paragraph
 
@@ -34,7 +34,7 @@ class Report(unittest.TestCase):
         self.assertEqual(summary(results[2:]), "Geometric mean over 1 workloads: 70.00x eager.")
 
     def test_the_manuals_means_follow_from_its_tables(self):
-        for heading in ("The chains that Weft is for", "Ported functions"):
+        for heading in ("The chains that Weft is for", "Ported functions", "Loops", "Training", "Training through loops", "Models"):
             results, paragraph = published(heading)
             (count, mean), (stated_count, stated_mean) = count_and_mean(summary(results)), count_and_mean(paragraph)
             self.assertEqual(stated_count, count)

@@ -8,6 +8,16 @@
 
 using weft::Tensor;
 
+TEST_CASE("The README's filter has the gradient of a geometric series") {
+  const Tensor x = weft::ones({4096, 512});
+  const Tensor decay = weft::full({}, 0.5, {.requires_grad = true});
+  Tensor y = x.clone();
+  for (int t = 1; t < 512; ++t) y(":, {}", t) = decay * y(":, {}", t - 1) + x(":, {}", t);
+  y[":, -1"].mean().backward();
+
+  CHECK(decay.grad().item<float>() == 4);
+}
+
 TEST_CASE("The README's loop sums the products of three distinct fields") {
   const std::int64_t batch = 1;
   const std::int64_t fields = 4;
