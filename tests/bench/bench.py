@@ -70,7 +70,7 @@ def save_case(folder, graph, named, inputs):
     Path(folder, "graph.json").write_text(json.dumps(graph))
     arguments = [f"{folder}/graph.json"]
     for option, are_weights in (("-i", False), ("-w", True)):
-        if part := {name: named[name] for name, x in zip(named, inputs, strict=True) if peers.is_weight(x) == are_weights}:
+        if part := {key: named[key] for key, x in zip(named, inputs, strict=True) if peers.is_weight(x) == are_weights}:
             save_file(part, f"{folder}/{option}.safetensors")
             arguments += [option, f"{folder}/{option}.safetensors"]
     return arguments

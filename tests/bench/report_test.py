@@ -34,7 +34,8 @@ class Report(unittest.TestCase):
         self.assertEqual(summary(results[2:]), "Geometric mean over 1 workloads: 70.00x eager.")
 
     def test_the_manuals_means_follow_from_its_tables(self):
-        for heading in ("The chains that Weft is for", "Ported functions", "Loops", "Training", "Training through loops", "Models"):
+        for heading in ("The chains that Weft is for", "Ported functions", "Loops", "Training",
+                        "Training through loops", "Models"):
             results, paragraph = published(heading)
             (count, mean), (stated_count, stated_mean) = count_and_mean(summary(results)), count_and_mean(paragraph)
             self.assertEqual(stated_count, count)

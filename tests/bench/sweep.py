@@ -1,4 +1,4 @@
-"""Seeded random chains of cat, diff, slice writes, permutes, scans and reductions, to find cliffs that nobody listed."""
+"""Seeded random chains of cat, diff, slice writes, permutes, scans and reductions, to find unknown cliffs."""
 import math
 import random
 

@@ -26,7 +26,7 @@ double cost_of_access(const Instruction& access, const Body& body, std::size_t l
   if (!target.has_thread_blocks && body.recurs() && std::abs(strides[body.sweep]) == 1) return 4;
   const bool is_shuffled = stride >= -1 && stride <= kShortAxis;
   // A total is stored once for several terms.
-  if (access.writes() && !(is_shuffled && access.opcode == Opcode::Reduce)) return 16;
+  if (access.opcode == Opcode::Store || (access.writes() && !is_shuffled)) return 16;
   if (is_shuffled) return static_cast<double>(std::max<std::int64_t>(stride, 3));
   const bool comes_in_blocks = !target.has_thread_blocks && last > 0 && strides[last - 1] == 1;
   return comes_in_blocks ? 7 : 10;

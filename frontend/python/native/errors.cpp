@@ -22,7 +22,7 @@ nb::handle add_exception(nb::module_& module, const char* name, const char* doc,
 }
 
 /// A message may quote a path or a file, neither of which need be UTF-8.
-void raise(nb::handle type, std::string_view message) {
+void raise(nb::handle type, const std::string& message) {
   const nb::object text = nb::steal(PyUnicode_DecodeUTF8(message.data(), std::ssize(message), "backslashreplace"));
   PyErr_SetObject(type.ptr(), text.ptr());
 }
@@ -32,7 +32,7 @@ void translate(const std::exception_ptr& exception, void* /*payload*/) {
     std::rethrow_exception(exception);
   } catch (const runtime::Interrupted&) {  // NOLINT(bugprone-empty-catch): a signal's handler has raised already.
   } catch (const engine::FaultError& fault) {
-    const std::string_view message = fault.what();
+    const std::string message = fault.what();
     raise(message.ends_with("division by zero") ? exceptions.division : exceptions.index, message);
   } catch (const frontend::IndexError& error) {
     raise(exceptions.index, error.what());
