@@ -1,17 +1,10 @@
 """Recurrences as plain PyTorch loops."""
 import torch
 import torch.nn.functional as F
+from portfolio import Portfolio
 
-_WORKLOADS = []
-
-
-def _inputs_of(function, *sizes):
-    return lambda build: _WORKLOADS.append((function, build, sizes))
-
-
-def workloads():
-    for function, build, sizes in _WORKLOADS:
-        yield function, list(build(*sizes))
+_portfolio = Portfolio()
+_inputs_of, workloads = _portfolio.inputs_of, _portfolio.workloads
 
 
 def running_product(x):

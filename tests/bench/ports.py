@@ -3,18 +3,11 @@ import math
 
 import torch
 import torch.nn.functional as F
+from portfolio import Portfolio
 
 TAU = 2 * math.pi
-_WORKLOADS = []
-
-
-def _inputs_of(function, *sizes):
-    return lambda build: _WORKLOADS.append((function, build, sizes))
-
-
-def workloads(largest_size=math.inf):
-    for function, build, sizes in _WORKLOADS:
-        yield function, list(build(*(min(size, largest_size) for size in sizes)))
+_portfolio = Portfolio()
+_inputs_of, workloads = _portfolio.inputs_of, _portfolio.workloads
 
 
 def sinusoidal_encoding(tokens):

@@ -25,7 +25,7 @@ pack() {
   done
   strip "$staged"/{bin,lib}/*
   mkdir "$staged/timings"
-  cp "$here"/{timings.py,../bench/{headline,ports,loops,training,peers,record}.py} "$staged/timings"
+  cp "$here"/{timings.py,../bench/{headline,portfolio,ports,loops,training,peers,record}.py} "$staged/timings"
   cp "$here/check_suites.py" "$staged"
   if [[ $oracle ]]; then cp -r "$oracle" "$staged/oracle" && cp -r "$oracle/../graphs" "$staged"; fi
   tar -C "$staged" -czf "$folder/weft.tar.gz" .
