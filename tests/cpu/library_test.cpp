@@ -8,12 +8,12 @@ using namespace weft::engine;
 TEST_CASE("argsort is stable, with one zero and NaN last") {
   for (const DType dtype : kRealDTypes) {
     const Elements values = special_values(dtype);
-    for (const std::int64_t length : {2, 64, 300, 2500}) {
+    for (const std::int64_t length : {2, 9, 64, 65, 300, 2500}) {
       std::mt19937 random(1);
-      Elements elements(static_cast<std::size_t>(6 * length));
+      Elements elements(static_cast<std::size_t>(21 * length));
       for (Bits& bits : elements) bits = values[random() % values.size()];
       Inputs inputs;
-      const NodePtr x = permute(inputs.of_bits(dtype, {2, length, 3}, elements), {0, 2, 1});
+      const NodePtr x = permute(inputs.of_bits(dtype, {7, length, 3}, elements), {0, 2, 1});
       for (const bool descending : {false, true}) {
         INFO(dtype << (descending ? " descending" : " ascending"));
         inputs.check(argsort(x, length, descending));
@@ -44,5 +44,17 @@ TEST_CASE("scatter writes and combines in order") {
       const NodePtr threes = constant(dtype, index->shape, bits_from_integer(3, dtype));
       inputs.check(scatter(base, axis, broadcast(slice(index, 2, 0, 1), index->shape), threes, Op::Add));
     }
+  }
+}
+
+TEST_CASE("threads that share out the rows of a scatter's result keep the order of its values") {
+  for (const std::int64_t rows : {1, 7, 1001}) {
+    Inputs inputs;
+    const NodePtr base = inputs.uniform(DType::Float32, {rows, 24}, 0, 9);
+    const NodePtr values = inputs.uniform(DType::Float32, {5003, 24}, 0, 9);
+    const NodePtr index =
+        broadcast(inputs.whole(DType::Int64, {5003, 1}, 0, static_cast<int>(rows) - 1), values->shape);
+    inputs.check(scatter(base, 0, index, values));
+    inputs.check(scatter(base, 0, index, values, Op::Add));
   }
 }

@@ -39,6 +39,8 @@ TEST_CASE("matrix products take any shape and layout", "[products]") {
                                {2, 130, 3},
                                {97, 31, 145},
                                {9, 40, 31},
+                               {8, 8, 8},
+                               {11, 9, 10},
                                {1, 20, 31},
                                {31, 20, 1},
                                {2, 530, 3},
@@ -131,6 +133,8 @@ TEST_CASE("a row of a product has the same bits in any layout, and beside any ot
       }
     }
     CHECK(first_rows.size() == 1);
+    const std::string few_columns = inputs.run(matmul(slice(x, 0, 0, 9), slice(w, 1, 0, 9)));
+    CHECK(first_rows.begin()->starts_with(few_columns.substr(0, 9 * sizeof(float))));
   });
   inputs.check_near(matmul(x, w), 1e-6);
 }

@@ -60,6 +60,8 @@ void add_digit(std::vector<Digit<std::int64_t>>& digits, std::int64_t extent, st
   }
 }
 
+Product cheaper(Product usual, Product other) { return std::move(other.cycles() < usual.cycles() ? other : usual); }
+
 }  // namespace
 
 /// One box.
@@ -218,13 +220,16 @@ Product cheapest_product(const engine::Nest& nest, const engine::Code& code, Isa
   const Operand first = operand(dot.operands[0]);
   const Operand second = operand(dot.operands[1]);
   const Operand result = operand(code.instructions.size() - 1);
-  if (const auto& term = code.instructions[dot.operands[1]];
-      term.opcode == Opcode::Compute && term.op == engine::Op::Mul) {
-    return {nest, code, isa, first, second, operand(term.operands[1]), result};
-  }
-  Product plain(nest, code, isa, first, second, std::nullopt, result);
-  Product exchanged(nest, code, isa, second, first, std::nullopt, result);
-  return std::move(exchanged.cycles() < plain.cycles() ? exchanged : plain);
+  const auto& term = code.instructions[dot.operands[1]];
+  const auto for_target = [&](Isa target) -> Product {
+    if (term.opcode == Opcode::Compute && term.op == engine::Op::Mul) {
+      return {nest, code, target, first, second, operand(term.operands[1]), result};
+    }
+    return cheaper({nest, code, target, first, second, std::nullopt, result},
+                   {nest, code, target, second, first, std::nullopt, result});
+  };
+  // A few columns may fill only the narrower vectors. Both targets fuse each step, and so give the same bits.
+  return isa == Isa::Avx512 ? cheaper(for_target(isa), for_target(Isa::Avx2)) : for_target(isa);
 }
 
 Product::Product(const engine::Nest& nest, const engine::Code& code, Isa isa, Operand a, Operand b,

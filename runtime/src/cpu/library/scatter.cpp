@@ -1,5 +1,5 @@
-// Copies the base, and then writes or combines the values. Threads split an axis other than the indexed one, so each
-// element gets its values from one thread, in order.
+// Copies the base, and then writes or combines the values. Threads split an axis other than the indexed one, or else
+// the rows of the result. So each element gets its values from one thread, in order.
 #include <algorithm>
 #include <array>
 #include <cmath>
@@ -19,6 +19,10 @@ class RowWalk {
  public:
   using Offsets = std::array<std::int64_t, 3>;
 
+  struct EveryRow {
+    bool operator()(const Offsets& /*first*/) const { return true; }
+  };
+
   /// No two threads get points that differ only on the `serial` axis.
   RowWalk(const Shape& shape, const std::array<Strides, 3>& strides, std::size_t serial, double cycles_per_point) {
     for (std::size_t axis = 0; axis < shape.size(); ++axis) {
@@ -35,23 +39,33 @@ class RowWalk {
   }
 
   /// Calls `row(first, steps, length, later)`, where `later` starts the same stretch of a row that is due soon.
-  template <class Row>
-  void run(Row row) const {
+  /// Where there are several rows, it skips those that are not `wanted(first)`.
+  template <class Row, class Wanted = EveryRow>
+  void run(Row row, Wanted wanted = {}) const {
     parallel_for(parts_, workers_, [&](int, std::int64_t begin, std::int64_t end) {
-      descend(0, {}, {}, {begin * grain_, end * grain_}, row);
+      descend(0, {}, {begin * grain_, end * grain_}, row, wanted);
     });
   }
+
+  [[nodiscard]] bool has_rows_for_one_thread() const { return parts_ == 1 && axes_.size() > 1; }
+  [[nodiscard]] const Offsets& steps() const { return axes_.back().strides; }
+  [[nodiscard]] std::int64_t length() const { return axes_.back().extent; }
 
  private:
   /// Keeps threads off each other's cache lines.
   static constexpr std::int64_t kMinSplitRow = 64;
 
-  static constexpr std::int64_t kRowsAhead = 8;
+  static constexpr std::size_t kRowsAhead = 8;
+  static constexpr std::size_t kRowsInBatch = 512;
 
   struct Axis {
     std::int64_t extent;
     Offsets strides;
     bool is_serial;
+
+    [[nodiscard]] Offsets at(Offsets from, std::int64_t i) const {
+      return {from[0] + i * strides[0], from[1] + i * strides[1], from[2] + i * strides[2]};
+    }
   };
 
   void add_axis(const Axis& axis) {
@@ -65,17 +79,32 @@ class RowWalk {
     }
   }
 
-  template <class Row>
-  void descend(std::size_t depth, Offsets first, Offsets later, Interval share, Row& row) const {
-    const Axis& axis = axes_[depth];
-    const Interval range = depth == split_ ? intersect(share, {0, axis.extent}) : Interval{0, axis.extent};
-    const auto at = [&](Offsets from, std::int64_t i) {
-      return Offsets{from[0] + i * axis.strides[0], from[1] + i * axis.strides[1], from[2] + i * axis.strides[2]};
+  void descend(std::size_t depth, Offsets first, Interval share, auto& row, auto& wanted) const {
+    const auto range_at = [&](std::size_t level) {
+      return level == split_ ? intersect(share, {0, axes_[level].extent}) : Interval{0, axes_[level].extent};
     };
-    if (depth + 1 == axes_.size())
-      return row(at(first, range.begin), axis.strides, range.size(), at(later, range.begin));
-    for (std::int64_t i = range.begin; i < range.end; ++i) {
-      descend(depth + 1, at(first, i), at(first, std::min(i + kRowsAhead, range.end - 1)), share, row);
+    const Interval range = range_at(depth);
+    if (depth + 2 < axes_.size()) {
+      for (std::int64_t i = range.begin; i < range.end; ++i)
+        descend(depth + 1, axes_[depth].at(first, i), share, row, wanted);
+      return;
+    }
+    const Axis& last = axes_.back();
+    const Interval columns = range_at(axes_.size() - 1);
+    first = last.at(first, columns.begin);
+    if (axes_.size() == 1) return row(first, last.strides, columns.size(), first);
+    // Rows are picked in batches, since a branch on each would be mispredicted.
+    std::array<std::int64_t, kRowsInBatch> picked;
+    for (std::int64_t i = range.begin; i < range.end;) {
+      std::size_t count = 0;
+      for (; i < range.end && count < picked.size(); ++i) {
+        picked[count] = i;
+        count += wanted(axes_[depth].at(first, i)) ? 1 : 0;
+      }
+      for (std::size_t k = 0; k < count; ++k) {
+        row(axes_[depth].at(first, picked[k]), last.strides, columns.size(),
+            axes_[depth].at(first, picked[std::min(k + kRowsAhead, count - 1)]));
+      }
     }
   }
 
@@ -100,7 +129,11 @@ class ScatterTask final : public Task {
         copy_(call_.output().shape, {strides_, call_.inputs[0].strides, strides_}, kNoAxis, 0.5),
         update_(call_.inputs[1].shape,
                 {without_axis(strides_, scatter_.axis), call_.inputs[1].strides, call_.inputs[2].strides},
-                scatter_.axis, 3) {}
+                scatter_.axis, 3),
+        owners_(update_.has_rows_for_one_thread() && update_.length() >= kMinRowToOwn
+                    ? workers_for(call_.output().shape[scatter_.axis],
+                                  static_cast<double>(element_count(call_.inputs[1].shape)))
+                    : 1) {}
 
   [[nodiscard]] std::int64_t scratch_bytes() const override { return 0; }
 
@@ -122,6 +155,9 @@ class ScatterTask final : public Task {
 
  private:
   using Offsets = RowWalk::Offsets;
+
+  /// A shorter row takes less time to write than to skip.
+  static constexpr std::int64_t kMinRowToOwn = 16;
 
   template <class Bits>
   void copy(const Memory& memory) const {
@@ -162,27 +198,37 @@ class ScatterTask final : public Task {
     auto* output = reinterpret_cast<Element*>(memory.at(call_.output().location));
     const auto* indices = reinterpret_cast<const std::int64_t*>(memory.at(call_.inputs[1].location));
     const auto* values = reinterpret_cast<const Element*>(memory.at(call_.inputs[2].location));
-    update_.run(
-        [=, stride = strides_[scatter_.axis]](Offsets first, Offsets steps, std::int64_t length, Offsets later) {
-          if (steps[0] == 1 && steps[1] == 0 && (steps[2] == 1 || steps[2] == 0)) {
-            // Whole rows go to places that the processor cannot foresee.
-            constexpr std::int64_t kLine = 64 / sizeof(Element);
-            const Element* const due = output + later[0] + indices[later[1]] * stride;
-            for (std::int64_t i = 0; i < std::min(length, 8 * kLine); i += kLine) __builtin_prefetch(due + i);
-            Element* const row = output + first[0] + indices[first[1]] * stride;
-            if (steps[2] == 1) {
-              std::transform(row, row + length, values + first[2], row, merge);
-            } else {
-              std::transform(row, row + length, row,
-                             [merge, value = values[first[2]]](Element old) { return merge(old, value); });
-            }
-            return;
-          }
-          for (std::int64_t i = 0; i < length; ++i) {
-            Element& target = output[first[0] + i * steps[0] + indices[first[1] + i * steps[1]] * stride];
-            target = merge(target, values[first[2] + i * steps[2]]);
-          }
-        });
+    const std::int64_t stride = strides_[scatter_.axis];
+    if (const Offsets& steps = update_.steps(); steps[0] != 1 || steps[1] != 0 || (steps[2] != 1 && steps[2] != 0)) {
+      return update_.run([=](Offsets first, Offsets steps, std::int64_t length, Offsets /*later*/) {
+        for (std::int64_t i = 0; i < length; ++i) {
+          Element& target = output[first[0] + i * steps[0] + indices[first[1] + i * steps[1]] * stride];
+          target = merge(target, values[first[2] + i * steps[2]]);
+        }
+      });
+    }
+    const auto write_row = [=](Offsets first, Offsets steps, std::int64_t length, Offsets later) {
+      // Whole rows go to places that the processor cannot foresee.
+      constexpr std::int64_t kLine = 64 / sizeof(Element);
+      for (std::int64_t i = 0; i < std::min(length, 8 * kLine); i += kLine) {
+        __builtin_prefetch(output + later[0] + indices[later[1]] * stride + i);
+        __builtin_prefetch(values + later[2] + i * steps[2]);
+      }
+      Element* const row = output + first[0] + indices[first[1]] * stride;
+      if (steps[2] == 1) {
+        std::transform(row, row + length, values + first[2], row, merge);
+      } else {
+        std::transform(row, row + length, row,
+                       [merge, value = values[first[2]]](Element old) { return merge(old, value); });
+      }
+    };
+    const std::int64_t share = ceil_div(call_.output().shape[scatter_.axis], owners_);
+    parallel_for(owners_, owners_, [&](int, std::int64_t begin, std::int64_t end) {
+      update_.run(write_row, [=](const Offsets& first) {
+        return static_cast<std::uint64_t>(indices[first[1]] - begin * share) <
+               static_cast<std::uint64_t>((end - begin) * share);
+      });
+    });
   }
 
   const engine::Scatter scatter_;
@@ -190,6 +236,8 @@ class ScatterTask final : public Task {
   const Strides strides_;
   const RowWalk copy_;
   const RowWalk update_;
+  /// How many threads share out the rows of the result. Each of them reads all the indices.
+  const int owners_;
 };
 
 }  // namespace

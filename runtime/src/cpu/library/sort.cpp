@@ -45,7 +45,8 @@ struct Item {
   bool operator<(const Item& other) const { return key != other.key ? key < other.key : position < other.position; }
 };
 
-constexpr std::size_t kMaxRowToCount = 64;
+constexpr std::int64_t kMaxRowToCount = 64;
+constexpr std::int64_t kRowsCountedTogether = 16;
 /// A heap beats a sort where at most one item in this many is wanted.
 constexpr std::int64_t kMinShareToSelect = 32;
 /// A pass that drops the items that are not wanted, as a median's upper half, pays for its table from here on.
@@ -53,18 +54,25 @@ constexpr std::int64_t kMinRowToDrop = 512;
 /// Wide digits save passes, but their tables only pay for long rows.
 constexpr std::size_t kMinRowForWideDigits = 2048;
 
-/// For a short row, counting each item's predecessors has no branch to mispredict.
+/// A position of a few short rows. Signed words are those that every target compares.
 template <class Word>
-std::span<Item<Word>> sort_by_counting(std::span<Item<Word>> items, std::span<Item<Word>> sorted) {
-  std::array<Word, kMaxRowToCount> keys;
-  for (std::size_t i = 0; i < items.size(); ++i) keys[i] = items[i].key;
-  std::array<std::uint8_t, kMaxRowToCount> ties{};
-  for (const Item<Word>& item : items) {
-    Word smaller = 0;
-    for (std::size_t i = 0; i < items.size(); ++i) smaller += keys[i] < item.key ? 1 : 0;
-    sorted[smaller + ties[smaller]++] = item;
+using Across = std::array<std::make_signed_t<Word>, kRowsCountedTogether>;
+
+/// Counting each item's predecessors has no branch to mispredict, and each row takes a lane.
+template <class Word>
+void count_places(std::span<const Across<Word>> keys, std::span<Across<Word>> places) {
+  for (std::size_t i = 0; i < keys.size(); ++i) {
+    const Across<Word> own = keys[i];
+    Across<Word> place;
+    place.fill(static_cast<std::make_signed_t<Word>>(i));
+    for (const Across<Word>& earlier : keys.first(i)) {
+      for (std::size_t row = 0; row < own.size(); ++row) place[row] -= earlier[row] > own[row] ? 1 : 0;
+    }
+    for (const Across<Word>& later : keys.subspan(i + 1)) {
+      for (std::size_t row = 0; row < own.size(); ++row) place[row] += own[row] > later[row] ? 1 : 0;
+    }
+    places[i] = place;
   }
-  return sorted;
 }
 
 template <class Word>
@@ -92,7 +100,6 @@ std::span<Item<Word>> sort_by_digits(std::span<Item<Word>> items, std::span<Item
 
 template <class Word>
 std::span<Item<Word>> sort(std::span<Item<Word>> items, std::span<Item<Word>> spare) {
-  if (items.size() <= kMaxRowToCount) return sort_by_counting(items, spare);
   return items.size() < kMinRowForWideDigits ? sort_by_digits<8>(items, spare) : sort_by_digits<11>(items, spare);
 }
 
@@ -151,49 +158,90 @@ class SortTask final : public Task {
   [[nodiscard]] std::int64_t scratch_bytes() const override { return checked_mul(worker_bytes_, workers_); }
 
   void run(const Memory& memory) const override {
-    parallel_for(rows_, workers_, [&](int worker, std::int64_t begin, std::int64_t end) {
+    const bool counts = length_ <= kMaxRowToCount && !takes_few();
+    const std::int64_t grain = counts ? kRowsCountedTogether : 1;
+    parallel_for(ceil_div(rows_, grain), workers_, [&](int worker, std::int64_t begin, std::int64_t end) {
       auto* scratch = reinterpret_cast<Item<Word>*>(memory.scratch + worker * worker_bytes_);
-      for (std::int64_t row = begin; row < end; ++row) {
-        const auto sorted = sorted_row(memory, row, scratch).first(static_cast<std::size_t>(sort_.count));
-        write<std::int64_t>(memory, engine::Sort::kPositions, row, sorted, std::identity());
-        with_bits_of(call_.inputs[0].dtype, [&]<class Bits>(Bits) {
-          write<Bits>(memory, engine::Sort::kValues, row, sorted, element_reader<Bits>(memory, row));
-        });
-      }
+      with_bits_of(call_.inputs[0].dtype, [&]<class Bits>(Bits) {
+        if (counts) return count_rows<Bits>(memory, {begin * grain, std::min(end * grain, rows_)});
+        for (std::int64_t row = begin; row < end; ++row) {
+          const Row<Bits> elements = row_at<Bits>(memory, row);
+          write(memory, row, elements,
+                [sorted = sorted_row(elements, scratch)](std::size_t k) { return sorted[k].position; });
+        }
+      });
     });
   }
 
  private:
   template <class Bits>
-  [[nodiscard]] auto element_reader(const Memory& memory, std::int64_t row) const {
+  struct Row {
+    const Bits* first;
+    std::int64_t stride;
+    Bits operator[](std::int64_t position) const { return first[position * stride]; }
+  };
+
+  [[nodiscard]] bool takes_few() const { return sort_.count * kMinShareToSelect <= length_; }
+
+  template <class Bits>
+  [[nodiscard]] Row<Bits> row_at(const Memory& memory, std::int64_t row) const {
     const engine::CallOperand& input = call_.inputs[0];
-    const Bits* first =
-        reinterpret_cast<const Bits*>(memory.at(input.location)) + offset_of(input, input.shape.size() - 1, row);
-    return [first, stride = input.strides.back()](std::int64_t position) { return first[position * stride]; };
+    return {reinterpret_cast<const Bits*>(memory.at(input.location)) + offset_of(input, input.shape.size() - 1, row),
+            input.strides.back()};
   }
 
-  template <class Element>
-  void write(const Memory& memory, std::size_t result, std::int64_t row, std::span<Item<Word>> sorted,
-             auto element_at) const {
-    if (!call_.outputs[result]) return;
-    Element* next = reinterpret_cast<Element*>(memory.at(call_.outputs[result]->location)) + row * sort_.count;
-    for (const Item<Word>& item : sorted) *next++ = element_at(static_cast<std::int64_t>(item.position));
+  template <class Bits>
+  void write(const Memory& memory, std::int64_t row, Row<Bits> elements, auto position_of) const {
+    const auto count = static_cast<std::size_t>(sort_.count);
+    const auto fill = [&]<class Element>(std::size_t result, auto element_at, Element) {
+      if (!call_.outputs[result]) return;
+      Element* first = reinterpret_cast<Element*>(memory.at(call_.outputs[result]->location)) + row * sort_.count;
+      for (std::size_t k = 0; k < count; ++k) first[k] = element_at(static_cast<std::int64_t>(position_of(k)));
+    };
+    fill(engine::Sort::kPositions, std::identity(), std::int64_t{});
+    fill(engine::Sort::kValues, [&](std::int64_t position) { return elements[position]; }, Bits{});
+  }
+
+  template <class Bits>
+  void count_rows(const Memory& memory, engine::Interval rows) const {
+    const auto length = static_cast<std::size_t>(length_);
+    const KeyMaker<Bits> key_of(call_.inputs[0].dtype, sort_.descending);
+    constexpr Word kSign = Word{1} << (std::numeric_limits<Word>::digits - 1);
+    std::array<Across<Word>, kMaxRowToCount> keys;
+    std::array<Across<Word>, kMaxRowToCount> places;
+    for (std::int64_t first = rows.begin; first < rows.end; first += kRowsCountedTogether) {
+      std::array<Row<Bits>, kRowsCountedTogether> elements;
+      for (std::size_t lane = 0; lane < elements.size(); ++lane) {
+        elements[lane] = row_at<Bits>(memory, std::min(first + std::int64_t(lane), rows.end - 1));
+        for (std::size_t i = 0; i < length; ++i)
+          keys[i][lane] = static_cast<std::make_signed_t<Word>>(elements[lane][std::int64_t(i)]);
+      }
+      for (Across<Word>& across : std::span(keys).first(length)) {
+        for (auto& key : across) key = static_cast<std::make_signed_t<Word>>(key_of(static_cast<Bits>(key)) ^ kSign);
+      }
+      count_places<Word>(std::span(keys).first(length), places);
+      for (std::int64_t row = first; row < std::min(first + kRowsCountedTogether, rows.end); ++row) {
+        const auto lane = static_cast<std::size_t>(row - first);
+        std::array<std::uint8_t, kMaxRowToCount> order;
+        for (std::size_t i = 0; i < length; ++i)
+          order[static_cast<std::size_t>(places[i][lane])] = static_cast<std::uint8_t>(i);
+        write(memory, row, elements[lane], [&](std::size_t k) { return order[k]; });
+      }
+    }
   }
 
   /// At least as many of its first items as the output takes.
-  std::span<Item<Word>> sorted_row(const Memory& memory, std::int64_t row, Item<Word>* scratch) const {
-    const DType dtype = call_.inputs[0].dtype;
-    const bool takes_few = sort_.count * kMinShareToSelect <= length_;
-    const std::span items(scratch, scratch + (takes_few ? sort_.count : length_));
-    with_bits_of(dtype, [&]<class Bits>(Bits) {
-      const auto key_at = [key_of = KeyMaker<Bits>(dtype, sort_.descending),
-                           element_at = element_reader<Bits>(memory, row)](std::int64_t i) {
-        return static_cast<Word>(key_of(element_at(i)));
-      };
-      if (takes_few) return select_first(items, length_, key_at);
-      for (std::int64_t i = 0; i < std::ssize(items); ++i) scratch[i] = {key_at(i), static_cast<Word>(i)};
-    });
-    if (takes_few) return items;
+  template <class Bits>
+  std::span<Item<Word>> sorted_row(Row<Bits> elements, Item<Word>* scratch) const {
+    const auto key_at = [key_of = KeyMaker<Bits>(call_.inputs[0].dtype, sort_.descending), elements](std::int64_t i) {
+      return static_cast<Word>(key_of(elements[i]));
+    };
+    const std::span items(scratch, scratch + (takes_few() ? sort_.count : length_));
+    if (takes_few()) {
+      select_first(items, length_, key_at);
+      return items;
+    }
+    for (std::int64_t i = 0; i < length_; ++i) scratch[i] = {key_at(i), static_cast<Word>(i)};
     const bool drops = length_ >= kMinRowToDrop && 3 * sort_.count <= 2 * length_;
     const std::span kept = drops ? drop_late_items(items, static_cast<Word>(sort_.count)) : items;
     return sort(kept, {scratch + length_, kept.size()});
