@@ -1,5 +1,7 @@
 #include "index_maps.h"
 
+#include <engine/loop_ir.h>
+
 #include <algorithm>
 
 namespace weft::engine {
@@ -55,12 +57,14 @@ Affine flat_index(const IndexMap& map, const Shape& shape) {
   return compose(Affine{0, row_major_strides(shape)}, map, map.empty() ? 0 : map[0].factors.size());
 }
 
-std::optional<Digits> split_digits(const Affine& index, const Box& box, std::int64_t modulus) {
+std::optional<Digits> split_digits(const Affine& index, const Box& box, std::int64_t modulus, std::int64_t skew) {
   Digits digits{Affine::constant(0, box.size()), index};
   for (std::size_t v = 0; v < box.size(); ++v) {
-    if (index.factors[v] % modulus != 0) continue;
-    digits.high.factors[v] = index.factors[v] / modulus;
-    digits.low.factors[v] = 0;
+    const std::int64_t rows = floor_div(index.factors[v] + skew, modulus);
+    const std::int64_t rest = index.factors[v] - rows * modulus;
+    if (rest > skew) continue;
+    digits.high.factors[v] = rows;
+    digits.low.factors[v] = rest;
   }
   const Interval range = digits.low.range(box);
   digits.high.offset = floor_div(range.begin, modulus);
@@ -76,6 +80,7 @@ std::optional<IndexMap> unflatten(Affine flat, const Box& box, const Shape& shap
       static_cast<std::size_t>(std::ranges::find_if(shape, [](std::int64_t n) { return n > 1; }) - shape.begin());
   for (std::size_t axis = shape.size(); axis-- > outermost + 1;) {
     std::optional<Digits> digits = split_digits(flat, box, shape[axis]);
+    if (!digits && shape[axis] > kShortAxis) digits = split_digits(flat, box, shape[axis], 1);
     if (!digits) return std::nullopt;
     map[axis] = std::move(digits->low);
     flat = std::move(digits->high);

@@ -30,7 +30,8 @@ struct Digits {
   Affine high;
   Affine low;
 };
-std::optional<Digits> split_digits(const Affine& index, const Box& box, std::int64_t modulus);
+/// A factor that lies within `skew` of a multiple of the modulus moves both digits, along a diagonal.
+std::optional<Digits> split_digits(const Affine& index, const Box& box, std::int64_t modulus, std::int64_t skew = 0);
 
 /// How the points meet one piece of a piecewise node.
 struct PieceHit {

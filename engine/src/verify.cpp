@@ -42,7 +42,8 @@ void verify_access(const Code& code, const CodeInstruction& access) {
     ensure(operands_are(code, access, access.factors.size(), DType::Int64), "a load has bad indices");
   } else if (access.opcode == Opcode::Store) {
     ensure(count > 0 && operands_are(code, access, count, access.dtype), "a store has bad operands");
-    ensure(count == 1 || strides.back().is(static_cast<std::int64_t>(count)), "an interleaved store leaves gaps");
+    ensure(count == 1 || strides.back().is_argument || strides.back().is(static_cast<std::int64_t>(count)),
+           "an interleaved store leaves short gaps");
     ensure(std::ranges::count(code.axes, AxisKind::Reduced) == 0, "a store along a reduced axis");
   } else {
     const bool reduces = traits_of(access.combiner).step || access.combiner == Combiner::Dot;

@@ -40,7 +40,7 @@ NodePtr anova(const NodePtr& x, std::size_t axis) {
 
 TEST_CASE("strided loads and stores touch only their own elements") {
   for (const DType dtype : kOneOfEachWidth) {
-    for (const std::int64_t step : {-3, -1, 2, 3, 4, 7, 9}) {
+    for (const std::int64_t step : {-9, -7, -3, -1, 2, 3, 4, 7, 9}) {
       for (const std::int64_t count : {32, 37}) {
         INFO("step " << step);
         const std::int64_t span = (count - 1) * std::abs(step) + 1;
@@ -49,6 +49,18 @@ TEST_CASE("strided loads and stores touch only their own elements") {
         inputs.check(slice(x, 1, step < 0 ? span - 1 : 0, count, step));
         if (step > 0) inputs.check(overwrite(x, inputs.whole(dtype, {3, count}), {{0, 0}, {1, step}}));
       }
+    }
+  }
+}
+
+TEST_CASE("a few neighbouring elements of far-apart points move together, and no others do") {
+  for (const DType dtype : kOneOfEachWidth) {
+    for (const std::int64_t run : {2, 3, 4, 7}) {
+      Inputs inputs;
+      const NodePtr x = inputs.whole(dtype, {1003, 3, 9});
+      const NodePtr last_columns = slice(x, 2, 9 - run, run);
+      inputs.check(reduce(Combiner::Max, last_columns, {2}));
+      inputs.check(permute(inputs.whole(dtype, {3, 1003, run}), {1, 0, 2}));
     }
   }
 }
@@ -86,6 +98,23 @@ TEST_CASE("a join of many pieces reaches every tile") {
     for (std::int64_t k = 0; k < 200; ++k) pieces.push_back(slice(x, axis, k * 7 % 250, 1 + k % 5));
     inputs.check(concatenate(pieces, axis));
     inputs.check(scan(Combiner::Sum, {concatenate(pieces, axis)}, 0));
+  }
+}
+
+TEST_CASE("a stack of shifted copies, each with edges of its own, is right under any fold") {
+  Inputs inputs;
+  const NodePtr x = inputs.whole(DType::Float32, {1, 41, 150});
+  const auto rolled = [](const NodePtr& y, std::size_t axis, std::int64_t by) {
+    return concatenate({slice(y, axis, y->shape[axis] - by, by), slice(y, axis, 0, y->shape[axis] - by)}, axis);
+  };
+  std::vector<NodePtr> copies;
+  for (std::int64_t k = 0; k < 12; ++k) copies.push_back(rolled(rolled(x, 1, k % 3), 2, k));
+  const NodePtr stack = concatenate(copies, 0);
+  inputs.check(stack);
+  for (const std::size_t axis : {0U, 1U, 2U}) {
+    inputs.check(scan(Combiner::Sum, {stack}, axis));
+    inputs.check(reduce(Combiner::Sum, stack, {axis}));
+    inputs.check(reduce(Combiner::Max, stack, {axis}));
   }
 }
 
@@ -130,6 +159,17 @@ TEST_CASE("scans that round stay close to the reference") {
       inputs.check_near(scan(Combiner::Linear, {a, b}, axis), tolerance);
       inputs.check(scan(Combiner::ComplexProductReal, {a, b}, axis));
       inputs.check(scan(Combiner::ComplexProductImaginary, {a, b}, axis));
+    }
+  }
+}
+
+TEST_CASE("a log-sum-exp along the lanes takes infinities, NaN and terms of any size") {
+  for (const double odd : {-HUGE_VAL, HUGE_VAL, std::nan(""), 900.0, -900.0, 1e-30}) {
+    for (const std::size_t count : {1U, 5U, 21U}) {
+      std::vector<double> terms(count, odd);
+      for (const double usual : {0.5, -40.0, 3.0, 3.0, odd, -1e4, 700.0, 2.0}) terms.insert(terms.end(), 3, usual);
+      Inputs inputs;
+      inputs.check(scan(Combiner::LogSumExp, {inputs.of(DType::Float32, {std::ssize(terms)}, terms)}, 0), 1);
     }
   }
 }
@@ -203,6 +243,7 @@ TEST_CASE("large reductions over an outer axis, which fold several rows at a tim
   const NodePtr scale = broadcast(inputs.whole(DType::Float32, {143, 1}), x->shape);
   inputs.check(reduce(Combiner::Sum, elementwise(Op::Mul, {x, scale}), {1}));
   inputs.check(reduce(Combiner::Sum, x, {0, 1}));
+  inputs.check(reduce(Combiner::Sum, permute(x, {2, 1, 0}), {1}));
 }
 
 TEST_CASE("transposed inputs are read in blocks") {
@@ -212,6 +253,7 @@ TEST_CASE("transposed inputs are read in blocks") {
     const NodePtr y = permute(inputs.whole(dtype, {2, 301, 211}), {0, 2, 1});
     inputs.check(elementwise(Op::Max, {x, y}));
     inputs.check(scan(Combiner::Max, {x}, 2));
+    inputs.check(elementwise(Op::Max, {slice(x, 1, 210, 211, -1), y}));
   }
 }
 

@@ -170,6 +170,26 @@ TEST_CASE("a value that is the same along a row has the bits that it has in a ve
   }
 }
 
+TEST_CASE("math functions give the same bits in the long kernels that take several vectors at a time") {
+  constexpr std::int64_t kRows = 53;
+  for (const Op op : {Op::Exp, Op::Log, Op::Cos, Op::Tanh, Op::Pow, Op::Atan2, Op::Lgamma}) {
+    for (const DType dtype : {DType::Float32, DType::Float64}) {
+      Inputs inputs;
+      const Elements row = samples(dtype, 2);
+      Elements rows;
+      for (std::int64_t k = 0; k < kRows; ++k) rows.insert(rows.end(), row.begin(), row.end());
+      const Shape shape = {kRows, std::ssize(row)};
+      const NodeList short_operands(arity(op), vector_of(inputs, dtype, row));
+      const NodeList long_operands(arity(op), inputs.of_bits(dtype, shape, rows));
+      for_each_target([&] {
+        const bool agree =
+            inputs.run(elementwise(op, long_operands)) == inputs.run(broadcast(elementwise(op, short_operands), shape));
+        CHECK(agree);
+      });
+    }
+  }
+}
+
 TEST_CASE("the first fault is reported") {
   constexpr std::int64_t kCount = 300'001;
   std::vector<double> values(kCount, 1);

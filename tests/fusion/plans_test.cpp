@@ -15,6 +15,10 @@ namespace {
 
 std::int64_t bytes_of(const Tensor& tensor) { return tensor.numel() * size_of(tensor.dtype()); }
 
+std::int64_t loads_in(const engine::Code& code) {
+  return std::ranges::count_if(code.instructions, [](const auto& x) { return x.opcode == engine::Opcode::Load; });
+}
+
 std::size_t code_size(const Tensor& result) {
   const engine::KernelPlan plan = plan_of({result});
   // Cells that share a code count once for each nest, so that sharing cannot hide growth.
@@ -88,7 +92,7 @@ TEST_CASE("Interleaved writes become one store") {
 }
 
 TEST_CASE("A window that slides over padding tests for it only at the edge") {
-  const engine::KernelPlan plan = plan_of({(given({16, 48'000}).pad({31, 0}).unfold(1, 32, 1) * given({32})).sum(-1)});
+  const engine::KernelPlan plan = plan_of({(given({16, 48'000}).pad({31, 0}).unfold(1, 32, 1) + given({32})).amax(-1)});
   const engine::Nest& sum = std::get<engine::Kernel>(plan.steps.at(0)).nests[0];
   CHECK(sum.axes.back().extent == 48'000);
   CHECK(sum.cells.back().axes.back().indices == engine::Interval{31, 48'000});
@@ -102,6 +106,42 @@ TEST_CASE("The first frame of a shifted clip is no edge, and gets a code with no
   for (const engine::Code& code : plan_of({shifted}).codes) {
     CHECK(std::ranges::none_of(code.instructions, [](const auto& x) { return x.opcode == engine::Opcode::Within; }));
   }
+}
+
+TEST_CASE("Each piece of a stack of shifted images has its own edges, and none loads the others") {
+  const Tensor image = given({8, 1, 384, 384});
+  const Tensor padded = image.pad({2, 2, 2, 2});
+  std::vector<Tensor> neighbours;
+  for (int k = 0; k < 25; ++k) neighbours.push_back(padded.narrow(2, k / 5, 384).narrow(3, k % 5, 384) - image);
+  for (const Tensor& result : {cat(neighbours, 1), cat(neighbours, 1).amax(1)}) {
+    for (const engine::Code& code : plan_of({result}).codes) CHECK(loads_in(code) <= 2);
+  }
+}
+
+TEST_CASE("Large pieces get a code each, however many formulas they have") {
+  std::vector<Tensor> powers{given({200'000})};
+  while (powers.size() < 12) powers.push_back(powers.back() * given({200'000}));
+  const engine::KernelPlan plan = plan_of({stack(powers)});
+  for (const engine::Code& code : plan.codes) CHECK_THAT(engine::to_string(code), !ContainsSubstring("where"));
+}
+
+TEST_CASE("The shift of relative attention is a walk along diagonals, and copies nothing") {
+  const Tensor scores = given({16, 300, 599});
+  const Tensor skewed = scores.pad({1, 0}).view({16, 600, 300})[":, 1:"].reshape({16, 300, 599})["..., :300"];
+  CHECK(only_kernel({skewed * 2}).nests.size() == 1);
+}
+
+TEST_CASE("A stack on the last dim writes whole rows in each tile") {
+  std::vector<Tensor> columns;
+  while (columns.size() < 8) columns.push_back(given({500'000}));
+  const engine::Kernel kernel = only_kernel({stack(columns, -1)});
+  for (const engine::NestAxis& axis : kernel.nests.at(0).axes) CHECK(axis.tile_size >= 8);
+}
+
+TEST_CASE("A small reader does not narrow the tiles of a large sum") {
+  const Tensor sums = given({8, 3, 384, 384}).sum(2);
+  const engine::KernelPlan plan = plan_of({cat({sums, sums[":2"]})});
+  CHECK(std::get<engine::Kernel>(plan.steps.at(0)).nests.at(0).axes.back().tile_size == 384);
 }
 
 TEST_CASE("No tile takes a few pixels from each row of an image") {

@@ -17,6 +17,8 @@ enum class Isa : std::uint8_t { Sse2, Avx2, Avx512 };
 std::string_view name_of(Isa isa);
 /// How many points of the last axis one step of the inner loop computes, whatever their dtypes.
 constexpr std::int64_t lanes_of(Isa isa) { return isa == Isa::Avx512 ? 16 : 8; }
+constexpr std::int64_t kLineBytes = 64;
+constexpr std::int64_t kLongRow = 1 << 30;
 
 /// All that decides a routine's machine code.
 struct Source {
@@ -28,7 +30,7 @@ struct Source {
   /// The streams whose loads also fetch what lies Frame::lookaheads further on. Their last strides are 1 to 7.
   std::vector<std::size_t> prefetched_streams = {};
   /// The accesses that move transposed blocks, through a panel. They have no guard, and a load has no operand. Unless
-  /// columns are walked, they are loads with stride 1 on the last axis but one.
+  /// columns are walked, they are loads with stride 1 or -1 on the last axis but one.
   std::vector<engine::ValueId> transposed_accesses = {};
   /// How many vectors the inner loop interleaves, instruction by instruction, to overlap their latencies.
   std::int64_t interleaved_vectors = 1;
@@ -48,6 +50,8 @@ struct Source {
   std::vector<std::int64_t> step_strides = {};
   /// Whether each box has the whole of the last axis, and that fits one vector. Then no state passes along it.
   bool has_short_rows = false;
+  /// Whether the last axis may have more positions than kLongRow. Lanes then compare theirs in 64 bits, not 32.
+  bool has_long_rows = false;
 
   auto operator<=>(const Source&) const = default;
 };

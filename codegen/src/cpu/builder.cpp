@@ -6,12 +6,13 @@
 
 namespace weft::codegen::cpu {
 
-Builder::Builder(llvm::Module& module, Isa isa)
+Builder::Builder(llvm::Module& module, const Source& source)
     : IRBuilder(module.getContext()),
       module(module),
-      isa(isa),
+      isa(source.isa),
       lanes(static_cast<unsigned>(lanes_of(isa))),
-      register_bytes(16U << static_cast<unsigned>(isa)) {}
+      register_bytes(register_bytes_of(isa)),
+      position_type(getIntNTy(source.has_long_rows ? 64 : 32)) {}
 
 llvm::Function* Builder::begin_function(llvm::StringRef name, Type* result, ArrayRef<Type*> parameters) {
   auto* function = llvm::Function::Create(llvm::FunctionType::get(result, parameters, false),
@@ -57,9 +58,8 @@ Value* Builder::widen(Value* value) {
 Value* Builder::lane_numbers(Type* element) { return CreateStepVector(vector_of(element)); }
 
 Value* Builder::lanes_before(Value* bound, Value* index) {
-  Value* count = CreateSub(CreateBinaryIntrinsic(llvm::Intrinsic::smax, bound, index), index);
-  count = CreateTrunc(CreateBinaryIntrinsic(llvm::Intrinsic::umin, count, int64(lanes)), getInt32Ty());
-  return CreateICmpSLT(lane_numbers(getInt32Ty()), widen(count));
+  Value* positions = CreateAdd(widen(CreateTrunc(index, position_type)), lane_numbers(position_type));
+  return CreateICmpSLT(positions, is_vector(bound) ? bound : widen(CreateTrunc(bound, position_type)));
 }
 
 Value* Builder::shuffle(Value* a, Value* b, unsigned count, function_ref<unsigned(unsigned)> source) {

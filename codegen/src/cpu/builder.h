@@ -18,15 +18,19 @@ struct Range {
   Value* end = nullptr;
 };
 
+constexpr unsigned register_bytes_of(Isa isa) { return 16U << static_cast<unsigned>(isa); }
+
 /// A value is a scalar if it is the same in all lanes, and else a vector. A null mask stands for all lanes.
 class Builder : public llvm::IRBuilder<> {
  public:
-  Builder(llvm::Module& module, Isa isa);
+  Builder(llvm::Module& module, const Source& source);
 
   llvm::Module& module;
   const Isa isa;
   const unsigned lanes;
   const unsigned register_bytes;
+  /// Holds any position on the last axis.
+  llvm::IntegerType* const position_type;
 
   /// Defines a function and moves into it.
   llvm::Function* begin_function(llvm::StringRef name, Type* result, ArrayRef<Type*> parameters);
@@ -47,7 +51,7 @@ class Builder : public llvm::IRBuilder<> {
   Value* widen(Value* value);
   /// 0, 1, 2, ...
   Value* lane_numbers(Type* element);
-  /// The lanes of the vector at `index` whose positions are below `bound`.
+  /// The lanes of the vector at `index` whose positions are below `bound`, which is a position or a vector of them.
   Value* lanes_before(Value* bound, Value* index);
   /// Lane k of the result is lane `source(k)` of `a` followed by `b`, or of zeros if there is no `b`.
   Value* shuffle(Value* a, Value* b, unsigned count, function_ref<unsigned(unsigned)> source);

@@ -5,6 +5,7 @@
 #include "cpu/column_walk.h"
 
 #include <llvm/ADT/Sequence.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 #include <llvm/Support/SaveAndRestore.h>
 
 #include <set>
@@ -40,7 +41,7 @@ std::vector<bool> find_varying(const engine::Code& code, function_ref<bool(std::
 class ColumnWalk {
  public:
   ColumnWalk(const Source& source, llvm::Module& module)
-      : b(module, source.isa),
+      : b(module, source),
         source_(source),
         code_(*source.code),
         last_(code_.axes.size() - 1),
@@ -118,6 +119,9 @@ class ColumnWalk {
       indices[last_] = b.CreateNSWAdd(first, b.int64(lane));
       block.push_back({{.indices = indices, .mask = mask, .values = unknown, .vectors = unknown}, starts, lane});
     }
+    for (const ValueId id : ids()) {
+      if (!is_deep_[id]) emit(id, block);
+    }
     for (Column& column : block) begin(column);
     Value* columns = mask != nullptr ? b.CreateSub(box_[last_].end, first) : b.int64(vectors * b.lanes);
     if (code_.recurs()) {
@@ -139,14 +143,9 @@ class ColumnWalk {
       for (Column& column : block) column.at.indices[axes[0]] = index;
       return emit_deep(std::move(block), axes.drop_front(), nullptr);
     }
-    for (const std::size_t stream : source_.prefetched_streams) {
-      const ValueId id = *llvm::find_if(ids(), [&](ValueId other) {
-        return code_.instructions[other].opcode == Opcode::Load && code_.instructions[other].stream == stream;
-      });
-      instructions_.prefetch(id, address_of(id, block[0]), std::ssize(block));
-    }
+    instructions_.prefetch(std::ssize(block), [&](ValueId id) { return address_of(id, block[0]); });
     for (const ValueId id : llvm::make_filter_range(ids(), [&](ValueId other) { return is_deep_[other]; })) {
-      for (Column& column : block) emit(id, column);
+      emit(id, block);
     }
   }
 
@@ -167,7 +166,19 @@ class ColumnWalk {
     return b.CreateGEP(b.stored_type_of(access.dtype), row, b.CreateAdd(frame_.number(access.offset), lane));
   }
 
-  void emit(ValueId id, Column& column) {
+  void emit(ValueId id, Block& block) {
+    const Instruction& x = code_.instructions[id];
+    if (x.carries_state() || x.opcode == Opcode::Reduce) {
+      for (Column& column : block) advance_state(id, column);
+      return;
+    }
+    // Some lane is always active, so what they all share needs no mask. A block with a mask is one column.
+    const llvm::SaveAndRestore mask(block[0].at.mask, has_lanes_[id] ? block[0].at.mask : nullptr);
+    instructions_.emit(id, llvm::map_to_vector(block, [](Column& column) { return &column.at; }),
+                       llvm::map_to_vector(block, [&](const Column& column) { return address_of(id, column); }));
+  }
+
+  void advance_state(ValueId id, Column& column) {
     const Instruction& x = code_.instructions[id];
     Point& at = column.at;
     if (x.opcode == Opcode::Recall) {
@@ -175,15 +186,11 @@ class ColumnWalk {
       at.vectors[id] = b.widen(at.values[id]);
     } else if (x.opcode == Opcode::Keep) {
       b.set(column.registers.at(x.slot), (source_.has_one_lane ? at.values : at.vectors)[x.operands[0]]);
-    } else if (x.opcode == Opcode::Reduce || x.opcode == Opcode::Scan) {
+    } else {
       Values terms;
       for (const ValueId operand : x.operands) terms.push_back(at.vectors[operand]);
       at.values[id] = at.vectors[id] = Fold(b, x).step(b.get(column.registers.at(id)), terms)[0];
       b.set(column.registers.at(id), at.vectors[id]);
-    } else {
-      // Some lane is always active, so what they all share needs no mask.
-      const llvm::SaveAndRestore mask(at.mask, has_lanes_[id] ? at.mask : nullptr);
-      instructions_.emit(id, at, address_of(id, column));
     }
   }
 
@@ -200,7 +207,6 @@ class ColumnWalk {
   void begin(Column& column) {
     for (const ValueId id : ids()) {
       const Instruction& x = code_.instructions[id];
-      if (!is_deep_[id]) emit(id, column);
       if (x.opcode == Opcode::Recall) {
         Value* zero = b.constant(x.dtype, 0);
         auto* state = column.registers[x.slot] = b.variable(source_.has_one_lane ? zero : b.widen(zero));

@@ -17,6 +17,7 @@
 #include <array>
 
 #include "cpu/column_walk.h"
+#include "cpu/halves.h"
 #include "cpu/routine.h"
 
 namespace weft::codegen::cpu {
@@ -31,9 +32,11 @@ const llvm::Target& x86() {
     LLVMInitializeX86Target();
     LLVMInitializeX86TargetMC();
     LLVMInitializeX86AsmPrinter();
+    // These options are global, but this copy of LLVM is Weft's own.
     // It takes half of the compile time, and x86's addressing already covers a base plus a scaled index.
-    // The option is global, but this copy of LLVM is Weft's own.
     llvm::cl::getRegisteredOptions()["disable-lsr"]->addOccurrence(0, "", "true");
+    // It would take the interleaved vectors one after another again, to save registers.
+    llvm::cl::getRegisteredOptions()["enable-misched"]->addOccurrence(0, "", "false");
     std::string error;
     return llvm::TargetRegistry::lookupTarget(kTriple, error);
   }();
@@ -69,6 +72,7 @@ std::string translate(const Source& source, std::optional<llvm::CodeGenFileType>
   module.setTargetTriple(kTriple);
   module.setDataLayout(machine->createDataLayout());
   (source.walks_columns ? emit_column_walk : emit_routine)(source, module);
+  keep_in_halves(*module.getFunction(kRoutineName), source.isa);
   ensure(!llvm::verifyModule(module, &llvm::errs()), "the generated LLVM IR is not valid");
 
   // Without it, LLVM takes every masked access for one that the target lacks.
@@ -93,10 +97,10 @@ std::string_view name_of(Isa isa) {
 std::string key_of(const Source& source) {
   return fmt::format(
       "{}, uncached [{}], prefetched [{}], transposed [{}] by [{}], interleaved {}, joint {}, walk {:d}{:d}, short "
-      "{:d}\n{}",
+      "{:d}, long {:d}\n{}",
       name_of(source.isa), fmt::join(source.uncached_streams, " "), fmt::join(source.prefetched_streams, " "),
       fmt::join(source.transposed_accesses, " "), fmt::join(source.step_strides, " "), source.interleaved_vectors,
-      source.joint_rows, source.walks_columns, source.has_one_lane, source.has_short_rows,
+      source.joint_rows, source.walks_columns, source.has_one_lane, source.has_short_rows, source.has_long_rows,
       engine::to_string(*source.code));
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 
 #include "cpu/arithmetic.h"
+#include "cpu/math.h"
 
 namespace weft::codegen::cpu {
 namespace {
@@ -14,6 +15,9 @@ using engine::Op;
 
 bool is_complex_product(Combiner combiner) { return traits_of(combiner).state_size == 2; }
 int exponent_limit(Value* real) { return width_of(real) == 32 ? 128 : 1024; }
+/// The exponents within which a product's prefix and its state may lie, so that the two together stay in range.
+int prefix_limit(Value* real) { return exponent_limit(real) / 4; }
+int state_limit(Value* real) { return exponent_limit(real) - prefix_limit(real) - 2; }
 
 Value* is_infinite_or_nan(Builder& b, Value* x) { return b.CreateFCmpUEQ(b.abs(x), b.like(x, INFINITY)); }
 
@@ -44,6 +48,17 @@ Value* Fold::extreme(Op op, Value* x, Value* y) const {
   return b.CreateBitCast(bits, x->getType());
 }
 
+/// Two equal infinities have no difference.
+Value* Fold::lower_minus_higher(Value* x, Value* y) const {
+  return b.CreateSelect(b.CreateFCmpOEQ(x, y), b.like(x, 0), b.CreateFNeg(b.abs(b.CreateFSub(x, y))));
+}
+
+Fold Fold::with(Combiner combiner) const {
+  Fold other = *this;
+  other.combiner_ = combiner;
+  return other;
+}
+
 Value* Fold::identity(std::size_t operand) const {
   return b.widen(b.constant(dtype_, engine::identity_of(combiner_, dtype_, operand)));
 }
@@ -69,13 +84,8 @@ Values Fold::step(ArrayRef<Value*> state, ArrayRef<Value*> operands) const {
       return {extreme(Op::Min, s, x)};
     case Combiner::Linear:
       return {apply(Op::Add, apply(Op::Mul, x, s), operands[1])};
-    case Combiner::LogSumExp: {
-      Value* low = apply(Op::Min, s, x);
-      Value* high = apply(Op::Max, s, x);
-      // Two equal infinities have no difference.
-      Value* gap = b.CreateSelect(b.CreateFCmpOEQ(low, high), b.like(x, 0), b.CreateFSub(low, high));
-      return {b.CreateFAdd(compute(b, Op::Log1p, dtype_, compute(b, Op::Exp, dtype_, gap)), high)};
-    }
+    case Combiner::LogSumExp:
+      return {b.CreateFAdd(log1p_of_exp(b, lower_minus_higher(s, x)), apply(Op::Max, s, x))};
     default:
       return {apply(Op::Sub, apply(Op::Mul, s, x), apply(Op::Mul, state[1], operands[1])),
               apply(Op::Add, apply(Op::Mul, s, operands[1]), apply(Op::Mul, state[1], x))};
@@ -151,6 +161,16 @@ Value* Fold::scan_unrolled(Value* state, ArrayRef<Value*> operands) const {
   return states;
 }
 
+/// Each result is the greatest term so far plus log1p of the others' weights. These follow a linear recurrence whose
+/// factors are at most 1, so a vector takes one exponential and one logarithm, and nothing can overflow.
+Value* Fold::scan_log_sum_exp(Value* state, Value* terms) const {
+  Value* greatest = apply(Op::Max, state, with(Combiner::Max).prefixes(terms)[0]);
+  Value* before = b.shuffle(state, greatest, b.lanes, [&](unsigned lane) { return b.lanes - 1 + lane; });
+  Value* weight = compute(b, Op::Exp, dtype_, lower_minus_higher(before, terms));
+  Value* rescaling = b.CreateSelect(b.CreateFCmpOGT(terms, before), weight, b.like(weight, 1));
+  return b.CreateFAdd(compute(b, Op::Log1p, dtype_, with(Combiner::Linear).prefixes({rescaling, weight})[1]), greatest);
+}
+
 /// For sums. Float32 terms cannot overflow float64, and their own infinities give the same in any order.
 bool Fold::may_overflow(Value* term) const {
   const bool has_room = dtype_ == DType::Float64 && llvm::isa<llvm::FPExtInst>(term);
@@ -167,8 +187,8 @@ Value* Fold::doubtful_lanes(Value* state, Value* operand, Value* prefix, Value* 
     // Any partial product is the ratio of two prefixes, and any result is the state times a prefix.
     Value* start = b.CreateExtractElement(state, b.int64(0));
     Value* is_stuck = b.CreateOr(b.CreateFCmpOEQ(start, b.like(start, 0)), is_infinite_or_nan(b, start));
-    Value* is_extreme = b.CreateAnd(exponent_exceeds(b, start, limit * 3 / 4 - 2), b.CreateNot(is_stuck));
-    Value* doubts = lane_bits(b, exponent_exceeds(b, prefix, limit / 4));
+    Value* is_extreme = b.CreateAnd(exponent_exceeds(b, start, state_limit(state)), b.CreateNot(is_stuck));
+    Value* doubts = lane_bits(b, exponent_exceeds(b, prefix, prefix_limit(state)));
     return b.CreateOr(doubts, b.CreateZExt(is_extreme, doubts->getType()));
   }
   if (combiner_ == Combiner::Linear) {
@@ -185,10 +205,9 @@ Value* Fold::doubtful_lanes(Value* state, Value* operand, Value* prefix, Value* 
 Value* Fold::may_have_doubts(Value* state, Value* operand, Value* mask) const {
   const auto* widened = llvm::dyn_cast<llvm::FPExtInst>(operand);
   if (combiner_ != Combiner::Product || dtype_ != DType::Float64 || widened == nullptr) return nullptr;
-  const int limit = exponent_limit(state);
-  Value* is_far = exponent_exceeds(b, widened->getOperand(0), limit / 4 / static_cast<int>(b.lanes) - 1);
+  Value* is_far = exponent_exceeds(b, widened->getOperand(0), prefix_limit(state) / static_cast<int>(b.lanes) - 1);
   return b.CreateOr(b.any(b.both(is_far, mask)),
-                    exponent_exceeds(b, b.CreateExtractElement(state, b.int64(0)), limit * 3 / 4 - 2));
+                    exponent_exceeds(b, b.CreateExtractElement(state, b.int64(0)), state_limit(state)));
 }
 
 Value* Fold::scan_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) const {
@@ -200,12 +219,18 @@ Value* Fold::scan_lanes(Values& state, ArrayRef<Value*> operands, Value* mask) c
     return result_of(states);
   }
 
+  if (combiner_ == Combiner::LogSumExp) {
+    Value* results = scan_log_sum_exp(state[0], steps[0]);
+    state = {last_lane(b, results)};
+    return results;
+  }
+
   const Values prefix = prefixes(steps);
   Values whole;
   for (Value* part : prefix) whole.push_back(last_lane(b, part));
-  // The next state equals the last result, but where a step is cheap, repeating it beats waiting for a shuffle.
+  // The next state equals the last result, but repeating the step beats waiting for a shuffle.
   Value* result = step(state, prefix)[0];
-  auto* next = b.variable(combiner_ == Combiner::LogSumExp ? last_lane(b, result) : step(state, whole)[0]);
+  auto* next = b.variable(step(state, whole)[0]);
   const auto checked = [&] {
     Value* doubts = doubtful_lanes(state[0], operands[0], prefix[0], result);
     if (doubts == nullptr) return result;

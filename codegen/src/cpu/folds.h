@@ -37,11 +37,14 @@ class Fold {
  private:
   [[nodiscard]] Value* apply(engine::Op op, Value* x, Value* y) const;
   [[nodiscard]] Value* extreme(engine::Op op, Value* x, Value* y) const;
+  [[nodiscard]] Value* lower_minus_higher(Value* x, Value* y) const;
+  [[nodiscard]] Fold with(engine::Combiner combiner) const;
   [[nodiscard]] Value* identity(std::size_t operand) const;
   [[nodiscard]] Values compose(ArrayRef<Value*> earlier, ArrayRef<Value*> later) const;
   [[nodiscard]] Values prefixes(ArrayRef<Value*> operands) const;
   [[nodiscard]] Values scan_in_order(ArrayRef<Value*> state, ArrayRef<Value*> operands) const;
   [[nodiscard]] Value* scan_unrolled(Value* state, ArrayRef<Value*> operands) const;
+  [[nodiscard]] Value* scan_log_sum_exp(Value* state, Value* terms) const;
   [[nodiscard]] bool may_overflow(Value* term) const;
   [[nodiscard]] Value* may_have_doubts(Value* state, Value* operand, Value* mask) const;
   [[nodiscard]] Value* doubtful_lanes(Value* state, Value* operand, Value* prefix, Value* result) const;

@@ -20,10 +20,22 @@ std::vector<Range> FrameReader::box(std::size_t axes) {
   return ranges;
 }
 
-Value* FrameReader::read(Value* base, Type* type, std::size_t offset) {
+Value* FrameReader::lane_bound(const engine::Parameter& parameter) {
   const Builder::InsertPointGuard guard(b);
+  move_to_start();
+  Value* bound = b.CreateBinaryIntrinsic(llvm::Intrinsic::smax, number(parameter), b.int64(0));
+  bound = b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, bound, b.int64(llvm::maxIntN(b.position_type->getBitWidth())));
+  return b.widen(b.CreateTrunc(bound, b.position_type));
+}
+
+void FrameReader::move_to_start() {
   llvm::BasicBlock& entry = b.GetInsertBlock()->getParent()->getEntryBlock();
   if (entry.getTerminator() != nullptr) b.SetInsertPoint(entry.getTerminator());
+}
+
+Value* FrameReader::read(Value* base, Type* type, std::size_t offset) {
+  const Builder::InsertPointGuard guard(b);
+  move_to_start();
   auto* value = b.CreateLoad(type, b.byte_offset(base, b.getInt64(offset)));
   value->setMetadata(llvm::LLVMContext::MD_invariant_load, llvm::MDNode::get(b.getContext(), {}));
   return value;

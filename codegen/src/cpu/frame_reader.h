@@ -10,6 +10,8 @@ class FrameReader {
   FrameReader(Builder& builder, Value* frame) : b(builder), frame_(frame) {}
 
   Value* number(const engine::Parameter& parameter);
+  /// A bound on the last axis, for Builder::lanes_before.
+  Value* lane_bound(const engine::Parameter& parameter);
   /// factor * value
   Value* times(const engine::Parameter& factor, Value* value);
   Value* pointer(std::size_t stream) { return element(offsetof(Frame, pointers), b.getPtrTy(), stream); }
@@ -23,6 +25,7 @@ class FrameReader {
   Value* starts_reductions() { return flag(offsetof(Frame, starts_reductions)); }
 
  private:
+  void move_to_start();
   Value* read(Value* base, Type* type, std::size_t offset);
   Value* element(std::size_t field, Type* type, std::size_t position);
   Value* flag(std::size_t field) { return b.CreateIsNotNull(read(frame_, b.getInt8Ty(), field)); }

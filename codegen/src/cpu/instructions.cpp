@@ -1,8 +1,10 @@
 #include "cpu/instructions.h"
 
 #include <engine/check.h>
+#include <llvm/ADT/SmallVectorExtras.h>
 
 #include "cpu/arithmetic.h"
+#include "cpu/math.h"
 
 namespace weft::codegen::cpu {
 namespace {
@@ -27,6 +29,26 @@ std::size_t loops_around(const std::vector<engine::Parameter>& factors) {
 void Instructions::emit(ValueId id, Point& at, Value* address) {
   at.values[id] = evaluate(id, at, address);
   at.vectors[id] = b.widen(at.values[id]);
+}
+
+void Instructions::emit(ValueId id, ArrayRef<Point*> points, ArrayRef<Value*> addresses) {
+  const Instruction& x = code_.instructions[id];
+  const auto joined = [&](ValueId operand) {
+    return b.concatenate(llvm::map_to_vector(points, [&](const Point* at) { return at->vectors[operand]; }));
+  };
+  const auto has_lanes = [&](ValueId operand) { return is_vector(points[0]->values[operand]); };
+  if (x.opcode == Opcode::Compute && traits_of(x.op).kind == engine::OpTraits::Kind::Function && is_floating(x.dtype) &&
+      llvm::any_of(x.operands, has_lanes)) {
+    // LLVM cuts each step of one long vector into registers, and so interleaves the steps inside the function too.
+    Value* results = math_function(b, x.op, llvm::map_to_vector(x.operands, joined));
+    for (const auto [at, result] : llvm::zip(points, b.split(results, b.lanes)))
+      at->values[id] = at->vectors[id] = result;
+  } else if (is_uncached(x) && points[0]->mask == nullptr && !source_.walks_columns) {
+    const auto stored = llvm::map_to_vector(points, [&](const Point* at) { return interleave(b, stored_by(x, *at)); });
+    uncached_rows_.at(id).write(addresses[0], stored);
+  } else {
+    for (const auto [at, address] : llvm::zip(points, addresses)) emit(id, *at, address);
+  }
 }
 
 Value* Instructions::evaluate(ValueId id, const Point& at, Value* address) {
@@ -75,12 +97,13 @@ Value* Instructions::index(const Instruction& instruction, const Point& at) {
 
 Value* Instructions::within(const Instruction& instruction, const Point& at) {
   Value* index = at.indices[instruction.axis];
-  const auto is_before = [&](Value* bound) {
-    return instruction.axis + 1 == code_.axes.size() && !source_.has_one_lane ? b.lanes_before(bound, index)
-                                                                              : b.CreateICmpSLT(index, bound);
+  const auto is_before = [&](engine::Parameter bound) {
+    return instruction.axis + 1 == code_.axes.size() && !source_.has_one_lane
+               ? b.lanes_before(frame_.lane_bound(bound), index)
+               : b.CreateICmpSLT(index, frame_.number(bound));
   };
-  Value* has_begun = b.CreateNot(is_before(frame_.number(instruction.begin)));
-  return b.CreateAnd(has_begun, is_before(frame_.number(instruction.end)));
+  Value* has_begun = b.CreateNot(is_before(instruction.begin));
+  return b.CreateAnd(has_begun, is_before(instruction.end));
 }
 
 Access Instructions::access(ValueId id, Value* address, Value* mask) {
@@ -91,9 +114,33 @@ Access Instructions::access(ValueId id, Value* address, Value* mask) {
           source_.has_one_lane ? b.int64(0) : frame_.number(stream.strides.back()), nullptr, mask};
 }
 
+/// The offsets of the loads that move lane by lane together with this one.
+engine::Interval Instructions::run_around(ValueId id) const {
+  const Instruction& load = code_.instructions[id];
+  const auto is_plain = [&](const Instruction& x) {
+    return x.opcode == Opcode::Load && x.stream == load.stream && x.guard == engine::kNoGuard && x.operands.empty() &&
+           !x.offset.is_argument && !llvm::is_contained(source_.transposed_accesses, &x - code_.instructions.data());
+  };
+  const auto is_read = [&](std::int64_t offset) {
+    return llvm::any_of(code_.instructions, [&](const Instruction& x) { return is_plain(x) && x.offset.is(offset); });
+  };
+  if (!is_plain(load) || !code_.streams[load.stream].strides.back().is_argument || source_.has_one_lane) return {};
+  engine::Interval run{load.offset.value, load.offset.value};
+  while (is_read(run.begin - 1)) --run.begin;
+  run.begin += (load.offset.value - run.begin) / engine::kLongestRun * engine::kLongestRun;
+  while (run.size() < engine::kLongestRun && is_read(run.end)) ++run.end;
+  return run;
+}
+
 Value* Instructions::load(ValueId id, const Point& at, Value* address) {
   const Instruction& instruction = code_.instructions[id];
   Access lanes = access(id, address, b.both(guard_of(instruction, at), at.mask));
+  if (const engine::Interval run = run_around(id); run.size() > 1 && lanes.mask == nullptr) {
+    const std::int64_t position = instruction.offset.value - run.begin;
+    lanes.address = b.CreateGEP(lanes.element, address, b.int64(-position));
+    return b.from_stored(load_from_runs(b, lanes, static_cast<unsigned>(run.size()), static_cast<unsigned>(position)),
+                         instruction.dtype);
+  }
   for (const auto [factor, operand] : llvm::zip(instruction.factors, instruction.operands)) {
     Value* offset = frame_.times(factor, at.values[operand]);
     if (is_vector(offset)) {
@@ -130,27 +177,32 @@ bool Instructions::is_uncached(const Instruction& instruction) const {
   return instruction.opcode == Opcode::Store && llvm::is_contained(source_.uncached_streams, instruction.stream);
 }
 
-void Instructions::prefetch(ValueId id, Value* address, std::int64_t vectors) {
-  constexpr std::int64_t kLineBytes = 64;
-  const Instruction& load = code_.instructions[id];
-  Value* ahead = b.byte_offset(address, frame_.lookahead(load.stream));
-  const std::int64_t bytes = vectors * code_.streams[load.stream].strides.back().value * vector_bytes(load);
-  for (std::int64_t offset = 0; offset < bytes; offset += kLineBytes) b.prefetch(b.byte_offset(ahead, offset));
+/// A stream's loads are near one another, so the first stands for all.
+void Instructions::prefetch(std::int64_t vectors, function_ref<Value*(ValueId)> address_of) {
+  for (const std::size_t stream : source_.prefetched_streams) {
+    const auto load = llvm::find_if(
+        code_.instructions, [&](const Instruction& x) { return x.opcode == Opcode::Load && x.stream == stream; });
+    Value* ahead =
+        b.byte_offset(address_of(static_cast<ValueId>(load - code_.instructions.begin())), frame_.lookahead(stream));
+    const std::int64_t bytes = vectors * code_.streams[stream].strides.back().value * vector_bytes(*load);
+    for (std::int64_t offset = 0; offset < bytes; offset += kLineBytes) b.prefetch(b.byte_offset(ahead, offset));
+  }
 }
 
-void Instructions::begin_uncached_row(ValueId id, Value* start) {
-  uncached_rows_.try_emplace(id, b, start, vector_bytes(code_.instructions[id]));
+void Instructions::begin_uncached_row(ValueId id, Range addresses) {
+  uncached_rows_.try_emplace(id, b, addresses, vector_bytes(code_.instructions[id]));
+}
+
+Values Instructions::stored_by(const Instruction& store, const Point& at) {
+  return llvm::map_to_vector<4>(store.operands, [&](ValueId operand) { return b.to_stored(at.vectors[operand]); });
 }
 
 void Instructions::store(ValueId id, const Point& at, Value* address, Value* mask) {
   const Instruction& instruction = code_.instructions[id];
-  Values vectors = operands_of(instruction, at.vectors);
-  for (Value*& vector : vectors) vector = b.to_stored(vector);
+  const Values vectors = stored_by(instruction, at);
   const auto write_cached = [&] { cpu::store(b, access(id, address, mask), vectors); };
   if (!is_uncached(instruction)) return write_cached();
-  Value* elements = interleave(b, vectors);
-  if (mask == nullptr && !source_.walks_columns) return uncached_rows_.at(id).write(address, elements);
-  write_uncached_if_whole(b, address, elements, mask, vector_bytes(instruction), write_cached);
+  write_uncached_if_whole(b, address, interleave(b, vectors), mask, vector_bytes(instruction), write_cached);
 }
 
 void Instructions::accumulate(ValueId id, ArrayRef<Point> terms, Value* address) {

@@ -20,25 +20,29 @@ class Instructions {
   /// Any but a Reduce. `address` is that of the point's first lane, if the instruction accesses memory, and in its
   /// panel if it has one.
   void emit(engine::ValueId id, Point& at, Value* address);
+  /// The same for the vectors that a loop takes together.
+  void emit(engine::ValueId id, ArrayRef<Point*> points, ArrayRef<Value*> addresses);
 
   /// Emits a Reduce. Several terms differ only along a reduced axis that lies around a parallel one.
   void accumulate(engine::ValueId id, ArrayRef<Point> terms, Value* address);
 
   Access access(engine::ValueId id, Value* address, Value* mask);
 
-  [[nodiscard]] bool is_uncached(const Instruction& instruction) const;
-  /// Between these two, an uncached Store writes consecutive whole vectors.
-  /// For a load of so many vectors from this address.
-  void prefetch(engine::ValueId id, Value* address, std::int64_t vectors);
-  void begin_uncached_row(engine::ValueId id, Value* start);
-  void finish_uncached_row(engine::ValueId id, Value* end) { uncached_rows_.at(id).finish(end); }
+  /// For so many vectors of each prefetched stream, given where a load finds the first.
+  void prefetch(std::int64_t vectors, function_ref<Value*(engine::ValueId)> address_of);
 
-  [[nodiscard]] unsigned vector_bytes(const Instruction& instruction) const;
+  [[nodiscard]] bool is_uncached(const Instruction& instruction) const;
+  /// Between these two, an uncached Store fills the addresses with whole vectors, in order.
+  void begin_uncached_row(engine::ValueId id, Range addresses);
+  void finish_uncached_row(engine::ValueId id) { uncached_rows_.at(id).finish(); }
 
  private:
+  [[nodiscard]] unsigned vector_bytes(const Instruction& instruction) const;
+  Values stored_by(const Instruction& store, const Point& at);
   Value* evaluate(engine::ValueId id, const Point& at, Value* address);
   Value* index(const Instruction& instruction, const Point& at);
   Value* within(const Instruction& instruction, const Point& at);
+  [[nodiscard]] engine::Interval run_around(engine::ValueId id) const;
   Value* load(engine::ValueId id, const Point& at, Value* address);
   Value* compute(const Instruction& instruction, const Point& at);
   void store(engine::ValueId id, const Point& at, Value* address, Value* mask);

@@ -1,148 +1,18 @@
-// Math functions are calls to SLEEF. The commonest ones in float32 are inlined where there is FMA, since a call
-// spills every vector register. Their polynomials are minimax fits, rounded to float32 one coefficient at a time.
+// The commonest math functions are inlined where there is FMA, since a call to SLEEF spills every vector register.
+// Polynomials in float32 are minimax fits, rounded one coefficient at a time. Those in float64 are Taylor's.
 #include "cpu/math.h"
 
-#include <engine/check.h>
 #include <llvm/IR/IntrinsicsX86.h>
-#include <llvm/IR/Module.h>
 
-#include <array>
 #include <cmath>
 #include <numbers>
+
+#include "cpu/sleef.h"
 
 namespace weft::codegen::cpu {
 namespace {
 
 using engine::Op;
-
-std::string sleef_name(const Builder& b, Op op, Value* part) {
-  constexpr std::array kSuffixes = {"sse2", "avx2", "avx512f"};
-  std::string_view stem = engine::name_of(op);
-  std::string_view bound = "u10";
-  if (op == Op::Sin || op == Op::Cos) stem = "sincos", bound = "u35";
-  if (op == Op::Rem) stem = "fmod", bound = "";
-  if (op == Op::Hypot) bound = "u05";
-  if (op == Op::Erfc) bound = "u15";
-  // SLEEF's other variants pick one method for a whole vector, so a lane's result would depend on its neighbours.
-  const std::string_view variant = b.isa == Isa::Sse2 ? "cinz" : "finz";
-  return fmt::format("Sleef_{}_{}{}{}_{}{}", variant, stem, width_of(part) == 32 ? 'f' : 'd', length_of(part), bound,
-                     kSuffixes.at(static_cast<std::size_t>(b.isa)));
-}
-
-/// For operands of one register each.
-Value* call_sleef_once(Builder& b, Op op, ArrayRef<Value*> operands) {
-  Type* type = operands[0]->getType();
-  const auto declare = [&](Type* result, ArrayRef<Type*> parameters) {
-    return b.module.getOrInsertFunction(sleef_name(b, op, operands[0]),
-                                        llvm::FunctionType::get(result, parameters, false));
-  };
-  const auto pure = [](llvm::CallInst* call) {
-    call->setDoesNotAccessMemory();
-    call->setDoesNotThrow();
-    call->addFnAttr(llvm::Attribute::WillReturn);
-    return call;
-  };
-  if (op != Op::Sin && op != Op::Cos) {
-    return pure(b.CreateCall(declare(type, llvm::SmallVector<Type*>(operands.size(), type)), operands));
-  }
-  // As a pure function of values, the sine and the cosine of one angle are a common subexpression.
-  Type* pair = llvm::ArrayType::get(type, 2);
-  Value* both = b.outlined("sincos", pair, operands, [&](auto in) {
-    llvm::AllocaInst* result = b.variable(pair);
-    b.CreateCall(declare(b.getVoidTy(), {b.getPtrTy(), type}), {result, in[0]});
-    return b.get(result);
-  });
-  return b.CreateExtractValue(pure(llvm::cast<llvm::CallInst>(both)), op == Op::Sin ? 0 : 1);
-}
-
-Value* call_sleef(Builder& b, Op op, ArrayRef<Value*> operands) {
-  const unsigned count = b.register_bytes * 8 / width_of(operands[0]);
-  Values results;
-  for (unsigned begin = 0; begin < b.lanes; begin += count) {
-    Values parts;
-    for (Value* operand : operands) parts.push_back(b.slice(operand, begin, count));
-    results.push_back(call_sleef_once(b, op, parts));
-  }
-  return b.concatenate(results);
-}
-
-Value* patch(Builder& b, Value* usual, Value* where, function_ref<Value*()> replacement) {
-  return b.replace_rarely(usual, b.any(where), [&] { return b.CreateSelect(where, replacement(), usual); });
-}
-
-Value* in_float64(Builder& b, Value* x) { return b.CreateFPExt(x, b.vector_of(b.getDoubleTy())); }
-
-/// Replaces the few lanes that are `wrong` by the C library's result in long double.
-Value* patch_by_libm(Builder& b, Op op, Value* x, Value* usual, Value* wrong) {
-  const std::string name = op == Op::Lgamma ? "lgammal_r" : fmt::format("{}l", engine::name_of(op));
-  Type* wide = Type::getX86_FP80Ty(b.getContext());
-  return b.replace_rarely(usual, b.any(wrong), [&] {
-    llvm::AllocaInst* result = b.variable(usual);
-    b.loop(b.int64(0), b.int64(b.lanes), 1, [&](Value* lane) {
-      b.when(b.CreateExtractElement(wrong, lane), [&] {
-        Values arguments = {b.CreateFPExt(b.CreateExtractElement(x, lane), wide)};
-        llvm::SmallVector<Type*> parameters = {wide};
-        if (op == Op::Lgamma) arguments.push_back(b.variable(b.getInt32Ty())), parameters.push_back(b.getPtrTy());
-        Value* exact = b.CreateCall(
-            b.module.getOrInsertFunction(name, llvm::FunctionType::get(wide, parameters, false)), arguments);
-        b.set(result,
-              b.CreateInsertElement(b.get(result), b.CreateFPTrunc(exact, x->getType()->getScalarType()), lane));
-      });
-    });
-    return b.get(result);
-  });
-}
-
-/// SLEEF's sinh, cosh and their inverses overflow too soon.
-Value* patch_overflow(Builder& b, Op op, Value* x, Value* usual) {
-  Value* finite = b.CreateFCmpOLT(b.abs(x), b.like(x, op == Op::Sinh || op == Op::Cosh ? 711 : INFINITY));
-  Value* is_large = b.CreateFCmpOGT(op == Op::Acosh ? x : b.abs(x), b.like(x, 88));
-  return patch_by_libm(b, op, x, usual,
-                       b.CreateAnd({finite, is_large, b.CreateFCmpUEQ(b.abs(usual), b.like(x, INFINITY))}));
-}
-
-/// SLEEF's overflows too soon, and has only an absolute bound near the zeros of negative arguments.
-Value* lgamma(Builder& b, Value* x) {
-  Value* usual = call_sleef(b, Op::Lgamma, x);
-  Value* cancels = b.CreateAnd(b.CreateFCmpOLT(x, b.like(x, -2)), b.CreateFCmpOLT(b.abs(usual), b.like(x, 0.5)));
-  return patch_by_libm(b, Op::Lgamma, x, usual, b.CreateOr(cancels, b.CreateFCmpOGT(x, b.like(x, 0x1p100))));
-}
-
-/// SLEEF's misses 1 ULP in float32, and in float64 where the result is nearly subnormal.
-Value* erfc_by_sleef(Builder& b, Value* x) {
-  if (width_of(x) == 32) return b.CreateFPTrunc(call_sleef(b, Op::Erfc, in_float64(b, x)), x->getType());
-  Value* is_tiny = b.CreateAnd(b.CreateFCmpOGT(x, b.like(x, 26)), b.CreateFCmpOLT(x, b.like(x, 28)));
-  return patch_by_libm(b, Op::Erfc, x, call_sleef(b, Op::Erfc, x), is_tiny);
-}
-
-/// SLEEF's overflows for the largest arguments, where the 1 makes no difference.
-Value* log1p_by_sleef(Builder& b, Value* x) {
-  return patch(b, call_sleef(b, Op::Log1p, x), b.CreateFCmpOGT(x, b.like(x, 0x1p100)),
-               [&] { return call_sleef(b, Op::Log, x); });
-}
-
-/// SLEEF's odd functions miss their bound near 0, where they are straight lines.
-Value* straight_near_zero(Builder& b, Op op, Value* x, double slope) {
-  Value* line = b.CreateFAdd(x, b.CreateFMul(x, b.like(x, slope - 1)));
-  Value* is_near = b.CreateFCmpOLT(b.abs(x), b.like(x, width_of(x) == 32 ? 0x1p-14 : 0x1p-29));
-  return b.CreateSelect(is_near, line, call_sleef(b, op, x));
-}
-
-/// SLEEF's misses its bound on subnormal angles.
-Value* atan2(Builder& b, Value* y, Value* x) {
-  Value* angle = call_sleef(b, Op::Atan2, {y, x});
-  Value* is_tiny = b.CreateAnd(b.CreateFCmpOLT(b.abs(angle), b.like(x, 0x1p-60)), b.CreateFCmpOGT(x, b.like(x, 0)));
-  return patch(b, angle, is_tiny, [&] { return b.CreateFDiv(y, x); });
-}
-
-/// SLEEF's is wrong where the quotient, or the divisor's reciprocal, comes near to overflowing.
-Value* remainder(Builder& b, Value* x, Value* y) {
-  const auto exceeds = [&](Value* value) { return b.CreateFCmpOGT(b.abs(value), b.like(x, 0x1p60)); };
-  Value* is_extreme = b.CreateOr({exceeds(x), exceeds(y), b.CreateFCmpOLT(b.abs(y), b.like(x, 0x1p-60))});
-  return patch(b, call_sleef(b, Op::Rem, {x, y}), is_extreme, [&] {
-    return b.outlined("exact_remainder", x->getType(), {x, y}, [&](auto in) { return b.CreateFRem(in[0], in[1]); });
-  });
-}
 
 /// SSE2 has no rounding instruction, but an addition rounds away what no longer fits the significand.
 Value* round_by_adding(Builder& b, Op op, Value* x) {
@@ -181,24 +51,39 @@ Value* polynomial(Builder& b, Value* x, std::initializer_list<double> coefficien
   return sum;
 }
 
+/// The sum of coefficient(k) * x^k.
+Value* series(Builder& b, Value* x, int terms, function_ref<double(int)> coefficient) {
+  Value* sum = b.like(x, coefficient(terms - 1));
+  for (int k = terms - 1; k-- > 0;) sum = fma(b, sum, x, b.like(x, coefficient(k)));
+  return sum;
+}
+
 /// Adding this to a small number rounds it, and leaves the integer in the low bits.
-constexpr double kRounder = 0x1.8p23;
+double rounder_of(Value* x) { return width_of(x) == 32 ? 0x1.8p23 : 0x1.8p52; }
+
 constexpr double kLn2High = 0x1.62e43p-1;
 constexpr double kLn2Low = -0x1.05c61p-29;
 
-/// In two steps if need be, since the power itself may lie outside the normal range.
-Value* times_power_of_two(Builder& b, Value* x, Value* exponent) {
+/// Which powers of two a function may need. Those outside the normal range take two steps without AVX-512.
+enum class Powers : std::uint8_t { Normal, Any };
+
+Value* times_power_of_two(Builder& b, Value* x, Value* exponent, Powers powers = Powers::Any) {
   if (b.isa == Isa::Avx512) {
-    Value* current_rounding = b.getInt32(4);
-    return b.CreateIntrinsic(x->getType(), llvm::Intrinsic::x86_avx512_mask_scalef_ps_512,
-                             {x, exponent, x, b.getInt16(0xffff), current_rounding});
+    return by_registers(b, {x, exponent}, [&](auto in) {
+      Value* current_rounding = b.getInt32(4);
+      const auto scale = width_of(x) == 32 ? llvm::Intrinsic::x86_avx512_mask_scalef_ps_512
+                                           : llvm::Intrinsic::x86_avx512_mask_scalef_pd_512;
+      Value* all_lanes = llvm::Constant::getAllOnesValue(b.getIntNTy(length_of(in[0])));
+      return b.CreateIntrinsic(in[0]->getType(), scale, {in[0], in[1], in[0], all_lanes, current_rounding});
+    });
   }
-  Value* count = b.CreateFreeze(b.CreateFPToSI(exponent, b.vector_of(b.getInt32Ty())));
-  Value* half = b.CreateAShr(count, 1);
-  for (Value* part : {half, b.CreateSub(count, half)}) {
-    x = b.CreateFMul(x, b.CreateBitCast(b.CreateShl(b.CreateAdd(part, b.like(part, 127)), 23), x->getType()));
-  }
-  return x;
+  const auto [bias, place] = width_of(x) == 32 ? std::pair(127, 23U) : std::pair(1023, 52U);
+  const auto times = [&](Value* y, Value* bits) { return b.CreateFMul(y, b.CreateBitCast(bits, x->getType())); };
+  const int steps = powers == Powers::Any ? 2 : 1;
+  Value* biased = b.bits_of(b.CreateFAdd(exponent, b.like(x, rounder_of(x) + bias * steps)));
+  if (steps == 1) return times(x, b.CreateShl(biased, place));
+  Value* half = b.CreateShl(b.CreateLShr(biased, 1), place);
+  return times(times(x, half), b.CreateSub(b.CreateShl(biased, place), half));
 }
 
 /// NaN stays.
@@ -206,17 +91,39 @@ Value* at_most(Builder& b, Value* x, double limit) {
   return b.CreateSelect(b.CreateFCmpOLT(b.like(x, limit), x), b.like(x, limit), x);
 }
 
+Value* at_least(Builder& b, Value* x, double limit) {
+  return b.CreateSelect(b.CreateFCmpOGT(b.like(x, limit), x), b.like(x, limit), x);
+}
+
 Value* nearest_product(Builder& b, Value* x, double factor) {
-  return b.CreateFSub(fma(b, x, factor, b.like(x, kRounder)), b.like(x, kRounder));
+  return b.CreateFSub(fma(b, x, factor, b.like(x, rounder_of(x))), b.like(x, rounder_of(x)));
 }
 
 /// For x from -104 to 89.
-Value* exp_in_range(Builder& b, Value* x) {
+Value* exp_in_range(Builder& b, Value* x, Powers powers) {
   Value* n = nearest_product(b, x, std::numbers::log2e);
   Value* r = fma(b, n, -kLn2Low, fma(b, n, -kLn2High, x));
   Value* near_one =
       polynomial(b, r, {0x1.6a452cp-10, 0x1.1239aap-7, 0x1.5558b8p-5, 0x1.555492p-3, 0x1.fffffcp-2, 1, 1});
-  return times_power_of_two(b, near_one, n);
+  return times_power_of_two(b, near_one, n, powers);
+}
+
+/// How many terms a series in float64 takes depends on the dtype of the final result.
+enum class Digits : std::uint8_t { OfFloat32, OfFloat64 };
+
+/// For x from -746 to 710.
+Value* exp_in_float64(Builder& b, Value* x, Digits digits) {
+  Value* n = nearest_product(b, x, std::numbers::log2e);
+  Value* r = fma(b, n, -0x1.abc9e3b39803fp-56, fma(b, n, -std::numbers::ln2, x));
+  const bool is_full = digits == Digits::OfFloat64;
+  Value* near_one = series(b, r, is_full ? 14 : 9, [](int k) { return 1 / std::tgamma(k + 1); });
+  return times_power_of_two(b, near_one, n, is_full ? Powers::Any : Powers::Normal);
+}
+
+/// log((1 + z) / (1 - z)), for |z| up to 0.172.
+Value* log_of_ratio(Builder& b, Value* z, Digits digits) {
+  return b.CreateFMul(
+      z, series(b, b.CreateFMul(z, z), digits == Digits::OfFloat64 ? 10 : 7, [](int k) { return 2.0 / (2 * k + 1); }));
 }
 
 /// For x from -151 to 129.
@@ -228,17 +135,24 @@ Value* exp2_in_range(Builder& b, Value* x) {
   return times_power_of_two(b, near_one, n);
 }
 
-Value* exponential(Builder& b, Value* x, Value* (*in_range)(Builder&, Value*), double lowest, double highest) {
+Value* exponential(Builder& b, Op op, Value* x) {
   // Masked scores are often -inf, and a real underflow is slow on some processors.
+  const auto [lowest, highest] = op == Op::Exp2      ? std::pair(-151, 129)
+                                 : width_of(x) == 32 ? std::pair(-104, 89)
+                                                     : std::pair(-746, 710);
   Value* vanishes = b.CreateFCmpOLT(x, b.like(x, lowest));
   Value* zero = b.like(x, 0);
-  return b.CreateSelect(vanishes, zero, in_range(b, b.CreateSelect(vanishes, zero, at_most(b, x, highest))));
+  Value* inside = b.CreateSelect(vanishes, zero, at_most(b, x, highest));
+  return b.CreateSelect(vanishes, zero,
+                        op == Op::Exp2      ? exp2_in_range(b, inside)
+                        : width_of(x) == 32 ? exp_in_range(b, inside, Powers::Any)
+                                            : exp_in_float64(b, inside, Digits::OfFloat64));
 }
 
 /// 2^n * (1 - 2^-n + r + ...), where the leading terms cancel, and so their rounding errors are added back.
 Value* expm1(Builder& b, Value* x) {
   Value* one = b.like(x, 1);
-  Value* inside = b.CreateSelect(b.CreateFCmpOLT(x, b.like(x, -18)), b.like(x, -18), at_most(b, x, 89));
+  Value* inside = at_least(b, at_most(b, x, 89), -18);
   Value* n = nearest_product(b, inside, std::numbers::log2e);
   Value* high = fma(b, n, -kLn2High, inside);
   Value* low = b.CreateFMul(n, b.like(x, -kLn2Low));
@@ -311,8 +225,8 @@ Value* log1p(Builder& b, Value* x) {
 
 Value* sin_or_cos(Builder& b, Op op, Value* x) {
   Value* magnitude = b.abs(x);
-  Value* shifted = fma(b, magnitude, 2 / std::numbers::pi, b.like(x, kRounder));
-  Value* n = b.CreateFSub(shifted, b.like(x, kRounder));
+  Value* shifted = fma(b, magnitude, 2 / std::numbers::pi, b.like(x, rounder_of(x)));
+  Value* n = b.CreateFSub(shifted, b.like(x, rounder_of(x)));
   Value* r = magnitude;
   for (const double part_of_right_angle : {0x1.921fb6p+0, -0x1.777a5cp-25, -0x1.ee59dap-50}) {
     r = fma(b, n, -part_of_right_angle, r);
@@ -338,7 +252,8 @@ Value* tanh(Builder& b, Value* x) {
                             {0x1.e23cf6p-14, -0x1.ac44dap-11, 0x1.8ebbccp-9, -0x1.18b87cp-7, 0x1.64ba1p-6,
                              -0x1.b9f654p-5, 0x1.11103ap-3, -0x1.555552p-2});
   Value* near = fma(b, b.CreateFMul(square, curve), magnitude, magnitude);
-  Value* growth = b.CreateFAdd(exp_in_range(b, at_most(b, b.CreateFAdd(magnitude, magnitude), 20)), b.like(x, 1));
+  Value* growth =
+      b.CreateFAdd(exp_in_range(b, at_most(b, b.CreateFAdd(magnitude, magnitude), 20), Powers::Normal), b.like(x, 1));
   Value* far = b.CreateFSub(b.like(x, 1), b.CreateFDiv(b.like(x, 2), growth));
   return b.CreateCopySign(b.CreateSelect(b.CreateFCmpOLT(magnitude, b.like(x, 1)), near, far), x);
 }
@@ -356,7 +271,7 @@ Value* erf(Builder& b, Value* x) {
                             {-0x1.b593e6p-23, -0x1.56a52ep-16, 0x1.2c66aap-12, -0x1.073cd0p-9, 0x1.4920f8p-7,
                              -0x1.547b82p-5, -0x1.afabbep-1, -0x1.51c9b0p+1, 0x1.330420p-27});
   constexpr double kErfcOfOne = 0x1.422616p-3;
-  Value* far = fma(b, exp_in_range(b, decay), -kErfcOfOne, b.like(x, 1));
+  Value* far = fma(b, exp_in_range(b, decay, Powers::Normal), -kErfcOfOne, b.like(x, 1));
   return b.CreateCopySign(b.CreateSelect(b.CreateFCmpOLT(magnitude, b.like(x, 1)), near, far), x);
 }
 
@@ -369,14 +284,15 @@ Value* erfc(Builder& b, Value* x) {
                             {0x1.8a352888b36e8p-6, -0x1.e4a868ff8884cp-4, 0x1.744144f66fa61p-3, 0x1.e653cf76cd1b1p-6,
                              -0x1.680a8718f4f2cp-2, 0x1.0ffd942a1c7bdp-2, -0x1.c96e9d3a2cf4dp-5, 0x1.c70a8cc1384a6p-3,
                              0x1.e579d8c414be8p-3, 0x1.223583b72f7b9p-2, 0x1.20c3177445246p-2, 0x1.c20fec1f8f79ep-19});
-  Value* tail = b.CreateFMul(curve, call_sleef(b, Op::Exp, b.CreateFMul(b.CreateFNeg(magnitude), magnitude)));
+  Value* tail =
+      b.CreateFMul(curve, exp_in_float64(b, b.CreateFMul(b.CreateFNeg(magnitude), magnitude), Digits::OfFloat32));
   return b.CreateFPTrunc(b.CreateSelect(b.CreateFCmpOLT(x, b.like(x, 0)), b.CreateFSub(two, tail), tail), x->getType());
 }
 
 /// In float64, where the difference of the two exponentials keeps enough digits.
 Value* sinh_or_cosh(Builder& b, Op op, Value* x) {
   Value* magnitude = in_float64(b, b.abs(x));
-  Value* rising = b.CreateFMul(call_sleef(b, Op::Exp, magnitude), b.like(magnitude, 0.5));
+  Value* rising = b.CreateFMul(exponential(b, Op::Exp, magnitude), b.like(magnitude, 0.5));
   Value* falling = b.CreateFDiv(b.like(magnitude, 0.25), rising);
   if (op == Op::Cosh) return b.CreateFPTrunc(b.CreateFAdd(rising, falling), x->getType());
   Value* far = b.CreateCopySign(b.CreateFPTrunc(b.CreateFSub(rising, falling), x->getType()), x);
@@ -385,20 +301,65 @@ Value* sinh_or_cosh(Builder& b, Op op, Value* x) {
 
 /// In float64 the squares are exact, and cannot overflow.
 Value* hypot(Builder& b, Value* x, Value* y) {
-  Type* wide = b.vector_of(b.getDoubleTy());
-  Value* a = b.CreateFPExt(x, wide);
-  Value* c = b.CreateFPExt(y, wide);
+  Value* a = in_float64(b, x);
+  Value* c = in_float64(b, y);
   Value* length = b.CreateUnaryIntrinsic(llvm::Intrinsic::sqrt, fma(b, a, a, b.CreateFMul(c, c)));
   Value* infinity = b.like(x, HUGE_VAL);
   Value* is_infinite = b.CreateOr(b.CreateFCmpOEQ(b.abs(x), infinity), b.CreateFCmpOEQ(b.abs(y), infinity));
   return b.CreateSelect(is_infinite, infinity, b.CreateFPTrunc(length, x->getType()));
 }
 
+/// In float64, since the exponential magnifies the logarithm's error.
+Value* power(Builder& b, Value* x, Value* y) {
+  Value* magnitude = b.abs(x);
+  const Logarithm parts = logarithm(b, magnitude);
+  Value* f = in_float64(b, parts.f);
+  Value* log = fma(b, in_float64(b, parts.n), std::numbers::ln2,
+                   log_of_ratio(b, b.CreateFDiv(f, b.CreateFAdd(f, b.like(f, 2))), Digits::OfFloat32));
+  Value* exponent = at_least(b, at_most(b, b.CreateFMul(in_float64(b, y), log), 90), -105);
+  Value* size = b.CreateFPTrunc(exp_in_float64(b, exponent, Digits::OfFloat32), x->getType());
+
+  const auto has_fraction = [&](Value* z) { return b.CreateFCmpUNE(round(b, Op::Trunc, z), z); };
+  Value* zero = b.like(x, 0);
+  Value* vanishes = b.CreateAnd(b.CreateFCmpOEQ(x, zero), b.CreateFCmpOGT(y, zero));
+  Value* is_odd = b.CreateAnd(has_fraction(b.CreateFMul(y, b.like(y, 0.5))), b.CreateNot(has_fraction(y)));
+  Value* result = b.CreateCopySign(b.CreateSelect(vanishes, zero, size), b.CreateSelect(is_odd, x, zero));
+  result = b.CreateSelect(b.CreateAnd(b.CreateFCmpOLT(x, zero), has_fraction(y)), b.like(x, NAN), result);
+  Value* is_special = b.CreateOr(b.CreateAnd(is_not_positive_normal(b, magnitude), b.CreateNot(vanishes)),
+                                 b.CreateFCmpUEQ(b.abs(y), b.like(y, INFINITY)));
+  return patch(b, result, is_special, [&] { return call_sleef(b, Op::Pow, {x, y}); });
+}
+
+/// In float64: the angle to the nearest axis or diagonal, whose tangent is at most 0.415.
+Value* atan2(Builder& b, Value* y, Value* x) {
+  using std::numbers::pi;
+  Value* height = in_float64(b, b.abs(y));
+  Value* width = in_float64(b, b.abs(x));
+  const auto number = [&](double value) { return b.like(width, value); };
+  Value* is_steep = b.CreateFCmpOGT(height, width);
+  Value* low = b.CreateSelect(is_steep, width, height);
+  Value* high = b.CreateSelect(is_steep, height, width);
+  Value* is_diagonal = b.CreateFCmpOGT(low, b.CreateFMul(high, number(std::numbers::sqrt2 - 1)));
+  const auto if_diagonal = [&](Value* term) { return b.CreateSelect(is_diagonal, term, number(0)); };
+  Value* tangent = b.CreateFDiv(b.CreateFSub(low, if_diagonal(high)), b.CreateFAdd(high, if_diagonal(low)));
+  Value* ratio =
+      series(b, b.CreateFMul(tangent, tangent), 10, [](int k) { return (k % 2 == 0 ? 1.0 : -1.0) / (2 * k + 1); });
+  Value* angle = fma(b, tangent, ratio, if_diagonal(number(pi / 4)));
+  angle = b.CreateSelect(is_steep, b.CreateFSub(number(pi / 2), angle), angle);
+  angle = b.CreateSelect(b.CreateFCmpOLT(in_float64(b, x), number(0)), b.CreateFSub(number(pi), angle), angle);
+  Value* result = b.CreateCopySign(b.CreateFPTrunc(angle, x->getType()), y);
+  // Two zeros, an infinity and a NaN all end as NaN.
+  return patch(b, result, b.is_nan(result), [&] { return call_sleef(b, Op::Atan2, {y, x}); });
+}
+
 Value* on_vectors(Builder& b, Op op, ArrayRef<Value*> operands) {
   Value* x = operands[0];
+  if (op == Op::Exp && b.isa != Isa::Sse2) return exponential(b, op, x);
   if (width_of(x) == 32 && b.isa != Isa::Sse2) {
-    if (op == Op::Exp) return exponential(b, x, exp_in_range, -104, 89);
-    if (op == Op::Exp2) return exponential(b, x, exp2_in_range, -151, 129);
+    if (op == Op::Exp2) return exponential(b, op, x);
+    if (op == Op::Pow) return power(b, x, operands[1]);
+    if (op == Op::Atan) return atan2(b, x, b.like(x, 1));
+    if (op == Op::Atan2) return atan2(b, x, operands[1]);
     if (op == Op::Expm1) return expm1(b, x);
     if (op == Op::Log || op == Op::Log2 || op == Op::Log10) return log(b, op, x);
     if (op == Op::Log1p) return log1p(b, x);
@@ -409,16 +370,7 @@ Value* on_vectors(Builder& b, Op op, ArrayRef<Value*> operands) {
     if (op == Op::Sinh || op == Op::Cosh) return sinh_or_cosh(b, op, x);
     if (op == Op::Hypot) return hypot(b, x, operands[1]);
   }
-  if (op == Op::Erf) return straight_near_zero(b, op, x, 2 * std::numbers::inv_sqrtpi);
-  if (op == Op::Tan || op == Op::Tanh || op == Op::Atanh) return straight_near_zero(b, op, x, 1);
-  if (op == Op::Asinh) return patch_overflow(b, op, x, straight_near_zero(b, op, x, 1));
-  if (op == Op::Sinh || op == Op::Cosh || op == Op::Acosh) return patch_overflow(b, op, x, call_sleef(b, op, x));
-  if (op == Op::Erfc) return erfc_by_sleef(b, x);
-  if (op == Op::Lgamma) return lgamma(b, x);
-  if (op == Op::Atan2) return atan2(b, x, operands[1]);
-  if (op == Op::Log1p) return log1p_by_sleef(b, x);
-  if (op == Op::Rem) return remainder(b, x, operands[1]);
-  return call_sleef(b, op, operands);
+  return by_sleef(b, op, operands);
 }
 
 }  // namespace
@@ -429,6 +381,17 @@ Value* math_function(Builder& b, Op op, ArrayRef<Value*> operands) {
   for (Value* operand : operands) vectors.push_back(b.widen(operand));
   Value* result = on_vectors(b, op, vectors);
   return is_vector(operands[0]) ? result : b.CreateExtractElement(result, b.int64(0));
+}
+
+Value* log1p_of_exp(Builder& b, Value* x) {
+  Value* power = math_function(b, Op::Exp, x);
+  if (width_of(x) == 32 || b.isa == Isa::Sse2) return math_function(b, Op::Log1p, power);
+  // From the root of 2 on, the sum is halved.
+  Value* is_halved = b.CreateFCmpOGT(power, b.like(x, std::numbers::sqrt2 - 1));
+  const auto if_halved = [&](double term) { return b.CreateSelect(is_halved, b.like(x, term), b.like(x, 0)); };
+  Value* z =
+      b.CreateFDiv(b.CreateFSub(power, if_halved(1)), b.CreateFAdd(power, b.CreateFAdd(if_halved(1), b.like(x, 2))));
+  return b.CreateFAdd(log_of_ratio(b, z, Digits::OfFloat64), if_halved(std::numbers::ln2));
 }
 
 }  // namespace weft::codegen::cpu

@@ -8,7 +8,7 @@ std::int64_t shuffled_stride(const Access& access) {
   const auto* known = llvm::dyn_cast<llvm::ConstantInt>(access.stride);
   if (known == nullptr || access.offsets != nullptr) return 0;
   const std::int64_t stride = known->getSExtValue();
-  return stride >= -1 && stride <= engine::kShortAxis ? stride : 0;
+  return std::abs(stride) <= engine::kShortAxis ? stride : 0;
 }
 
 llvm::Align alignment(Type* element) { return llvm::Align(element->getScalarSizeInBits() / 8); }
@@ -107,16 +107,21 @@ Value* gather(Builder& b, const Access& access) {
                    [&](auto in) { return b.CreateMaskedGather(type, in[0], alignment(access.element), in[1], zeros); });
 }
 
-void scatter(Builder& b, const Access& access, Value* vector) {
+void scatter(Builder& b, const Access& access, ArrayRef<Value*> vectors) {
   if (access.mask == nullptr) {
+    const auto count = static_cast<unsigned>(vectors.size());
+    Value* elements = interleave(b, vectors);
     for (unsigned lane = 0; lane < b.lanes; ++lane) {
-      b.CreateStore(b.CreateExtractElement(vector, lane), lane_address(b, access, lane));
+      Value* run = count == 1 ? b.CreateExtractElement(elements, lane) : b.slice(elements, lane * count, count);
+      b.CreateAlignedStore(run, lane_address(b, access, lane), alignment(access.element));
     }
     return;
   }
-  inline_if(b, b.isa == Isa::Avx512 && has_gathers(b, access.element), "scatter", b.getVoidTy(),
-            {vector, lane_addresses(b, access), access.mask},
-            [&](auto in) { return b.CreateMaskedScatter(in[0], in[1], alignment(access.element), in[2]); });
+  for (const auto [k, vector] : llvm::enumerate(vectors)) {
+    inline_if(b, b.isa == Isa::Avx512 && has_gathers(b, access.element), "scatter", b.getVoidTy(),
+              {vector, b.CreateConstGEP1_64(access.element, lane_addresses(b, access), k), access.mask},
+              [&](auto in) { return b.CreateMaskedScatter(in[0], in[1], alignment(access.element), in[2]); });
+  }
 }
 
 void store_shuffled(Builder& b, const Access& access, ArrayRef<Value*> vectors, unsigned stride) {
@@ -149,8 +154,33 @@ Value* load(Builder& b, const Access& access) {
   const std::int64_t stride = shuffled_stride(wide);
   if (stride > 0) return load_shuffled(b, wide, static_cast<unsigned>(stride));
   if (stride == 0) return gather(b, wide);
-  Value* lowest = element_address(b, wide, 1 - std::int64_t{b.lanes});
-  return reverse(b, load_vector(b, wide.element, lowest, reverse(b, wide.mask)));
+  Value* lowest = element_address(b, wide, stride * (b.lanes - 1));
+  return reverse(b, load_shuffled(b, {wide.element, lowest, nullptr, nullptr, reverse(b, wide.mask)},
+                                  static_cast<unsigned>(-stride)));
+}
+
+Value* load_from_runs(Builder& b, const Access& access, unsigned length, unsigned wanted) {
+  static_assert(engine::kLongestRun == 4);
+  Values runs;
+  for (unsigned lane = 0; lane < b.lanes; ++lane) {
+    Value* run = b.CreateAlignedLoad(llvm::FixedVectorType::get(access.element, length), lane_address(b, access, lane),
+                                     alignment(access.element));
+    runs.push_back(b.shuffle(run, nullptr, 4, [&](unsigned k) { return std::min(k, length); }));
+  }
+  // Each group of four lanes is a square, with one row in each of four registers.
+  Values rows;
+  for (unsigned row = 0; row < 4; ++row) {
+    Values parts;
+    for (unsigned lane = row; lane < b.lanes; lane += 4) parts.push_back(runs[lane]);
+    rows.push_back(b.concatenate(parts));
+  }
+  const auto pairs = [&](Value* x, Value* y) {
+    return b.shuffle(x, y, b.lanes,
+                     [&](unsigned k) { return k % 2 * b.lanes + k / 4 * 4 + (wanted & 2U) + k / 2 % 2; });
+  };
+  Value* low = pairs(rows[0], rows[1]);
+  return b.shuffle(low, pairs(rows[2], rows[3]), b.lanes,
+                   [&](unsigned k) { return k / 2 % 2 * b.lanes + k / 4 * 4 + wanted % 2 * 2 + k % 2; });
 }
 
 void store(Builder& b, const Access& access, ArrayRef<Value*> vectors) {
@@ -163,13 +193,13 @@ void store(Builder& b, const Access& access, ArrayRef<Value*> vectors) {
     });
   }
   const Access wide = with_vector_mask(b, access);
-  const std::int64_t stride = vectors.size() > 1 ? std::ssize(vectors) : shuffled_stride(wide);
+  const std::int64_t stride = shuffled_stride(wide);
   if (stride == std::ssize(vectors) || (stride > 0 && b.isa == Isa::Avx512)) {
     store_shuffled(b, wide, vectors, static_cast<unsigned>(stride));
   } else if (stride == -1) {
     store_vector(b, reverse(b, vectors[0]), element_address(b, wide, 1 - std::int64_t{b.lanes}), reverse(b, wide.mask));
   } else {
-    scatter(b, wide, vectors[0]);
+    scatter(b, wide, vectors);
   }
 }
 

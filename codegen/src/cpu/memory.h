@@ -17,8 +17,11 @@ struct Access {
 
 /// Gives a scalar if all lanes have one address, and zeros outside the mask.
 Value* load(Builder& b, const Access& access);
-/// Writes vector k to the lanes' addresses plus k. If there are several, the stride is their number. If it is 0,
-/// there is only the first lane.
+/// Each lane, with no mask, reads a run of up to kLongestRun consecutive elements from its address, and keeps the
+/// `wanted` one. LLVM merges the reads of the loads that share a run.
+Value* load_from_runs(Builder& b, const Access& access, unsigned length, unsigned wanted);
+/// Writes vector k to the lanes' addresses plus k. If there are several, the stride is their number or not a constant.
+/// If it is 0, there is only the first lane.
 void store(Builder& b, const Access& access, ArrayRef<Value*> vectors);
 
 /// The lanes of the vectors, taking turns.

@@ -8,7 +8,6 @@
 namespace weft::codegen::cpu {
 namespace {
 
-constexpr std::int64_t kLineBytes = 64;
 constexpr std::int64_t kLookaheadBytes = 128;
 
 /// The rows of a panel. Columns that lie a power of two apart evict one another, so a line has to be used up at once.
@@ -103,28 +102,38 @@ std::int64_t panel_bytes(DType dtype, Isa isa, std::int64_t columns) {
          size_of(dtype);
 }
 
-Panel::Panel(Builder& builder, Type* element, Value* memory, Range rows, Range columns, Value* stride)
+Panel::Panel(Builder& builder, Type* element, Value* memory, Range rows, Range columns, Value* row_stride,
+             Value* stride)
     : b(builder),
       element_(element),
       memory_(memory),
       rows_(rows),
       columns_(columns),
+      runs_backwards_(b.CreateIsNeg(row_stride)),
       stride_(stride),
       depth_(depth_for(element->getScalarSizeInBits() / 8, builder.lanes)) {
   Value* padded = b.CreateAdd(b.CreateSub(columns.end, columns.begin), b.int64(b.lanes - 1));
   pitch_ = b.CreateOr(b.CreateAnd(padded, b.int64(-std::int64_t{b.lanes})), b.lanes);
 }
 
+Value* Panel::rows_after(Value* row) {
+  Value* in_panel = b.CreateSub(b.int64(depth_), slot_of(row));
+  return b.CreateSub(b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, in_panel, b.CreateSub(rows_.end, row)), b.int64(1));
+}
+
+/// The copy keeps the order of memory.
 void Panel::fill_if_due(Value* row, Value* address) {
   b.when(b.CreateIsNull(slot_of(row)), [&] {
-    Value* end = b.CreateBinaryIntrinsic(llvm::Intrinsic::smin, b.CreateAdd(row, b.int64(depth_)), rows_.end);
-    copy_into_panel(b, {element_, memory_, pitch_, b.CreateGEP(element_, address, b.CreateMul(columns_.begin, stride_)),
-                        stride_, b.CreateSub(end, row), b.CreateSub(columns_.end, columns_.begin)});
+    Value* below = b.CreateSelect(runs_backwards_, rows_after(row), b.int64(0));
+    Value* lowest = b.CreateGEP(element_, address, b.CreateSub(b.CreateMul(columns_.begin, stride_), below));
+    copy_into_panel(b, {element_, memory_, pitch_, lowest, stride_, b.CreateAdd(rows_after(row), b.int64(1)),
+                        b.CreateSub(columns_.end, columns_.begin)});
   });
 }
 
 Value* Panel::row_address(Value* row) {
-  return b.CreateGEP(element_, memory_, b.CreateSub(b.CreateMul(slot_of(row), pitch_), columns_.begin));
+  Value* slot = b.CreateSelect(runs_backwards_, rows_after(row), slot_of(row));
+  return b.CreateGEP(element_, memory_, b.CreateSub(b.CreateMul(slot, pitch_), columns_.begin));
 }
 
 }  // namespace weft::codegen::cpu

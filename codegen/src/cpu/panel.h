@@ -22,8 +22,8 @@ void copy_from_panel(Builder& b, const PanelCopy& copy);
 /// row. Square blocks are read as vectors and transposed in registers, so each cache line is fetched once.
 class Panel {
  public:
-  /// `memory` has panel_bytes(). `stride` is the load's own along a row, in elements.
-  Panel(Builder& builder, Type* element, Value* memory, Range rows, Range columns, Value* stride);
+  /// `memory` has panel_bytes(). The load moves by `row_stride`, which is 1 or -1, and along a row by `stride`.
+  Panel(Builder& builder, Type* element, Value* memory, Range rows, Range columns, Value* row_stride, Value* stride);
 
   /// Takes the load's address at column 0 of a row. It must see every `lanes`th row, in order.
   void fill_if_due(Value* row, Value* address);
@@ -34,12 +34,15 @@ class Panel {
 
  private:
   Value* slot_of(Value* row) { return b.CreateAnd(b.CreateSub(row, rows_.begin), depth_ - 1); }
+  /// How many rows of the copy come after this one.
+  Value* rows_after(Value* row);
 
   Builder& b;
   Type* element_;
   Value* memory_;
   Range rows_;
   Range columns_;
+  Value* runs_backwards_;
   Value* stride_;
   std::int64_t depth_;
   Value* pitch_;

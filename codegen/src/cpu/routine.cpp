@@ -34,7 +34,7 @@ std::vector<std::size_t> find_depths(const engine::Code& code) {
 class Loops {
  public:
   Loops(const Source& source, llvm::Module& module)
-      : b(module, source.isa),
+      : b(module, source),
         source_(source),
         code_(*source.code),
         last_(code_.axes.size() - 1),
@@ -85,8 +85,10 @@ class Loops {
     Value* memory = frame_.panels();
     for (const ValueId id : source_.transposed_accesses) {
       const std::size_t stream = code_.instructions[id].stream;
-      Value* stride = frame_.number(code_.streams[stream].strides[last_]);
-      memory = panels_.try_emplace(id, b, element_of(stream), memory, box_[last_ - 1], box_[last_], stride)
+      const auto& strides = code_.streams[stream].strides;
+      memory = panels_
+                   .try_emplace(id, b, element_of(stream), memory, box_[last_ - 1], box_[last_],
+                                frame_.number(strides[last_ - 1]), frame_.number(strides[last_]))
                    .first->second.end();
     }
   }
@@ -193,7 +195,10 @@ class Loops {
   void emit_whole_vectors(ArrayRef<Row> rows, Range range) {
     const auto uncached =
         llvm::make_filter_range(ids(), [&](ValueId id) { return instructions_.is_uncached(code_.instructions[id]); });
-    for (const ValueId id : uncached) instructions_.begin_uncached_row(id, address_in_row(rows[0], id, range.begin));
+    for (const ValueId id : uncached) {
+      instructions_.begin_uncached_row(
+          id, {address_in_row(rows[0], id, range.begin), address_in_row(rows[0], id, range.end)});
+    }
 
     const auto emit_groups = [&](Range part, std::int64_t vectors) {
       b.loop_if_any(part, vectors * b.lanes, [&](Value* index) { emit_vectors(rows, index, vectors, nullptr); });
@@ -205,7 +210,7 @@ class Loops {
     }
     emit_groups({singles, range.end}, 1);
 
-    for (const ValueId id : uncached) instructions_.finish_uncached_row(id, address_in_row(rows[0], id, range.end));
+    for (const ValueId id : uncached) instructions_.finish_uncached_row(id);
   }
 
   /// Where any order will do, only one step for several vectors has to wait for the accumulator.
@@ -215,7 +220,7 @@ class Loops {
 
   void emit_vectors(ArrayRef<Row> rows, Value* index, std::int64_t count, Value* mask) {
     for (const Row& row : rows) {
-      for (const std::size_t stream : source_.prefetched_streams) prefetch(row, stream, index, count);
+      instructions_.prefetch(count, [&](ValueId id) { return address_in_row(row, id, index); });
     }
     // For each vector, its point in each row.
     std::vector<std::vector<Point>> columns(static_cast<std::size_t>(count));
@@ -235,24 +240,21 @@ class Loops {
         instructions_.accumulate(id, terms, address_in_row(rows[0], id, index));
         continue;
       }
+      std::vector<Point*> points;
+      Values addresses;
       for (std::vector<Point>& column : columns) {
         Value* position = column[0].indices.back();
         if (code_.instructions[id].opcode == Opcode::Reduce) {
           instructions_.accumulate(id, column, address_in_row(rows[0], id, position));
           continue;
         }
-        for (std::size_t k = 0; k < rows.size(); ++k)
-          instructions_.emit(id, column[k], address_in_row(rows[k], id, position));
+        for (const auto [row, at] : llvm::zip(rows, column)) {
+          points.push_back(&at);
+          addresses.push_back(address_in_row(row, id, position));
+        }
       }
+      if (!points.empty()) instructions_.emit(id, points, addresses);
     }
-  }
-
-  /// A stream's loads are near one another, so the first stands for all.
-  void prefetch(const Row& row, std::size_t stream, Value* index, std::int64_t vectors) {
-    const ValueId id = *llvm::find_if(ids(), [&](ValueId other) {
-      return row.addresses[other] != nullptr && code_.instructions[other].stream == stream;
-    });
-    instructions_.prefetch(id, advanced(row.addresses[id], stream, last_, index), vectors);
   }
 
   Builder b;

@@ -28,19 +28,20 @@ void store_uncached(Builder& b, Value* words, Value* address) {
 
 }  // namespace
 
-UncachedRow::UncachedRow(Builder& builder, Value* start, unsigned vector_bytes)
-    : b(builder), words_(words_per_store(b, vector_bytes)) {
-  Value* skew = skew_of(b, start, words_);
+UncachedRow::UncachedRow(Builder& builder, Range addresses, unsigned vector_bytes)
+    : b(builder), addresses_(addresses), words_(words_per_store(b, vector_bytes)) {
+  Value* skew = skew_of(b, addresses.begin, words_);
   Value* is_possible = b.CreateIsNull(can_realign() ? b.CreateAnd(skew, kWordBytes - 1) : skew);
   skew_ = b.CreateSelect(is_possible, skew, b.int64(0));
-  cached_end_ = b.CreateSelect(is_possible, b.byte_offset(start, skew), b.CreateIntToPtr(b.int64(-1), b.getPtrTy()));
+  const auto line_of = [&](Value* address) {
+    return b.CreateAnd(b.CreatePtrToInt(address, b.getInt64Ty()), b.int64(-kLineBytes));
+  };
+  whole_lines_ = {line_of(b.byte_offset(addresses.begin, kLineBytes - 1)),
+                  b.CreateSelect(is_possible, line_of(addresses.end), b.int64(0))};
 
-  Value* skew_words =
-      b.CreateVectorSplat(words_, b.CreateTrunc(b.CreateUDiv(skew_, b.int64(kWordBytes)), b.getInt32Ty()));
-  Value* numbers = b.CreateStepVector(skew_words->getType());
-  from_later_ = b.CreateICmpSGE(numbers, skew_words);
-  sources_ = b.CreateSub(b.CreateAdd(numbers, b.like(numbers, words_)), skew_words);
-  previous_ = b.variable(b.like(numbers, 0));
+  skew_words_ = b.CreateVectorSplat(words_, b.CreateTrunc(b.CreateUDiv(skew_, b.int64(kWordBytes)), b.getInt32Ty()));
+  sources_ = b.CreateSub(b.CreateAdd(word_numbers(), b.like(skew_words_, words_)), skew_words_);
+  previous_ = b.variable(b.like(skew_words_, 0));
 }
 
 Value* UncachedRow::realign(Value* earlier, Value* later) {
@@ -50,34 +51,60 @@ Value* UncachedRow::realign(Value* earlier, Value* later) {
         words_ == 16 ? llvm::Intrinsic::x86_avx512_vpermi2var_d_512 : llvm::Intrinsic::x86_avx512_vpermi2var_d_256;
     return b.CreateIntrinsic(later->getType(), permute, {earlier, sources_, later});
   }
+  Value* is_in_time =
+      b.CreateICmpSGT(b.CreateVectorReverse(b.CreateAdd(word_numbers(), b.like(skew_words_, 1))), skew_words_);
   return b.CreateIntrinsic(later->getType(), llvm::Intrinsic::x86_avx2_permd,
-                           {b.CreateSelect(b.CreateVectorReverse(from_later_), later, earlier), sources_});
+                           {b.CreateSelect(is_in_time, later, earlier), sources_});
 }
 
-void UncachedRow::write(Value* address, Value* vector) {
-  for (Value* words : split_into_stores(b, vector, words_)) {
-    // Even the masked stores are aligned: one that reaches into a line, however masked, pulls it into the cache.
-    Value* aligned = b.byte_offset(address, b.CreateNeg(skew_));
-    Value* moved = realign(b.get(previous_), words);
-    const auto store_cached = [&] {
-      if (can_realign()) {
-        b.CreateMaskedStore(moved, aligned, llvm::Align(1), from_later_);
-      } else {
-        b.CreateAlignedStore(moved, aligned, llvm::Align(1));
-      }
-    };
-    b.when(b.CreateICmpUGE(address, cached_end_), [&] { store_uncached(b, moved, aligned); }, store_cached);
-    b.set(previous_, words);
-    address = b.byte_offset(address, std::int64_t{words_} * kWordBytes);
+Value* UncachedRow::lies_in_whole_lines(Value* address, std::int64_t bytes) {
+  Value* begin = b.CreatePtrToInt(address, b.getInt64Ty());
+  return b.CreateAnd(b.CreateICmpSGE(begin, whole_lines_.begin),
+                     b.CreateICmpSLE(begin, b.CreateSub(whole_lines_.end, b.int64(bytes))));
+}
+
+void UncachedRow::write(Value* address, ArrayRef<Value*> vectors) {
+  Values moved;
+  for (Value* vector : vectors) {
+    for (Value* words : split_into_stores(b, vector, words_)) {
+      moved.push_back(realign(b.get(previous_), words));
+      b.set(previous_, words);
+    }
   }
+  // Even the masked stores are aligned: one that reaches into a line, however masked, pulls it into the cache.
+  Value* first = b.byte_offset(address, b.CreateNeg(skew_));
+  const std::int64_t bytes = std::int64_t{words_} * kWordBytes;
+  const auto write_all = [&](auto write_one) {
+    for (const auto [k, words] : llvm::enumerate(moved))
+      write_one(words, b.byte_offset(first, std::int64_t(k) * bytes));
+  };
+  // With a branch for each store, LLVM would sink each vector's work down to its own, and so undo their interleaving.
+  b.when(
+      lies_in_whole_lines(first, std::ssize(moved) * bytes),
+      [&] { write_all([&](Value* words, Value* at) { store_uncached(b, words, at); }); },
+      [&] { write_all([&](Value* words, Value* at) { write_near_edge(words, at); }); });
 }
 
-void UncachedRow::finish(Value* end) {
+void UncachedRow::write_near_edge(Value* words, Value* address) {
+  const auto store_cached = [&] {
+    if (!can_realign()) {
+      b.CreateAlignedStore(words, address, llvm::Align(1));
+      return;
+    }
+    Value* skipped = b.CreateSelect(b.CreateICmpULT(address, addresses_.begin), skew_words_, b.like(words, 0));
+    b.CreateMaskedStore(words, address, llvm::Align(1), b.CreateICmpSGE(word_numbers(), skipped));
+  };
+  b.when(
+      lies_in_whole_lines(address, std::int64_t{words_} * kWordBytes), [&] { store_uncached(b, words, address); },
+      store_cached);
+}
+
+void UncachedRow::finish() {
   if (!can_realign()) return;
   b.when(b.CreateIsNotNull(skew_), [&] {
     Value* last = b.get(previous_);
-    b.CreateMaskedStore(realign(last, last), b.byte_offset(end, b.CreateNeg(skew_)), llvm::Align(1),
-                        b.CreateNot(from_later_));
+    b.CreateMaskedStore(realign(last, last), b.byte_offset(addresses_.end, b.CreateNeg(skew_)), llvm::Align(1),
+                        b.CreateICmpSLT(word_numbers(), skew_words_));
   });
 }
 

@@ -33,7 +33,7 @@ enum class Opcode : std::uint8_t {
   Delay,     // The operand's value at i[sweep] - lag; unspecified before the start.
   Recall,  // What the Keep of the same `slot`, which comes later, was given at i[sweep] - 1; unspecified at the start.
   Keep,    // Carries its operand to the next step, and has no value. The sweep is never the last axis then.
-  Store,   // Writes operand k to the address plus k. With n > 1 operands, the last axis has stride n.
+  Store,   // Writes operand k to the address plus k. With n > 1 operands, the last stride is n or an argument.
   Reduce,  // Writes to the address the fold of the operands over the tile's part of the reduced axes.
            // Neither the address nor the guard depends on those axes.
 };
@@ -55,6 +55,8 @@ enum class Opcode : std::uint8_t {
 constexpr std::int64_t kMaxLag = 8;
 /// Axes up to this long (xyz, boxes, poses) are unrolled rather than looped over.
 constexpr std::int64_t kShortAxis = 7;
+/// A CPU reads this many neighbouring elements of far-apart points at once.
+constexpr std::int64_t kLongestRun = 4;
 /// Where a loop's length would decide which code is compiled, it counts as this, so that any length gets the same.
 constexpr std::int64_t kNominalSteps = 256;
 
@@ -147,7 +149,7 @@ struct Parameter {
 /// What the planner works on, with every number known.
 using Body = BasicBody<std::int64_t>;
 
-/// What back ends compile, and key their caches on. Baked in are only: strides of 0, strides from -1 to 7 on the last
+/// What back ends compile, and key their caches on. Baked in are only: strides of 0, strides from -7 to 7 on the last
 /// axis, offsets below 8 between the accesses of a stream, index factors of 0 and 1, and scalars that are all zero
 /// bits.
 using Code = BasicBody<Parameter>;

@@ -116,9 +116,9 @@ struct NestAxis {
 };
 
 /// Computes one node. Its cells are of one of two sorts:
-/// - A grid in row-major order, with origins of 0 and steps of 1, which holds each point once. All its codes have the
-///   same axes and the same Reduce instructions and carriers of state in the same order, and their states pass from
-///   cell to cell.
+/// - A grid in row-major order, with origins of 0 and steps of 1, which holds each point once. Or a row of slabs, each
+///   with such a grid of its own; no state or strand passes between slabs. All its codes have the same axes and the
+///   same Reduce instructions and carriers of state in the same order, and their states pass from cell to cell.
 /// - The pieces of a piecewise node, in any number, with no state and no Reduce. Later ones may overwrite earlier.
 struct Nest {
   std::vector<NestAxis> axes;

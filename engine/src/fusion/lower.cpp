@@ -130,8 +130,12 @@ class PartWriter {
   }
 
   ValueId load(const Use& use, BufferId buffer, const Layout& layout) {
-    return access({.opcode = Opcode::Load, .dtype = graph_[use.node].dtype, .guard = guard(use)}, {buffer, use.needed},
-                  address_of(use, layout));
+    const Instruction load{.opcode = Opcode::Load, .dtype = graph_[use.node].dtype, .guard = guard(use)};
+    const Affine address = address_of(use, layout);
+    // Unrolled copies of a broadcast read one element through different nodes.
+    const auto [found, is_new] = loads_.try_emplace({buffer, address, load.guard});
+    if (is_new) found->second = access(load, {buffer, use.needed}, address);
+    return found->second;
   }
 
   ValueId value_of(const Use& use) {
@@ -262,6 +266,8 @@ class PartWriter {
   std::vector<ValueId>& values_;
   Part& part_;
   BodyBuilder builder_;
+  /// By their buffers, addresses and guards.
+  std::map<std::tuple<BufferId, Affine, ValueId>, ValueId> loads_;
   /// For each use of a loop: its next states and its outputs.
   std::map<UseId, std::vector<ValueId>> step_results_;
   std::size_t slots_ = 0;

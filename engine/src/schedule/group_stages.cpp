@@ -83,10 +83,12 @@ std::int64_t positions_in_run(const Stage& stage, std::size_t axis, const Target
   if (target.has_thread_blocks || stage.multiplies_matrices() || stage.recurs()) return 1;
   std::int64_t positions = 1;
   for (const Part& part : stage.parts) {
-    for (std::size_t stream = 0; stream < part.accesses.size(); ++stream) {
-      const auto& [dtype, strides] = part.body.streams[stream];
+    for (const Instruction& access : part.body.instructions) {
+      if (!access.accesses_memory()) continue;
+      const auto& [dtype, strides] = part.body.streams[access.stream];
       const bool is_large =
-          std::ranges::count(strides, 0) == 0 && volume(part.accesses[stream].box) > stage.points() / kMinorShare;
+          std::ranges::count(strides, 0) == 0 &&
+          (access.writes() || volume(part.accesses[access.stream].box) > stage.points() / kMinorShare);
       if (is_large) positions = std::max(positions, kRunBytes / (std::abs(strides[axis]) * size_of(dtype)));
     }
   }
@@ -335,6 +337,11 @@ class Grouping {
     const bool cuts_only_rows = axes.size() == 1 && axes.begin()->second.is_last && ours.axes.size() > 1;
     if (cuts_only_rows && theirs.most_points < ours.most_points / (kMinorShare * kMinorShare)) {
       return "it is too small to be worth narrowing the tiles of its reader";
+    }
+    if (!target_.has_thread_blocks && !theirs.axes.empty() && !kept.contains(theirs.axes.begin()->first) &&
+        theirs.most_terms == 0 &&
+        theirs.most_points > kMinorShare * std::max(ours.most_points, target_.tile_points * target_.min_tiles)) {
+      return "its reader is too small to be worth narrowing its tiles";
     }
     std::int64_t positions = 1;
     for (const auto& [name, axis] : axes) positions *= axis.extent;

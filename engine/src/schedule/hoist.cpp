@@ -1,5 +1,6 @@
 #include "schedule/hoist.h"
 
+#include <span>
 #include <utility>
 
 #include "body_builder.h"
@@ -7,25 +8,31 @@
 namespace weft::engine {
 namespace {
 
-/// How many stores from `first` on fill consecutive elements with no gap between one point and the next.
-std::size_t interleaved_stores(const Body& body, std::size_t first) {
+/// Whether the points of an access move one by one. A loop may transpose them instead.
+bool lie_far_apart(const Body& body, const Instruction& access) {
+  return std::abs(body.streams[access.stream].strides.back()) > kShortAxis && !body.recurs();
+}
+
+/// How many stores from `first` on write consecutive elements, and gain by moving as one: those that leave no gap
+/// between one point and the next, and those whose points lie far apart.
+std::size_t interleaved_stores(const Body& body, const std::vector<Access>& accesses, std::size_t first) {
   const Instruction& lead = body.instructions[first];
   if (lead.opcode != Opcode::Store) return 1;
   const Strides& strides = body.streams[lead.stream].strides;
-  const auto count = static_cast<std::size_t>(strides.back());
-  if (strides.back() < 2 || strides.back() > kShortAxis || first + count > body.instructions.size()) return 1;
-  for (std::size_t k = 1; k < count; ++k) {
-    const Instruction& next = body.instructions[first + k];
+  std::int64_t count = 1;
+  for (const Instruction& next : std::span(body.instructions).subspan(first + 1)) {
     if (next.opcode != Opcode::Store || next.guard != lead.guard || body.streams[next.stream].strides != strides ||
-        next.offset != lead.offset + static_cast<std::int64_t>(k)) {
-      return 1;
+        accesses[next.stream].buffer != accesses[lead.stream].buffer || next.offset != lead.offset + count ||
+        count == kShortAxis) {
+      break;
     }
+    ++count;
   }
-  return count;
+  return count == strides.back() || lie_far_apart(body, lead) ? static_cast<std::size_t>(count) : 1;
 }
 
 /// Nothing refers to a store, so the stores can move to the end, where they are neighbours.
-void interleave_stores(Body& body) {
+void interleave_stores(Body& body, const std::vector<Access>& accesses) {
   std::vector<Instruction>& instructions = body.instructions;
   std::vector<ValueId> new_ids;
   std::vector<Instruction> stores;
@@ -37,7 +44,7 @@ void interleave_stores(Body& body) {
   const std::size_t values = instructions.size();
   instructions.insert(instructions.end(), stores.begin(), stores.end());
   for (std::size_t first = values; first < instructions.size(); ++first) {
-    for (std::size_t left = interleaved_stores(body, first); left > 1; --left) {
+    for (std::size_t left = interleaved_stores(body, accesses, first); left > 1; --left) {
       instructions[first].operands.push_back(instructions[first + 1].operands[0]);
       instructions.erase(instructions.begin() + static_cast<std::ptrdiff_t>(first) + 1);
     }
@@ -68,13 +75,17 @@ class Hoister {
     const auto& stream = body_.streams[access.stream];
     const BufferId buffer = accesses_[access.stream].buffer;
     for (std::size_t i = 0; i < originals_.size(); ++i) {
-      if (result_.starts[i].buffer == buffer && *originals_[i] == stream) return i;
+      // Far-apart points gain by reading their neighbouring elements as one, which only baked offsets show.
+      const bool is_near = std::abs(access.offset - result_.starts[i].offset) < kMaxLag;
+      if (result_.starts[i].buffer == buffer && *originals_[i] == stream && (is_near || !lie_far_apart(body_, access)))
+        return i;
     }
     originals_.push_back(&stream);
     result_.starts.push_back({buffer, access.offset, access.writes()});
     auto& strides = result_.code.streams.emplace_back(BasicStream<Parameter>{stream.dtype}).strides;
     for (const std::int64_t& stride : stream.strides) {
-      strides.push_back(&stride == &stream.strides.back() ? number(stride, -1, kShortAxis) : number(stride, 0, 0));
+      strides.push_back(&stride == &stream.strides.back() ? number(stride, -kShortAxis, kShortAxis)
+                                                          : number(stride, 0, 0));
     }
     return originals_.size() - 1;
   }
@@ -113,7 +124,7 @@ class Hoister {
 }  // namespace
 
 Hoisted hoist(Body body, const std::vector<Access>& accesses) {
-  interleave_stores(body);
+  interleave_stores(body, accesses);
   return Hoister(body, accesses).run();
 }
 

@@ -2,9 +2,11 @@
 
 #include <algorithm>
 #include <limits>
+#include <optional>
 
 #include "body_builder.h"
 #include "fusion/reuse.h"
+#include "schedule/cells.h"
 #include "schedule/merge_axes.h"
 #include "schedule/product_tiles.h"
 
@@ -17,19 +19,38 @@ constexpr double kGainWorthReordering = 1.6;
 constexpr double kCostOfRow = 4;
 constexpr double kCostOfFoldingLanes = 14;
 constexpr double kCostOfLanesInOrder = 12;
+constexpr double kCostOfStrand = 12;
+
+/// What a CPU has better ways for than lane by lane, or nothing.
+std::optional<double> cost_on_cpu(const Instruction& access, const Body& body, std::size_t last, const Target& target) {
+  const auto& stream = body.streams[access.stream];
+  const std::int64_t stride = stream.strides[last];
+  // A loop moves the steps that lie side by side in transposed blocks.
+  if (body.recurs() && std::abs(stream.strides[body.sweep]) == 1) return 4;
+  // Plain totals stay in registers.
+  if (access.opcode == Opcode::Reduce)
+    return body.sweep == kNoAxis && access.width <= 1 ? std::optional(3) : std::nullopt;
+  // Accesses to neighbouring elements are interleaved in registers, and move as one.
+  const std::int64_t run = std::min(kLongestRun, std::ranges::count_if(body.instructions, [&](const Instruction& x) {
+                                      return x.opcode == access.opcode && body.streams[x.stream] == stream &&
+                                             std::abs(x.offset - access.offset) < kLongestRun;
+                                    }));
+  if (std::abs(stride) <= kShortAxis) {
+    return access.writes() && stride > 0 && run >= std::min(stride, kLongestRun) ? std::optional(3) : std::nullopt;
+  }
+  if (run > 1 && !body.recurs()) return 2 * static_cast<double>(target.lanes) / static_cast<double>(run);
+  const bool comes_in_blocks = !access.writes() && last > 0 && std::abs(stream.strides[last - 1]) == 1;
+  return comes_in_blocks ? std::optional(7) : std::nullopt;
+}
 
 double cost_of_access(const Instruction& access, const Body& body, std::size_t last, const Target& target) {
-  const auto& strides = body.streams[access.stream].strides;
-  const std::int64_t stride = strides[last];
+  const std::int64_t stride = body.streams[access.stream].strides[last];
   if (stride == 0 || stride == 1) return 1;
-  // A loop moves the steps that lie side by side in transposed blocks.
-  if (!target.has_thread_blocks && body.recurs() && std::abs(strides[body.sweep]) == 1) return 4;
-  const bool is_shuffled = stride >= -1 && stride <= kShortAxis;
+  if (const auto cost = target.has_thread_blocks ? std::nullopt : cost_on_cpu(access, body, last, target)) return *cost;
+  const bool is_shuffled = std::abs(stride) <= kShortAxis;
   // A total is stored once for several terms.
   if (access.opcode == Opcode::Store || (access.writes() && !is_shuffled)) return 16;
-  if (is_shuffled) return static_cast<double>(std::max<std::int64_t>(stride, 3));
-  const bool comes_in_blocks = !target.has_thread_blocks && last > 0 && strides[last - 1] == 1;
-  return comes_in_blocks ? 7 : 10;
+  return is_shuffled ? static_cast<double>(std::max<std::int64_t>(std::abs(stride), 3)) : 10;
 }
 
 double cost_of_vector(const Part& part, std::size_t last, const Target& target) {
@@ -41,12 +62,24 @@ double cost_of_vector(const Part& part, std::size_t last, const Target& target) 
     if (instruction.opcode == Opcode::Compute)
       cost += kCyclesPerInstruction * static_cast<double>(cost_of(instruction));
     if (!instruction.accesses_memory()) continue;
-    // Cells leave a piece's loads out of the others' loops.
-    const auto share =
-        static_cast<double>(volume(part.accesses[instruction.stream].box)) / static_cast<double>(volume(part.box()));
+    // Cells leave a piece's loads out of the others' loops, but cut no short row.
+    Box box = part.accesses[instruction.stream].box;
+    if (part.axes[last].indices.size() <= kMinVectorsInRow * target.lanes) box[last] = part.axes[last].indices;
+    const auto share = static_cast<double>(volume(box)) / static_cast<double>(volume(part.box()));
     cost += share * cost_of_access(instruction, part.body, last, target);
   }
   return cost;
+}
+
+/// For each term. Unless they are the lanes, a CPU clears the strands of each total in memory, and joins them there.
+double cost_of_strands(const Part& part, std::size_t last, const Target& target) {
+  const std::int64_t strands = part.body.width_of(Opcode::Reduce);
+  if (strands <= 1 || target.has_thread_blocks || part.body.axes[last] == AxisKind::Reduced) return 0;
+  std::int64_t terms = 1;
+  for (std::size_t axis = 0; axis < part.axes.size(); ++axis) {
+    if (part.body.axes[axis] == AxisKind::Reduced) terms *= part.axes[axis].indices.size();
+  }
+  return kCostOfStrand * static_cast<double>(strands) / static_cast<double>(terms);
 }
 
 /// The first of the axes that will be walked as one with the last.
@@ -65,7 +98,8 @@ double cost_with_last(const Stage& stage, std::size_t last, const Target& target
     const double per_row = part.body.axes[last] == AxisKind::Reduced ? kCostOfFoldingLanes : kCostOfRow;
     const std::int64_t rows = volume(part.box()) / length;
     const std::int64_t vectors = ceil_div(length, target.lanes);
-    total += static_cast<double>(rows) * (per_row + cost_of_vector(part, last, target) * static_cast<double>(vectors));
+    const double per_vector = cost_of_vector(part, last, target) + cost_of_strands(part, last, target);
+    total += static_cast<double>(rows) * (per_row + per_vector * static_cast<double>(vectors));
   }
   return total;
 }
@@ -131,7 +165,7 @@ std::size_t axis_to_transpose(const Stage& stage) {
     for (const Instruction& load : part.body.instructions) {
       if (load.opcode != Opcode::Load || !load.operands.empty()) continue;
       const auto& strides = part.body.streams[load.stream].strides;
-      const auto unit = std::ranges::find(strides, 1);
+      const auto unit = std::ranges::find_if(strides, [](std::int64_t stride) { return std::abs(stride) == 1; });
       const std::int64_t points = volume(part.accesses[load.stream].box);
       if (std::abs(strides.back()) <= kShortAxis || unit == strides.end() || points <= most) continue;
       best = static_cast<std::size_t>(unit - strides.begin());

@@ -70,7 +70,7 @@ std::int64_t least_row(const Stage& stage, const Target& target) {
 bool reads_across_rows(const Stage& stage) {
   return std::ranges::any_of(stage.parts[0].body.streams, [](const auto& stream) {
     return std::abs(stream.strides.back()) > kElementsInLine &&
-           std::ranges::find(stream.strides, 1) != stream.strides.end();
+           std::ranges::any_of(stream.strides, [](std::int64_t stride) { return std::abs(stride) == 1; });
   });
 }
 
@@ -103,6 +103,7 @@ std::int64_t evened(std::int64_t wanted, const SharedAxis& axis, const Target& t
   }
   // As many tiles as `wanted` makes, but all of one size, so that no thread ends early.
   const std::int64_t size = ceil_div(axis.extent, ceil_div(axis.extent, std::max<std::int64_t>(wanted, 1)));
+  if (size == axis.extent) return size;
   // Whole vectors are a must for lanes. Another axis may hold those of a minor stage, so it gets them where that
   // changes its size by less than half, or where it may merge with short rows, which then fill their vectors.
   const bool has_short_rows = axis.run >= target.lanes && size > target.lanes / 2;

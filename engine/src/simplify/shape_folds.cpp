@@ -133,11 +133,7 @@ std::int64_t term_count(const Shape& shape, const std::vector<std::size_t>& axes
 std::int64_t terms_per_tile(const Shape& shape, const std::vector<std::size_t>& axes, const Target& target) {
   const std::int64_t terms = term_count(shape, axes);
   const std::int64_t points = element_count(shape);
-  std::size_t last = shape.size() - 1;
-  while (shape[last] == 1) --last;
-  // A block's threads run on across the end of a short row, which lanes do not.
-  const std::int64_t row =
-      target.has_thread_blocks || last == axes.back() ? columns_after(shape, axes.back()) : shape[last];
+  const std::int64_t row = columns_after(shape, axes.back());
   const std::int64_t tiles = points / terms / row * ceil_div(row, target.min_row);
   if (tiles >= std::min(target.min_tiles, ceil_div(points, target.small_points))) return terms;
   // A block is a tile of all the work that fuses with it, and on a CPU that has to fit the cache.

@@ -81,14 +81,31 @@ class Simplifier {
 
   NodePtr shared(NodePtr node) { return *known_.insert(std::move(node)).first; }
 
-  static NodePtr simplified_reshape(const NodePtr& node) {
+  NodePtr simplified_reshape(const NodePtr& node) {
     NodePtr source = node->inputs[0];
     if (source->as<Reshape>() != nullptr) source = source->inputs[0];
     const Affine flat{0, row_major_strides(node->shape)};
     if (std::optional<IndexMap> map = unflatten(flat, whole_box(node->shape), source->shape)) {
       return view(source, node->shape, std::move(*map));
     }
+    if (NodePtr direct = through_other_rows(*node, *source)) return direct;
     return absorbed_by_leaf(reshape(source, node->shape));
+  }
+
+  /// Relative attention reshapes to rows of another length, drops some, and reshapes back. Only the flat index is
+  /// affine all the way through that. Gives null for other reshapes.
+  NodePtr through_other_rows(const Node& node, const Node& source) {
+    const auto* window = source.as<View>();
+    if (window == nullptr || source.inputs[0]->as<Reshape>() == nullptr || element_count(node.shape) <= 1)
+      return nullptr;
+    const auto [shorter, longer] = std::minmax(node.shape.back(), source.shape.back());
+    if (longer % shorter == 0) return nullptr;
+    const Node& rows = *source.inputs[0];
+    const Affine flat = flat_index(window->map, rows.shape);
+    const std::optional<Layout> layout = layout_through(node, {flat.offset, flat.factors});
+    if (!layout) return nullptr;
+    return view(simplified(reshape(rows.inputs[0], {element_count(rows.shape)})), node.shape,
+                {{layout->offset, layout->strides}});
   }
 
   NodePtr simplified_view(NodePtr source, const Shape& shape, IndexMap map) {

@@ -160,7 +160,9 @@ std::int64_t room_for_strands(const Nest& nest, const Code& code, Strip strip) {
     if (code.axes[axis] == engine::AxisKind::Parallel) {
       bytes = checked_mul(bytes, strip.extent(nest, axis));
     } else {
-      is_cut = is_cut || nest.cells[0].axes[axis].indices.size() < nest.axes[axis].extent;
+      is_cut = is_cut || std::ranges::any_of(nest.cells, [&](const Cell& cell) {
+                 return cell.axes[axis].indices.size() < nest.axes[axis].extent;
+               });
     }
   }
   return is_cut ? bytes : 0;

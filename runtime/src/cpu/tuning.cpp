@@ -2,18 +2,17 @@
 
 #include <algorithm>
 #include <map>
-#include <optional>
 #include <set>
 
 namespace weft::runtime::cpu {
 namespace {
 
 using codegen::cpu::Isa;
+using codegen::cpu::kLineBytes;
 using engine::Code;
 using engine::Opcode;
 using Instruction = engine::BasicInstruction<engine::Parameter>;
 
-constexpr std::int64_t kLineBytes = 64;
 /// A kernel that writes or moves less leaves its results in the last-level cache, where their readers want them.
 constexpr std::int64_t kMinUncachedBytes = 12 << 20;
 constexpr std::int64_t kMinUncachedTraffic = 30 << 20;
@@ -46,10 +45,15 @@ class CellTuner {
 
   /// Fills in all of `tuned` but its source.
   codegen::cpu::Source tune(TunedCell& tuned) const {
-    if (std::optional<codegen::cpu::Source> walk = as_column_walk(tuned)) return std::move(*walk);
-    codegen::cpu::Source source = {.code = &code_, .isa = isa_, .interleaved_vectors = interleaved_vectors()};
-    if (is_edge_of_loop()) return {.code = &code_, .isa = isa_};
-    source.walks_columns = scans_down_short_rows();
+    codegen::cpu::Source source = {.code = &code_, .isa = isa_, .walks_columns = can_walk_columns() && gains_by_walk()};
+    source.has_one_lane = source.walks_columns && has_one_lane();
+    if (source.has_one_lane || is_edge_of_loop()) return source;
+    source.interleaved_vectors = source.walks_columns ? affordable_vectors() : interleaved_vectors();
+    if (source.walks_columns && code_.recurs()) {
+      transpose_steps(source, tuned);
+      return source;
+    }
+    if (source.walks_columns && !has(Opcode::Scan)) return source;
     for (std::size_t stream = 0; stream < code_.streams.size(); ++stream) {
       if (bypasses_cache(stream)) source.uncached_streams.push_back(stream);
       if (const std::int64_t bytes = lookahead(stream); bytes != 0) {
@@ -126,26 +130,61 @@ class CellTuner {
            cell_.axes[last()].indices.begin == 0;
   }
 
+  [[nodiscard]] bool any(auto test) const { return std::ranges::any_of(code_.instructions, test); }
+  [[nodiscard]] bool has(Opcode opcode) const {
+    return any([&](const Instruction& x) { return x.opcode == opcode; });
+  }
+
+  /// A vector would be masked down to one lane, at every step of a loop.
+  [[nodiscard]] bool has_one_lane() const {
+    return (code_.recurs() || is_body_) && extent(last()) == 1 && !has(Opcode::Scan);
+  }
+
+  /// See Source::walks_columns.
+  [[nodiscard]] bool can_walk_columns() const {
+    const auto stands_in_way = [&](const Instruction& x) {
+      return x.opcode == Opcode::Delay || (x.opcode == Opcode::Scan && traits_of(x.combiner).state_size > 1);
+    };
+    if (code_.axes.back() == engine::AxisKind::Reduced || code_.width_of(Opcode::Reduce) > 1 || any(stands_in_way))
+      return false;
+    const auto reduced = std::ranges::count(code_.axes, engine::AxisKind::Reduced);
+    if (code_.recurs()) return reduced == 0 && !has(Opcode::Scan);
+    return !has(Opcode::Scan) ||
+           (code_.sweep + 1 == last() && reduced == (code_.axes[code_.sweep] == engine::AxisKind::Reduced ? 1 : 0));
+  }
+
   /// Long rows are better streamed one after another, with their states or totals in the L1 cache. Short ones would
-  /// wait for that memory, and a transposed loop would do little else.
-  [[nodiscard]] std::optional<codegen::cpu::Source> as_column_walk(TunedCell& tuned) const {
-    const auto any = [&](auto test) { return std::ranges::any_of(code_.instructions, test); };
-    const bool reduces = code_.last_reduced_axis() != engine::kNoAxis;
-    // Where a vector would be masked down to one lane, at every step of a loop.
-    const bool has_one_lane = (code_.recurs() || is_body_) && extent(last()) == 1;
-    if ((reduces == code_.recurs() && (reduces || !has_one_lane)) || code_.axes.back() == engine::AxisKind::Reduced ||
-        code_.width_of(Opcode::Reduce) > 1 || (is_edge_of_loop() && !has_one_lane) ||
-        any([](const Instruction& x) { return x.carries_state() && !x.recurs(); })) {
-      return std::nullopt;
+  /// wait for that memory, as would totals that lie apart, and a transposed loop would do little else.
+  [[nodiscard]] bool gains_by_walk() const {
+    if (has_one_lane()) return true;
+    const bool has_few_vectors = extent_in_tile(last()) / lanes_of(isa_) <= kMaxWalkedVectors;
+    if (code_.recurs()) {
+      const auto is_transposed = [&](const Instruction& x) {
+        return x.accesses_memory() && has_steps_side_by_side(x.stream);
+      };
+      return !is_edge_of_loop() && (has_few_vectors || any(is_transposed));
     }
-    codegen::cpu::Source source = {.code = &code_, .isa = isa_, .walks_columns = true};
-    source.has_one_lane = has_one_lane;
-    if (has_one_lane) return source;
-    if (reduces && (points() < kMinWalkedPoints || any([&](const Instruction& x) { return runs_across_rows(x); }))) {
-      return std::nullopt;
+    if (any([&](const Instruction& x) { return runs_across_rows(x); })) return false;
+    if (has(Opcode::Scan)) return points() >= kMinInterleavedPoints && has_registers_for_row();
+    const auto scatters = [&](const Instruction& x) {
+      return x.writes() && !code_.streams[x.stream].strides.back().is(1);
+    };
+    return code_.last_reduced_axis() != engine::kNoAxis && points() >= kMinWalkedPoints &&
+           (has_few_vectors || any(scatters));
+  }
+
+  /// Whether a whole row's states and totals fit three quarters of the registers.
+  [[nodiscard]] bool has_registers_for_row() const {
+    std::int64_t bytes = 0;
+    for (const Instruction& x : code_.instructions) {
+      if (x.opcode == Opcode::Scan || x.opcode == Opcode::Reduce) bytes += size_of(x.dtype) * extent_in_tile(last());
     }
-    source.interleaved_vectors = affordable_vectors();
-    for (std::size_t stream = 0; code_.recurs() && stream < code_.streams.size(); ++stream) {
+    return extent_in_tile(last()) <= affordable_vectors() * lanes_of(isa_) &&
+           bytes <= (isa_ == Isa::Avx512 ? 24 * 64 : 12 * 32);
+  }
+
+  void transpose_steps(codegen::cpu::Source& source, TunedCell& tuned) const {
+    for (std::size_t stream = 0; stream < code_.streams.size(); ++stream) {
       if (!has_steps_side_by_side(stream)) continue;
       tuned.panel_bytes += step_panel_bytes(code_.streams[stream].dtype, isa_, source.interleaved_vectors);
       for (engine::ValueId id = 0; id < code_.instructions.size(); ++id) {
@@ -154,31 +193,6 @@ class CellTuner {
         source.step_strides.push_back(number(code_.streams[stream].strides[code_.sweep]));
       }
     }
-    const std::int64_t vectors = extent_in_tile(last()) / lanes_of(isa_);
-    return vectors <= kMaxWalkedVectors || tuned.panel_bytes > 0 ? std::optional(source) : std::nullopt;
-  }
-
-  /// Then each row would spend as long on its states' way through memory as on its terms.
-  [[nodiscard]] bool scans_down_short_rows() const {
-    const auto is_scan = [](const Instruction& x) { return x.opcode == Opcode::Scan; };
-    const auto stands_in_way = [&](const Instruction& x) {
-      return (x.carries_state() && (!is_scan(x) || traits_of(x.combiner).state_size > 1)) || runs_across_rows(x) ||
-             (x.opcode == Opcode::Reduce && x.width > 1);
-    };
-    if (std::ranges::none_of(code_.instructions, is_scan) || std::ranges::any_of(code_.instructions, stands_in_way) ||
-        code_.sweep + 1 != last() || points() < kMinInterleavedPoints) {
-      return false;
-    }
-    for (std::size_t axis = 0; axis <= last(); ++axis) {
-      if (axis != code_.sweep && code_.axes[axis] == engine::AxisKind::Reduced) return false;
-    }
-    std::int64_t bytes = 0;
-    for (const Instruction& x : code_.instructions) {
-      if (is_scan(x) || x.opcode == Opcode::Reduce) bytes += size_of(x.dtype) * extent_in_tile(last());
-    }
-    // Three quarters of the registers.
-    return extent_in_tile(last()) <= affordable_vectors() * lanes_of(isa_) &&
-           bytes <= (isa_ == Isa::Avx512 ? 24 * 64 : 12 * 32);
   }
 
   [[nodiscard]] bool has_steps_side_by_side(std::size_t stream) const {
@@ -203,7 +217,12 @@ class CellTuner {
   /// The processor looks only a few vectors ahead, which a long chain of dependent instructions does not fill.
   [[nodiscard]] std::int64_t interleaved_vectors() const {
     const auto waits = [&](const Instruction& x) { return has_long_latency(x) || finds_extreme_of_row(x); };
-    const bool pays = points() >= kMinInterleavedPoints && (is_body_ || std::ranges::any_of(code_.instructions, waits));
+    // A vector of bytes is so little work that the loop's own instructions count.
+    const auto is_of_bytes = [](const auto& stream) {
+      return size_of(stream.dtype) == 1 || stream.strides.back().is(0);
+    };
+    const bool pays = points() >= kMinInterleavedPoints &&
+                      (is_body_ || any(waits) || std::ranges::all_of(code_.streams, is_of_bytes));
     return pays ? affordable_vectors() : 1;
   }
 
@@ -239,7 +258,8 @@ class CellTuner {
     if (load.opcode != Opcode::Load || load.guard != engine::kNoGuard || !load.operands.empty() || last() == 0)
       return false;
     const auto& strides = code_.streams[load.stream].strides;
-    return strides.back().is_argument && number(strides[last() - 1]) == 1 && points() >= kMinTransposedPoints &&
+    return strides.back().is_argument && std::abs(number(strides[last() - 1])) == 1 &&
+           points() >= kMinTransposedPoints &&
            std::min(extent_in_tile(last() - 1), extent_in_tile(last())) >= lanes_of(isa_) / 2;
   }
 
@@ -358,9 +378,10 @@ TunedPlan::TunedPlan(const engine::KernelPlan& plan, Isa isa, bool is_body) : st
           tuned.panel_bytes = tuned.product->panel_bytes();
           continue;
         }
-        const auto source = !code.recurs() && untuned.contains(points_of(nest))
-                                ? codegen::cpu::Source{&code, isa}
-                                : CellTuner(*kernel, nest, cell, code, isa, is_body).tune(tuned);
+        auto source = !code.recurs() && untuned.contains(points_of(nest))
+                          ? codegen::cpu::Source{&code, isa}
+                          : CellTuner(*kernel, nest, cell, code, isa, is_body).tune(tuned);
+        source.has_long_rows = nest.axes.back().extent > codegen::cpu::kLongRow;
         const auto [found, is_new] = positions.try_emplace(source, sources.size());
         if (is_new) sources.push_back(source);
         tuned.source = found->second;
