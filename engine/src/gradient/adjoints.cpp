@@ -100,7 +100,8 @@ NodePtr scanned_backwards(Combiner combiner, NodeList inputs, std::size_t axis) 
 
 /// The gradient of a scan's states, given the derivative of each by the one before.
 NodePtr carried_back(const At& at, const NodePtr& slopes) {
-  return scanned_backwards(Combiner::Linear, {shifted(slopes, at.axes[0], true, 0), at.g}, at.axes[0]);
+  const NodeList steps{shifted(slopes, at.axes[0], true, 0), cast(at.g, slopes->dtype)};
+  return cast(scanned_backwards(Combiner::Linear, steps, at.axes[0]), at.g->dtype);
 }
 
 /// NaN attains NaN.
@@ -113,8 +114,10 @@ NodePtr for_latest_extreme(const At& at) {
   return only_if(takes_over, carried_back(at, as_number(compute(Op::Not, takes_over), at.g)));
 }
 
+/// The slopes lie near 1, and over a long row their rounding would add up, so they get the accumulator's dtype.
 NodePtr for_log_sum_exp(const At& at) {
-  return compute(Op::Exp, at.a - at.y) * carried_back(at, compute(Op::Exp, before(at, at.y, -HUGE_VAL) - at.y));
+  const NodePtr y = cast(at.y, accumulator_dtype(Combiner::LogSumExp, at.y->dtype));
+  return compute(Op::Exp, at.a - at.y) * carried_back(at, compute(Op::Exp, before(at, y, -HUGE_VAL) - y));
 }
 
 NodePtr among_extremes(const At& at) {

@@ -101,7 +101,7 @@ Tensor convolution(const char* op, std::size_t rank, const Tensor& input, const 
     slide.before = padding[i] / 2;
     slide.count = (padded - slide.width()) / slide.stride + 1;
   }
-  return call.result(convolved(call.x, wide_node(weight), options.groups, call.slides, input.dtype()));
+  return call.result(convolved(call.x, wide_node(weight), {options.groups, call.slides, input.dtype()}));
 }
 
 Tensor transposed_convolution(const char* op, std::size_t rank, const Tensor& input, const Tensor& weight,
@@ -125,7 +125,7 @@ Tensor transposed_convolution(const char* op, std::size_t rank, const Tensor& in
          to_string(sizes));
   }
   check_shape(op, sizes);
-  return call.result(deconvolved(call.x, wide_node(weight), options.groups, call.slides, sizes, input.dtype()));
+  return call.result(deconvolved(call.x, wide_node(weight), {options.groups, call.slides, input.dtype()}, sizes));
 }
 
 }  // namespace

@@ -33,7 +33,8 @@ struct Sizes {
   bool is_depthwise;
 };
 
-Expr plain_convolution(const Expr& x, const Expr& weight, std::int64_t groups, const Slides& slides, DType given) {
+Expr plain_convolution(const Expr& x, const Expr& weight, const Convolution& how) {
+  const auto& [groups, slides, given] = how;
   const Sizes n(x.shape(), weight.shape(), groups, slides);
   const Expr windows = windows_of(x, slides, 0);
   const Shape shape = joined({n.batch, weight.shape()[0]}, n.counts);
@@ -48,8 +49,8 @@ Expr plain_convolution(const Expr& x, const Expr& weight, std::int64_t groups, c
 }
 
 /// The gradient of a weight of this shape, given that of the result.
-Expr weight_gradient(const Expr& x, const Expr& g, const Shape& shape, std::int64_t groups, const Slides& slides,
-                     DType given) {
+Expr weight_gradient(const Expr& x, const Expr& g, const Shape& shape, const Convolution& how) {
+  const auto& [groups, slides, given] = how;
   const Sizes n(x.shape(), shape, groups, slides);
   const Expr windows = windows_of(x, slides, 0);
   if (n.is_depthwise) {
@@ -113,8 +114,9 @@ class Phases {
 };
 
 /// One run of phases on each axis, as [batch, channels, rounds, phases, rounds, phases...].
-Expr convolved_phases(const Expr& y, const Expr& weight, std::int64_t groups, std::span<const Phases> axes,
-                      std::span<const Phases::Run> runs, DType given) {
+Expr convolved_phases(const Expr& y, const Expr& weight, const Convolution& how, std::span<const Phases> axes,
+                      std::span<const Phases::Run> runs) {
+  const std::int64_t groups = how.groups;
   const std::int64_t inputs = weight.shape()[0] / groups;
   const std::int64_t outputs = weight.shape()[1];
   ViewAxes turned{{groups, 0, inputs}, {outputs, 1, 1}};
@@ -130,7 +132,7 @@ Expr convolved_phases(const Expr& y, const Expr& weight, std::int64_t groups, st
   const Shape shape = joined({element_count(shape_of(turned))}, shape_of(read));
   turned.insert(turned.end(), read.begin(), read.end());
   const Expr kernels = reshaped(engine::view(weight, shape_of(turned), map_of(turned, starts)), shape);
-  const Expr result = plain_convolution(y, kernels, groups, slides, given);
+  const Expr result = plain_convolution(y, kernels, {groups, slides, how.given});
 
   ViewAxes woven{{y.shape()[0], 0, 1}, {groups * outputs, 1, 1}};
   woven.resize(kFirstSpatialAxis + 2 * runs.size());
@@ -142,9 +144,9 @@ Expr convolved_phases(const Expr& y, const Expr& weight, std::int64_t groups, st
   return view_node(result, woven);
 }
 
-Expr plain_deconvolution(const Expr& y, const Expr& weight, std::int64_t groups, const Slides& slides,
-                         const Shape& sizes, DType given) {
-  const Shape leading{y.shape()[0], groups * weight.shape()[1]};
+Expr plain_deconvolution(const Expr& y, const Expr& weight, const Convolution& how, const Shape& sizes) {
+  const Slides& slides = how.slides;
+  const Shape leading{y.shape()[0], how.groups * weight.shape()[1]};
   const Shape shape = joined(leading, sizes);
   if (element_count(shape) == 0 || element_count(y.shape()) == 0) return filled(0, y.dtype(), shape);
   std::vector<Phases> axes;
@@ -177,7 +179,7 @@ Expr plain_deconvolution(const Expr& y, const Expr& weight, std::int64_t groups,
     for (std::size_t i = 0, rest = combination; i < axes.size(); rest /= axes[i++].runs.size()) {
       at.starts[kFirstSpatialAxis + 2 * i + 1] = runs.emplace_back(axes[i].runs[rest % axes[i].runs.size()]).position;
     }
-    pieces.push_back(convolved_phases(y, weight, groups, axes, runs, given));
+    pieces.push_back(convolved_phases(y, weight, how, axes, runs));
   }
   const Expr woven = reshaped(engine::piecewise(y.dtype(), grid, std::move(pieces), std::move(placements)), reached);
   return framed(engine::overwrite(filled(0, y.dtype(), whole), woven, std::move(spread)), starts, sizes, 0);
@@ -187,21 +189,19 @@ Expr plain_deconvolution(const Expr& y, const Expr& weight, std::int64_t groups,
 
 // The primitives' own adjoints would store the gradient of the windows, which is larger by the number of taps.
 
-Expr convolved(const Expr& x, const Expr& weight, std::int64_t groups, const Slides& slides, DType given) {
-  const auto rule = [groups, slides, given](const Expr& g, const Expr& x, const Expr& weight) {
-    return std::array{deconvolved(g, weight, groups, slides, spatial_sizes(x.shape()), given),
-                      weight_gradient(x, g, weight.shape(), groups, slides, given)};
+Expr convolved(const Expr& x, const Expr& weight, const Convolution& how) {
+  const auto rule = [how](const Expr& g, const Expr& x, const Expr& weight) {
+    return std::array{deconvolved(g, weight, how, spatial_sizes(x.shape())),
+                      weight_gradient(x, g, weight.shape(), how)};
   };
-  return with_rule(plain_convolution(detached(x), detached(weight), groups, slides, given), rule, x, weight);
+  return with_rule(plain_convolution(detached(x), detached(weight), how), rule, x, weight);
 }
 
-Expr deconvolved(const Expr& y, const Expr& weight, std::int64_t groups, const Slides& slides, const Shape& sizes,
-                 DType given) {
-  const auto rule = [groups, slides, given](const Expr& g, const Expr& y, const Expr& weight) {
-    return std::array{convolved(g, weight, groups, slides, given),
-                      weight_gradient(g, y, weight.shape(), groups, slides, given)};
+Expr deconvolved(const Expr& y, const Expr& weight, const Convolution& how, const Shape& sizes) {
+  const auto rule = [how](const Expr& g, const Expr& y, const Expr& weight) {
+    return std::array{convolved(g, weight, how), weight_gradient(g, y, weight.shape(), how)};
   };
-  return with_rule(plain_deconvolution(detached(y), detached(weight), groups, slides, sizes, given), rule, y, weight);
+  return with_rule(plain_deconvolution(detached(y), detached(weight), how, sizes), rule, y, weight);
 }
 
 }  // namespace weft::frontend

@@ -5,12 +5,18 @@
 
 namespace weft::frontend {
 
-/// The weight is [out, in / groups, taps...]. Both were widened from `given`, to which the result will be rounded.
-Expr convolved(const Expr& x, const Expr& weight, std::int64_t groups, const Slides& slides, DType given);
+struct Convolution {
+  std::int64_t groups;
+  Slides slides;
+  /// The operands were widened from this, to which the result will be rounded.
+  DType given;
+};
+
+/// The weight is [out, in / groups, taps...].
+Expr convolved(const Expr& x, const Expr& weight, const Convolution& how);
 
 /// Spreads each element of y over the window that it stands for, in an image of these spatial sizes. The weight and the
-/// slides are those of the convolution that would give y's shape.
-Expr deconvolved(const Expr& y, const Expr& weight, std::int64_t groups, const Slides& slides, const Shape& sizes,
-                 DType given);
+/// convolution are those that would give y's shape.
+Expr deconvolved(const Expr& y, const Expr& weight, const Convolution& how, const Shape& sizes);
 
 }  // namespace weft::frontend

@@ -146,7 +146,7 @@ Expr sums_of(Expr x, const Slides& slides) {
     Shape shape(x.rank(), 1);
     shape[0] = channels;
     shape[kFirstSpatialAxis + axis] = slides[axis].taps;
-    x = convolved(x, filled(1, x.dtype(), shape), channels, along(x, axis, slides[axis]), x.dtype());
+    x = convolved(x, filled(1, x.dtype(), shape), {channels, along(x, axis, slides[axis]), x.dtype()});
   }
   return x;
 }
