@@ -16,6 +16,16 @@ def _diffuse(u):
     return u
 
 
+def _neighbours(x):
+    padded = F.pad(x, (2, 2, 2, 2))
+    return torch.cat([padded[..., i:i + 192, j:j + 192] - x for i in range(5) for j in range(5)], 1)
+
+
+def _relative_shift(scores):
+    shifted = F.pad(scores, (1, 0)).view(32, 600, 300)[:, 1:].reshape(32, 300, 599)
+    return shifted[..., :300].softmax(-1)
+
+
 def _cases():
     cube = (128, 256, 128)
     for dim in range(3):
@@ -68,6 +78,13 @@ def _cases():
     yield "20 narrow pieces", lambda x: torch.cat([(x * k).sin() for k in range(1, 21)], 1), [(131072, 3)]
     yield "pick from log_softmax", lambda x, r: x.log_softmax(1).gather(1, r.abs().long()), [(512, 8192), (512, 1)]
     yield "scatter_add rows", _add_rows, [(N // 64, 64), (N // 64, 1)]
+    yield "25 neighbours", _neighbours, [(8, 1, 192, 192)]
+    yield "relative shift", _relative_shift, [(32, 300, 599)]
+    yield "stack of 8, last", lambda x: torch.stack(x.unbind(0), -1), [(8, N // 8)]
+    yield "patches of 4 x 4", lambda x: x.permute(0, 2, 4, 1, 3, 5).contiguous(), [(8, 3, 96, 4, 96, 4)]
+    yield "8 x 8 matmuls", torch.matmul, [(32768, 8, 8), (32768, 8, 8)]
+    yield "top 2 of 16", lambda x: x.topk(2, 1), [(N // 32, 16)]
+    yield "power", lambda x: x.abs() ** 2.2, [square]
     yield "four stencil steps", _diffuse, [square]
     for rows in (16, 256, 4096, 65536):
         yield f"chain [{rows}, 256]", lambda x: (x * x + 1).cumsum(1).diff(dim=1), [(rows, 256)]

@@ -70,6 +70,17 @@ TEST_CASE("A loop's gradient reaches its states, its sequences and what its body
   check_against_plain_loop(model, {first, xs, w, table, gains});
 }
 
+TEST_CASE("The gradient of a long logcumsumexp does not drift", "[gradients]") {
+  manual_seed(0);
+  const Tensor x = randn({1'000'000}).eval();
+  const auto gradient_in = [&](DType dtype) {
+    const Tensor input = x.to(dtype).detach().requires_grad_();
+    return grad({input.logcumsumexp(0).sum()}, {input})[0];
+  };
+  const Tensor exact = gradient_in(DType::Float64);
+  CHECK(((gradient_in(DType::Float32) - exact) / exact).abs().max().item<double>() < 5e-6);
+}
+
 TEST_CASE("Loops within loops have gradients", "[gradients][loops]") {
   manual_seed(2);
   const Tensor xs = random_parameter({3, 4, 2});

@@ -164,7 +164,11 @@ Loops choose_loops(const Shape& shape, const LoopHints& hints, const std::vector
   if (hints.is_ragged && result.loops.size() > 1) {
     const Loops::Loop last = result.loops.back();
     const bool has_many_rows = volume(result.box()) / last.extent >= target.lanes;
-    if (last.extent <= kShortAxis && copies * last.extent <= kMaxCopies && !keep_whole[last.axis] && has_many_rows) {
+    // The lanes of a CPU would do no better along the few rows of a small plane.
+    const bool is_small_plane =
+        !target.has_thread_blocks && last.extent > kLongestRun && result.loops.end()[-2].extent <= kShortAxis;
+    if (last.extent <= kShortAxis && !is_small_plane && copies * last.extent <= kMaxCopies && !keep_whole[last.axis] &&
+        has_many_rows) {
       // It goes before its own axis's period, so that the copies stay in the order of their addresses.
       unrolled.insert(unrolled.begin() + static_cast<std::ptrdiff_t>(last.axis), last);
       result.loops.pop_back();
