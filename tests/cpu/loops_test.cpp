@@ -61,6 +61,7 @@ TEST_CASE("a few neighbouring elements of far-apart points move together, and no
       const NodePtr last_columns = slice(x, 2, 9 - run, run);
       inputs.check(reduce(Combiner::Max, last_columns, {2}));
       inputs.check(permute(inputs.whole(dtype, {3, 1003, run}), {1, 0, 2}));
+      inputs.check(reduce(Combiner::Max, inputs.whole(dtype, {1003, run}), {1}));
     }
   }
 }
@@ -116,6 +117,25 @@ TEST_CASE("a stack of shifted copies, each with edges of its own, is right under
     inputs.check(reduce(Combiner::Sum, stack, {axis}));
     inputs.check(reduce(Combiner::Max, stack, {axis}));
   }
+}
+
+TEST_CASE("rows that are reshaped to another length and back are read along diagonals") {
+  Inputs inputs;
+  const NodePtr scores = inputs.whole(DType::Float32, {3, 40, 79}, -99, 99);
+  const NodePtr padded = concatenate({constant(DType::Float32, {3, 40, 1}, 0), add(scores, scores)}, 2);
+  const NodePtr shifted = reshape(slice(reshape(padded, {3, 80, 40}), 1, 1, 79), {3, 40, 79});
+  for (const std::int64_t columns : {40, 41, 79}) inputs.check(slice(shifted, 2, 0, columns));
+}
+
+TEST_CASE("lanes tell their pieces apart past position 2^31") {
+  constexpr std::int64_t kLong = (std::int64_t{1} << 31) + 5;
+  Inputs inputs;
+  const auto repeated = [&](double value, std::int64_t count) {
+    return broadcast(inputs.of(DType::Float32, {1}, {value}), {count});
+  };
+  const NodePtr total =
+      reduce(Combiner::Sum, concatenate({repeated(0, kLong), repeated(3, 7), repeated(100, 2)}, 0), {0});
+  CHECK(inputs.run(total) == inputs.run(repeated(221, 1)));
 }
 
 TEST_CASE("scans and reductions are exact on whole numbers") {

@@ -114,8 +114,8 @@ Access Instructions::access(ValueId id, Value* address, Value* mask) {
           source_.has_one_lane ? b.int64(0) : frame_.number(stream.strides.back()), nullptr, mask};
 }
 
-/// The offsets of the loads that move lane by lane together with this one.
-engine::Interval Instructions::run_around(ValueId id) const {
+/// The offsets of the loads that read memory together with this one.
+engine::Interval Instructions::run_around(ValueId id, bool is_masked) const {
   const Instruction& load = code_.instructions[id];
   const auto is_plain = [&](const Instruction& x) {
     return x.opcode == Opcode::Load && x.stream == load.stream && x.guard == engine::kNoGuard && x.operands.empty() &&
@@ -124,18 +124,23 @@ engine::Interval Instructions::run_around(ValueId id) const {
   const auto is_read = [&](std::int64_t offset) {
     return llvm::any_of(code_.instructions, [&](const Instruction& x) { return is_plain(x) && x.offset.is(offset); });
   };
-  if (!is_plain(load) || !code_.streams[load.stream].strides.back().is_argument || source_.has_one_lane) return {};
+  const engine::Parameter stride = code_.streams[load.stream].strides.back();
+  // Other short strides take more shuffles this way.
+  const bool gains = stride.is_argument ? !is_masked : stride.is(2) || stride.is(4);
+  if (!gains || !is_plain(load) || source_.has_one_lane) return {};
+  const std::int64_t length = stride.is_argument ? engine::kLongestRun : stride.value;
   engine::Interval run{load.offset.value, load.offset.value};
   while (is_read(run.begin - 1)) --run.begin;
-  run.begin += (load.offset.value - run.begin) / engine::kLongestRun * engine::kLongestRun;
-  while (run.size() < engine::kLongestRun && is_read(run.end)) ++run.end;
+  run.begin += (load.offset.value - run.begin) / length * length;
+  while (run.size() < length && is_read(run.end)) ++run.end;
+  if (!stride.is_argument && run.size() < length) return {};
   return run;
 }
 
 Value* Instructions::load(ValueId id, const Point& at, Value* address) {
   const Instruction& instruction = code_.instructions[id];
   Access lanes = access(id, address, b.both(guard_of(instruction, at), at.mask));
-  if (const engine::Interval run = run_around(id); run.size() > 1 && lanes.mask == nullptr) {
+  if (const engine::Interval run = run_around(id, lanes.mask != nullptr); run.size() > 1) {
     const std::int64_t position = instruction.offset.value - run.begin;
     lanes.address = b.CreateGEP(lanes.element, address, b.int64(-position));
     return b.from_stored(load_from_runs(b, lanes, static_cast<unsigned>(run.size()), static_cast<unsigned>(position)),

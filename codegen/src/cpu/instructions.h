@@ -42,7 +42,7 @@ class Instructions {
   Value* evaluate(engine::ValueId id, const Point& at, Value* address);
   Value* index(const Instruction& instruction, const Point& at);
   Value* within(const Instruction& instruction, const Point& at);
-  [[nodiscard]] engine::Interval run_around(engine::ValueId id) const;
+  [[nodiscard]] engine::Interval run_around(engine::ValueId id, bool is_masked) const;
   Value* load(engine::ValueId id, const Point& at, Value* address);
   Value* compute(const Instruction& instruction, const Point& at);
   void store(engine::ValueId id, const Point& at, Value* address, Value* mask);

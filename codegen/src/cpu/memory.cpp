@@ -94,16 +94,18 @@ Value* load_shuffled(Builder& b, const Access& access, unsigned stride) {
 Value* gather(Builder& b, const Access& access) {
   Type* type = b.vector_of(access.element);
   Value* zeros = llvm::Constant::getNullValue(type);
-  if (access.mask == nullptr && access.offsets == nullptr) {
+  // Plain loads beat the gather instructions for 64-bit offsets.
+  if (access.mask == nullptr) {
     Value* result = zeros;
     for (unsigned lane = 0; lane < b.lanes; ++lane) {
-      result = b.CreateInsertElement(result, b.CreateLoad(access.element, lane_address(b, access, lane)), lane);
+      Value* address = lane_address(b, access, lane);
+      if (access.offsets != nullptr)
+        address = b.CreateGEP(access.element, address, b.CreateExtractElement(access.offsets, lane));
+      result = b.CreateInsertElement(result, b.CreateLoad(access.element, address), lane);
     }
     return result;
   }
-  Value* mask = b.widen(access.mask != nullptr ? access.mask : b.getTrue());
-  return inline_if(b, has_gathers(b, access.element) || access.mask == nullptr, "gather", type,
-                   {lane_addresses(b, access), mask},
+  return inline_if(b, has_gathers(b, access.element), "gather", type, {lane_addresses(b, access), access.mask},
                    [&](auto in) { return b.CreateMaskedGather(type, in[0], alignment(access.element), in[1], zeros); });
 }
 
@@ -160,6 +162,14 @@ Value* load(Builder& b, const Access& access) {
 }
 
 Value* load_from_runs(Builder& b, const Access& access, unsigned length, unsigned wanted) {
+  if (shuffled_stride(access) == length) {
+    Values parts;
+    for (unsigned first = 0; first < length * b.lanes; first += b.lanes) {
+      parts.push_back(load_vector(b, access.element, element_address(b, access, first),
+                                  spread_mask(b, b.widen(access.mask), first, length, length)));
+    }
+    return b.shuffle(b.concatenate(parts), nullptr, b.lanes, [&](unsigned lane) { return lane * length + wanted; });
+  }
   static_assert(engine::kLongestRun == 4);
   Values runs;
   for (unsigned lane = 0; lane < b.lanes; ++lane) {

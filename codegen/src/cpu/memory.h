@@ -17,8 +17,8 @@ struct Access {
 
 /// Gives a scalar if all lanes have one address, and zeros outside the mask.
 Value* load(Builder& b, const Access& access);
-/// Each lane, with no mask, reads a run of up to kLongestRun consecutive elements from its address, and keeps the
-/// `wanted` one. LLVM merges the reads of the loads that share a run.
+/// Each lane reads a run of consecutive elements from its address, and keeps the `wanted` one. LLVM merges the reads of
+/// the loads that share a run. Either the runs leave no gaps, or they have no mask and up to kLongestRun elements.
 Value* load_from_runs(Builder& b, const Access& access, unsigned length, unsigned wanted);
 /// Writes vector k to the lanes' addresses plus k. If there are several, the stride is their number or not a constant.
 /// If it is 0, there is only the first lane.

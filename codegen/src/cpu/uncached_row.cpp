@@ -51,10 +51,10 @@ Value* UncachedRow::realign(Value* earlier, Value* later) {
         words_ == 16 ? llvm::Intrinsic::x86_avx512_vpermi2var_d_512 : llvm::Intrinsic::x86_avx512_vpermi2var_d_256;
     return b.CreateIntrinsic(later->getType(), permute, {earlier, sources_, later});
   }
-  Value* is_in_time =
+  Value* takes_later =
       b.CreateICmpSGT(b.CreateVectorReverse(b.CreateAdd(word_numbers(), b.like(skew_words_, 1))), skew_words_);
   return b.CreateIntrinsic(later->getType(), llvm::Intrinsic::x86_avx2_permd,
-                           {b.CreateSelect(is_in_time, later, earlier), sources_});
+                           {b.CreateSelect(takes_later, later, earlier), sources_});
 }
 
 Value* UncachedRow::lies_in_whole_lines(Value* address, std::int64_t bytes) {

@@ -104,8 +104,9 @@ class Simplifier {
     const Affine flat = flat_index(window->map, rows.shape);
     const std::optional<Layout> layout = layout_through(node, {flat.offset, flat.factors});
     if (!layout) return nullptr;
-    return view(simplified(reshape(rows.inputs[0], {element_count(rows.shape)})), node.shape,
-                {{layout->offset, layout->strides}});
+    NodePtr whole = rows.inputs[0];
+    if (whole->rank() > 1) whole = simplified(reshape(whole, {element_count(rows.shape)}));
+    return view(whole, node.shape, {{layout->offset, layout->strides}});
   }
 
   NodePtr simplified_view(NodePtr source, const Shape& shape, IndexMap map) {

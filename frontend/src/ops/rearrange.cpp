@@ -139,7 +139,7 @@ Tensor repeated_by(const Tensor& input, std::size_t axis, const Tensor& counts) 
   const DType dtype = size <= INT32_MAX ? DType::Int32 : DType::Int64;
   const Tensor marks = zeros({total}, {.dtype = dtype, .device = counts.device()})
                            .scatter_add(0, ends.clamp_max(total - 1), (ends < total).to(dtype));
-  return input.index_select(static_cast<std::int64_t>(axis), marks.cumsum(0));
+  return input.index_select(static_cast<std::int64_t>(axis), marks.cumsum(0, {.dtype = dtype}));
 }
 
 template <class Repeat>
