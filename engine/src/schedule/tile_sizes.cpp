@@ -38,7 +38,11 @@ Budget budget_for(const Group& group, const Group::Member& largest, const Stage&
   for (const SharedAxis& axis : group.axes) positions *= axis.extent;
   // Smaller tiles cost more to hand out than their parallelism gains.
   const std::int64_t least_points = std::min(target.least_tile_points, target.small_points);
-  const std::int64_t tiles_wanted = std::min(target.min_tiles, ceil_div(stage.nominal_points(), least_points));
+  // A thread does all the unrolled copies of its point.
+  const std::int64_t copies =
+      target.has_thread_blocks ? std::ranges::count_if(stage.parts[0].body.instructions, &Instruction::writes) : 1;
+  const std::int64_t tiles_wanted = std::min(
+      target.min_tiles, ceil_div(stage.nominal_points(), ceil_div(least_points, std::max<std::int64_t>(copies, 1))));
   std::int64_t most = ceil_div(positions, tiles_wanted);
   if (passed_bytes > 0) {
     // The last eighth is for the gaps that align each buffer.
