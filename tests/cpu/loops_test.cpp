@@ -109,6 +109,7 @@ TEST_CASE("a stack of shifted copies, each with edges of its own, is right under
     return concatenate({slice(y, axis, y->shape[axis] - by, by), slice(y, axis, 0, y->shape[axis] - by)}, axis);
   };
   std::vector<NodePtr> copies;
+  copies.reserve(12);
   for (std::int64_t k = 0; k < 12; ++k) copies.push_back(rolled(rolled(x, 1, k % 3), 2, k));
   const NodePtr stack = concatenate(copies, 0);
   inputs.check(stack);

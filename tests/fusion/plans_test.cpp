@@ -112,6 +112,7 @@ TEST_CASE("Each piece of a stack of shifted images has its own edges, and none l
   const Tensor image = given({8, 1, 384, 384});
   const Tensor padded = image.pad({2, 2, 2, 2});
   std::vector<Tensor> neighbours;
+  neighbours.reserve(25);
   for (int k = 0; k < 25; ++k) neighbours.push_back(padded.narrow(2, k / 5, 384).narrow(3, k % 5, 384) - image);
   for (const Tensor& result : {cat(neighbours, 1), cat(neighbours, 1).amax(1)}) {
     for (const engine::Code& code : plan_of({result}).codes) CHECK(loads_in(code) <= 2);
